@@ -12,6 +12,7 @@ dependencies:
   - numpy>=2
   - scipy>=1.13
   - threadpoolctl
+  - numba>=0.61
   - fenics-ufl>=2024.2
   - fenics-basix>=0.9
   - meshio>=5.3.5,<6
@@ -25,6 +26,7 @@ dependencies:
   - pydantic>=2.7
   - rich
   - scikit-fem>=10
+  - python-gmsh  # the benchmarks and some tests mesh their own parts
   - pytest
   - pytest-xdist
   - hypothesis
