@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
-from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from ridgepde.discretisation.zones import Zoning
 from ridgepde.errors import AccuracyWarning
 from ridgepde.geometry.patches import Face, Patch
 from ridgepde.solution import Solution
+from ridgepde.symbolic.quantity import Quantity as Goal
 
 # Tolerances that a point value may be off, of the solution's size; and an integral or a flux, of its own.
 SLACK = {"value": 30.0, "integral": 100.0, "flux": 100.0}
@@ -25,22 +25,6 @@ STIFF = 100.0
 LARGEST_FACTOR = 30.0
 # No estimate below this is asked for on a quantity's behalf.
 NEAR_ROUNDING = 1e-11
-
-
-class Goal(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def kind(self) -> str: ...
-
-    @property
-    def tag(self) -> Any: ...
-
-    @property
-    def region(self) -> Any: ...
-
-    def of(self, solution: Solution) -> Any: ...
 
 
 def unsettled(
@@ -69,7 +53,7 @@ def unsettled(
     for goal in goals:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", AccuracyWarning)  # the report gives them, once
-            value, old = goal.of(current), goal.of(earlier)
+            value, old = current.reading(goal).value, earlier.reading(goal).value
         if value is None or old is None:
             continue
         magnitude, change = np.abs(value).max(), np.abs(np.subtract(value, old)).max()

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from ridgepde.adaptivity.goals import LARGEST_FACTOR, NEAR_ROUNDING, Goal, unsettled
+from ridgepde.adaptivity.choice import chosen_formulation
+from ridgepde.adaptivity.goals import LARGEST_FACTOR, NEAR_ROUNDING, unsettled
 from ridgepde.adaptivity.options import Options
 from ridgepde.adaptivity.refinement import Refiner, first_resolution
 from ridgepde.adaptivity.run import Attempt, Run
@@ -20,6 +22,7 @@ from ridgepde.solvers.linear import check_backend
 from ridgepde.solvers.threads import serial_blas
 from ridgepde.symbolic.law import ConservationLaw
 from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
 
 # The true error may be this many times the estimate, so the estimate must be that far within the tolerance.
 MARGIN = 3.0
@@ -32,15 +35,16 @@ def solve_law(
     options: Options,
     *,
     guess: Sequence[Program] | None = None,
-    goals: Sequence[Goal] = (),
+    quantities: Sequence[Quantity] = (),
     progress: Callable[[Step], None] | None = None,
 ) -> Solution:
     """Warns if the tolerance is missed. Under MPI every rank calls it, and gets the whole solution."""
     check_backend(options.backend, options.preconditioner, options.petsc)
+    options = replace(options, formulation=chosen_formulation(law, options, quantities))
     with serial_blas():
         run = Run(law, options, guess, progress)
         resolution = options.space.resolution
-        solution = _adaptive(run, goals) if resolution is None else _fixed(run, resolution, options)
+        solution = _adaptive(run, quantities) if resolution is None else _fixed(run, resolution, options)
     if solution.reason is not None:
         missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "
         message = f"{missed}{solution.reason}. The error estimate is {solution.error_estimate:.1e}."
@@ -64,7 +68,7 @@ def _fixed(run: Run, resolution: int, options: Options) -> Solution:
     return run.solution(attempt, options.tolerance, reason)
 
 
-def _adaptive(run: Run, goals: Sequence[Goal]) -> Solution:
+def _adaptive(run: Run, goals: Sequence[Quantity]) -> Solution:
     goal, tightenings = run.tolerance / MARGIN, 0
     resolution = first_resolution(run.zoning.mesh.dimension, goal)
     elements = run.uniform(resolution)

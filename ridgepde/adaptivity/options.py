@@ -16,8 +16,9 @@ LIMIT_PATCH_UNKNOWNS = 10_000  # a patch is factorised densely
 @dataclass(frozen=True)
 class Options:
     tolerance: float | None = None
-    formulation: str = "least-squares"
+    formulation: str = "auto"
     max_unknowns: int | None = None
+    max_seconds: float | None = None
     backend: str | None = None
     preconditioner: str = "auto"
     petsc: Mapping[str, object] = field(default_factory=dict)

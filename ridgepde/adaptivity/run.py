@@ -143,4 +143,5 @@ class Run:
             seconds=time.perf_counter() - self._started,
             history=tuple(self._history),
             solver=approximation.solver,
+            formulation="variational" if approximation.is_galerkin else "least-squares",
         )

@@ -10,13 +10,12 @@ from itertools import product
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.sites import State, resting_state
+from ridgepde.discretisation.fans import fans_at
 from ridgepde.discretisation.zones import Zoning
 from ridgepde.geometry.exponents import exponents, isotropic_map
 from ridgepde.geometry.patches import Patch
-from ridgepde.geometry.ridges import Ridge, Sector
+from ridgepde.geometry.ridges import Ridge
 from ridgepde.geometry.soup import SKEW
-from ridgepde.symbolic.program import Program
 
 # Powers of r above this are smooth enough for the ridges.
 TOP = 4.0
@@ -107,87 +106,34 @@ class Corner:
         return np.array(rows, complex).reshape(-1, 5), np.array(orders)
 
 
-def find_corners(zoning: Zoning, ridges: Sequence[Ridge], tolerance: float) -> list[Corner]:
-    corners = [corner for ridge in ridges for corner in _corners_at(zoning, ridge, tolerance)]
+def find_corners(
+    zoning: Zoning, ridges: Sequence[Ridge], tolerance: float, for_gradients: bool = False
+) -> list[Corner]:
+    """`for_gradients` leaves out the terms that would make a bounded gradient infinite by the error in their weight."""
+    corners = [corner for ridge in ridges for corner in _corners_at(zoning, ridge, tolerance, for_gradients)]
     return corners if zoning.mesh.dimension == 2 else _joined_edges(corners, zoning.mesh.size)
 
 
-def _fans(zoning: Zoning, ridge: Ridge) -> Iterator[tuple[list[Sector], bool]]:
-    """The runs of sectors in which u is continuous, and whether each is closed."""
-
-    def is_joint(facet: int) -> bool:
-        number = zoning.walls.transmissions[facet]
-        return zoning.facet_conditions[facet, 0] < 0 and (number < 0 or zoning.transmissions[number].resistance.is_zero)
-
-    following = {sector.facets[0]: sector for sector in ridge.sectors if is_joint(sector.facets[0])}
-    starts = [sector for sector in ridge.sectors if not is_joint(sector.facets[0])]
-    while starts or following:
-        is_closed = not starts
-        fan = [starts.pop() if starts else following.popitem()[1]]
-        while fan[-1].facets[1] in following:
-            fan.append(following.pop(fan[-1].facets[1]))
-        yield fan, is_closed
-
-
-def _corners_at(zoning: Zoning, ridge: Ridge, tolerance: float) -> Iterator[Corner]:
+def _corners_at(zoning: Zoning, ridge: Ridge, tolerance: float, for_gradients: bool) -> Iterator[Corner]:
     count, dimension = zoning.components, zoning.mesh.dimension
-    point = ridge.ends.mean(axis=0)
-
-    def near(program: Program, sector: Sector, share: float, depths: Sequence[float]) -> Floats:
-        """Along the ray at this share of the sector's angle, which at 0 and 1 is a wall."""
-        if program.constant is not None:
-            return program.constant[None].repeat(len(depths), axis=0)
-        angle, size = sector.start + share * sector.angle, len(depths)
-        distances = [[max(depth * min(sector.lengths), zoning.mesh.rounding / 4)] for depth in depths]
-        x, normal = point + distances * ridge.direction(angle), ridge.direction(angle + np.pi * (share - 0.5))
-        state: State = resting_state(size, count, dimension) if program.state_order >= 0 else []
-        return program(x, normal[None].repeat(size, axis=0), state, lambda *_: np.zeros(size))
-
-    def jumps(*values: tuple[float, Program, Sector, int]) -> Floats:
-        """In which components a signed sum of data on the walls fails to vanish at the corner."""
-        if all(program.is_zero for _, program, _, _ in values):
-            return np.zeros(count, bool)
-        data = np.array(
-            [sign * near(program, sector, end, (1e-14, 1e-9, 0.5)) for sign, program, sector, end in values]
-        )
-        gaps, size = data.sum(axis=0), np.abs(data[:, 2]).max()
-        return (np.abs(gaps[0]) > 1e-9 * size) & (np.abs(gaps[0] - gaps[1]) < 0.1 * np.abs(gaps[0]))
-
-    for fan, is_closed in _fans(zoning, ridge):
-        materials = [zoning.materials[sector.zone] for sector in fan]
-        tensors = [
-            np.einsum("ai,cidj,bj->cadb", ridge.plane, near(m.flux.gradient, s, 0.5, [1e-12])[0], ridge.plane)
-            for m, s in zip(materials, fan, strict=True)
-        ]
-        squares = [tensor.reshape(2 * count, -1) for tensor in tensors]
-        if not all(np.isfinite(t).all() and np.linalg.eigvalsh(t + t.T)[min(1, count - 1)] > 0 for t in squares):
-            continue
-        numbers = [zoning.facet_conditions[fan[-end].facets[end], fan[-end].sides[end]] for end in (0, 1)]
-        ends = [None if is_closed or number < 0 else zoning.conditions[number] for number in numbers]
-        turn = max(abs(sector.angle - np.pi) for sector in fan)
-        labels = {zoning.walls.transmissions[sector.facets[0]] for sector in fan} if is_closed else set(numbers)
-        is_slight = turn < SLIGHT_TURN and len(fan) == 1 + is_closed and len(labels) == 1
+    for fan in fans_at(zoning, ridge):
+        sectors, ends, is_closed = fan.sectors, fan.ends, fan.is_closed
+        is_slight = fan.turn < SLIGHT_TURN and fan.is_one_wall
         effect = KINK_EFFECT if count == 1 else SYSTEM_KINK_EFFECT
-        if is_slight and effect * turn * (max(fan[0].lengths) / zoning.mesh.size) ** 2 < tolerance:
+        if is_slight and effect * fan.turn * (max(sectors[0].lengths) / zoning.mesh.size) ** 2 < tolerance:
             continue
-        fixed = np.array([count * (False,) if end is None else end.fixed for end in ends])
+        if (fan.is_mirrored or (for_gradients and fan.is_curved_kink)) and not fan.has_jump:
+            continue
+        if not fan.is_elliptic:
+            continue
+        materials, tensors = [zoning.materials[sector.zone] for sector in sectors], fan.tensors
         top = TOP if dimension == 2 else TOP_OF_EDGES
-        wedges = [(s.start, s.angle, tensor) for s, tensor in zip(fan, tensors, strict=True)]
-        found = exponents(wedges, None if is_closed else fixed, top + NEARLY_WHOLE)
-
-        steps = []  # of u on the way round
-        for sector in fan if is_closed else fan[1:]:
-            facet, side = sector.facets[0], sector.sides[0]
-            if (number := zoning.walls.transmissions[facet]) >= 0:
-                sign = -1.0 if zoning.facet_transmissions[facet, side] >= 0 else 1.0
-                steps.append((sign, zoning.transmissions[number].jump, sector, 0))
-        if ends[0] is not None and ends[1] is not None and fixed.all(axis=0).any():
-            steps += [(1.0, ends[0].value, fan[0], 0), (-1.0, ends[1].value, fan[-1], 1)]
-            is_jump = bool((jumps(*steps) & fixed.all(axis=0)).any())
-        else:
-            is_jump = is_closed and bool(jumps(*steps).any())
-        if is_jump:
+        wedges = [(s.start, s.angle, tensor) for s, tensor in zip(sectors, tensors, strict=True)]
+        found = exponents(wedges, None if is_closed else fan.fixed, top + NEARLY_WHOLE)
+        if fan.has_jump:
             found = np.r_[0j, found]
+        elif for_gradients and (found.real > 1 - (NEARLY_WHOLE if ridge.is_curved else 1e-6)).all():
+            found = found[np.abs(found - 1) > (NEARLY_WHOLE if ridge.is_curved else 1e-6)]
         if not len(found):
             continue
 
@@ -197,7 +143,7 @@ def _corners_at(zoning: Zoning, ridge: Ridge, tolerance: float) -> Iterator[Corn
         shadows = 2 if is_variable else 1 if has_lower_terms else 0 if is_robin or ridge.is_curved else None
         maps = {
             sector.zone: isotropic_map(np.einsum("aiaj->ij", tensor)) @ ridge.plane
-            for sector, tensor in zip(fan, tensors, strict=True)
+            for sector, tensor in zip(sectors, tensors, strict=True)
         }
         yield Corner(ridge.ends, found, maps, is_slight, shadows, count > 1)
 

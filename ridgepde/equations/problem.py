@@ -16,7 +16,7 @@ from ridgepde.equations.checks import Inside
 from ridgepde.equations.conditions import BoundaryCondition
 from ridgepde.equations.interfaces import materials_and_transmissions
 from ridgepde.equations.regions import classes, pieces
-from ridgepde.equations.reports import checked_reports
+from ridgepde.equations.reports import checked_reports, reported, with_regions_apart
 from ridgepde.equations.zones import Statement, Zone
 from ridgepde.errors import InputError, Key
 from ridgepde.geometry.domain import Domain
@@ -66,10 +66,8 @@ class Problem:
                     self._inside(cell_zone == number).check(zone.derived_source, zone.statement.derived or ())
             materials, cell_material, transmissions = materials_and_transmissions(zones, cell_zone, interfaces)
         conditions, facet_condition = boundary_conditions(zones, cell_zone, boundary, self._loads())
-        self.law = ConservationLaw(
-            domain, scope.shape, materials, cell_material, conditions, facet_condition, transmissions
-        )
-        self.reports = checked_reports(scope, self.law, report)
+        law = ConservationLaw(domain, scope.shape, materials, cell_material, conditions, facet_condition, transmissions)
+        self.law, self.reports = with_regions_apart(law, checked_reports(scope, law, report))
         self.guess = self._checked_guess(guess)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
@@ -131,11 +129,21 @@ class Problem:
 
         chosen = settings.updated(self.options, options, self.domain.dimension)
         guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
-        return solve_law(self.law, chosen, guess=guess, goals=self.reports, progress=progress)
+        return solve_law(self.law, chosen, guess=guess, quantities=self.reports, progress=progress)
 
     def report(self, solution: Solution) -> dict[str, Any]:
-        """The reported quantities by name: numbers, lists, or None for a flux that is infinite."""
-        return {report.name: np.asarray(report.of(solution)).tolist() for report in self.reports}
+        """The reported quantities by name: numbers, lists, or None for one that is infinite."""
+        return {each.name: np.asarray(reported(each, solution).value).tolist() for each in self.reports}
+
+    def report_errors(self, solution: Solution) -> dict[str, float | None]:
+        """A bound on the absolute error of each. None if it is infinite, or if this problem's solve did not read it."""
+        bars = {each.name: solution.readings[each].bar if each in solution.readings else None for each in self.reports}
+        return {name: None if bar is None else float(bar) for name, bar in bars.items()}
+
+    def report_points(self, solution: Solution) -> dict[str, list[float]]:
+        """Where each maximum or minimum lies, also if it is infinite."""
+        extremes = [each for each in self.reports if each.kind in ("max", "min")]
+        return {each.name: np.asarray(solution.reading(each).point).tolist() for each in extremes}
 
     def errors(self, solution: Solution) -> dict[str, Any]:
         """The relative errors against `exact`, as {"l2": …, "h1": …}."""

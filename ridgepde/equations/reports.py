@@ -1,96 +1,157 @@
-"""The quantities that a problem reports: values at points, integrals and fluxes."""
+"""The quantities that a problem reports: values at points, integrals, means, extremes and fluxes."""
 
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.equations.checks import Inside, normals, shown
-from ridgepde.equations.settings import known_keys
+from ridgepde.equations.regions import classes
+from ridgepde.equations.settings import known_keys, relative_error
 from ridgepde.errors import AccuracyWarning, InputError, Key
 from ridgepde.geometry.locate import locator_of
+from ridgepde.symbolic import graph
 from ridgepde.symbolic.law import ConservationLaw
 from ridgepde.symbolic.parser import quoted
-from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import KINDS, Quantity, with_outputs
 from ridgepde.symbolic.text import Scope, keyed
 
 if TYPE_CHECKING:
     from ridgepde.solution import Solution
+    from ridgepde.solution.readings import Reading
 
-_EXTRAS = {"value": ("region",), "integral": (), "flux": ("region", "direction")}
+# The keys that only some kinds take, with the remedy where they have no meaning.
+_EXTRAS = {
+    "of": (("value",), "an integral, a mean or an extreme takes its expression directly, as in {max: u}"),
+    "tag": (("integral", "mean", "max", "min"), "remove it"),
+    "direction": (("flux",), "remove it"),
+}
 TANGENT = 1e-6  # the cosine below which a direction does not tell a facet's sides apart
 BESIDE = 1e-7  # of the way from a slit to the middle of a cell
 TWO_VALUED = 1e-3  # of the solution's size: more than the error, or than the slope over that way
 
 
-@dataclass(frozen=True, eq=False)
-class Report:
-    """`kind` is "value" (with `point`), "integral" (with `program`) or "flux" (with `tag`)."""
-
-    name: str
-    kind: str
-    point: Floats | None = None  # (d,)
-    program: Program | None = None
-    tag: Any = None
-    region: Any = None
-    direction: Floats | None = None  # (d,)
-    sides: Floats | None = None  # (n, d): points just beside a point that lies on a slit
-
-    def of(self, solution: Solution) -> Any:
-        """A number, an array, or None for a flux that is infinite."""
-        if self.point is not None:
-            if self.sides is not None:
-                _warn_if_two_valued(self.name, solution, self.sides)
-            return solution(self.point[None], region=self.region)[0]
-        if self.program is not None:
-            return solution.integral(self.program)
-        return solution.flux(self.tag, region=self.region, direction=self.direction)
+def reported(quantity: Quantity, solution: Solution) -> Reading:
+    """With its warnings."""
+    if quantity.sides is not None:
+        _warn_if_two_valued(quantity.name, solution, quantity.sides)
+    reading = solution.reading(quantity)
+    if reading.warning is not None:
+        warnings.warn(reading.warning, AccuracyWarning, stacklevel=3)
+    return reading
 
 
-def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[Report, ...]:
+def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[Quantity, ...]:
     if given is not None and not isinstance(given, Mapping):
         raise InputError("report must map names to quantities, as in {total: {integral: u}}", ("report",))
-    reports = {name: _report(scope, law, name, entry) for name, entry in (given or {}).items()}
-    probes = [(name, report.point, report.region) for name, report in reports.items() if report.point is not None]
+    if not given:
+        return ()
+    scope = scope.for_reports("stress" in dict(law.materials[0].outputs))
+    reports = {name: _quantity(scope, law, name, entry) for name, entry in given.items()}
+    probes = [(name, report) for name, report in reports.items() if report.point is not None]
     if probes:
-        which, holders = locator_of(law.domain.mesh).candidates(np.array([point for _, point, _ in probes]))
-        for number, (name, point, region) in enumerate(probes):
-            _check_point(law, point, holders[which == number], region, ("report", name))
-            if region is None:
-                reports[name] = replace(reports[name], sides=_slit_sides(law, point, holders[which == number]))
+        points = np.array([report.point for _, report in probes])
+        which, holders = locator_of(law.domain.mesh).candidates(points)
+        for number, (name, report) in enumerate(probes):
+            _check_point(law, points[number], holders[which == number], report, ("report", name))
+            if report.region is None:
+                reports[name] = replace(report, sides=_slit_sides(law, points[number], holders[which == number]))
     return tuple(reports.values())
 
 
-def _report(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Report:
-    key, mesh = ("report", name), law.domain.mesh
-    known_keys(entry, (*_EXTRAS, "region", "direction"), key)
-    kinds = [kind for kind in _EXTRAS if kind in entry]
+def with_regions_apart(
+    law: ConservationLaw, quantities: Sequence[Quantity]
+) -> tuple[ConservationLaw, tuple[Quantity, ...]]:
+    """With materials repeated so that each region that is integrated or searched is a union of them."""
+    masks = []
+    for quantity in quantities:
+        if quantity.region is not None and quantity.tag is None and quantity.point is None:
+            masks.append(np.zeros(len(law.cell_material), bool))
+            masks[-1][law.domain.cells_in(quantity.region)] = True
+    members, cell_material = classes([law.cell_material, *masks]) if masks else ((), law.cell_material)
+    if len(members) <= len(law.materials):
+        return law, tuple(quantities)
+    origins = law.cell_material[np.asarray(members)].tolist()
+    transmissions = {
+        (a, b): law.transmissions[first, second]
+        for a, first in enumerate(origins)
+        for b, second in enumerate(origins)
+        if (first, second) in law.transmissions
+    }
+    materials = tuple(law.materials[origin] for origin in origins)
+    return replace(law, materials=materials, cell_material=cell_material, transmissions=transmissions), tuple(
+        replace(each, programs=each.programs and tuple(each.programs[origin] for origin in origins))
+        for each in quantities
+    )
+
+
+def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quantity:
+    key, domain = ("report", name), law.domain
+    known_keys(entry, (*KINDS, *_EXTRAS, "region", "tolerance"), key)
+    kinds = [kind for kind in KINDS if kind in entry]
     if len(kinds) != 1:
-        raise InputError(f"the report {quoted(name)} needs exactly one of value, integral and flux", key)
-    kind = kinds[0]
-    for extra in ("region", "direction"):
-        if entry.get(extra) is not None and extra not in _EXTRAS[kind]:
-            raise InputError(f"{extra} has no meaning beside {kind}; remove it", (*key, extra))
-    if kind == "integral":
-        program = scope.integrand(entry[kind], (*key, kind))
-        Inside(mesh, np.arange(len(mesh.cells))).check(program, (*key, kind))
-        return Report(str(name), kind, program=program)
-    region, cells = entry.get("region"), None
-    if region is not None:
-        with keyed((*key, "region")):
-            cells = law.domain.cells_in(region)
+        raise InputError(f"the report {quoted(name)} needs exactly one of {', '.join(KINDS[:-1])} and {KINDS[-1]}", key)
+    kind, region, tolerance = kinds[0], entry.get("region"), entry.get("tolerance")
+    for extra, (takers, remedy) in _EXTRAS.items():
+        if entry.get(extra) is not None and kind not in takers:
+            raise InputError(f"{extra} has no meaning beside {kind}; {remedy}", (*key, extra))
+    if tolerance is not None:
+        tolerance = relative_error(tolerance, (*key, "tolerance"))
+    with keyed((*key, "region")):
+        cells = None if region is None else domain.cells_in(region)
+    quantity = Quantity(str(name), kind, (), law.components, domain.dimension, region=region, tolerance=tolerance)
+    if kind == "flux":
+        direction = None if entry.get("direction") is None else _vector(scope, entry["direction"], (*key, "direction"))
+        with keyed((*key, kind)):
+            facets = domain.facets_in(entry[kind])
+        _check_flux(law, facets, cells, direction, key)
+        return replace(quantity, tag=entry[kind], direction=direction)
+
+    tag, home = entry.get("tag"), "of" if kind == "value" else kind
+    data = "u" if kind == "value" and entry.get("of") is None else entry[home]
+    program = scope.integrand(data, (*key, home), 0 if tag is None else graph.NORMAL)
+    if kind in ("max", "min") and program.shape:
+        raise InputError(
+            f"{kind} needs a single value, not a vector; take a component such as ux, or a length such as "
+            "sqrt(ux^2 + uy^2)",
+            (*key, kind),
+        )
+    programs = tuple(with_outputs(program, dict(material.outputs)) for material in law.materials)
     if kind == "value":
-        return Report(str(name), kind, point=_vector(scope, entry[kind], (*key, kind)), region=region)
-    direction = None if entry.get("direction") is None else _vector(scope, entry["direction"], (*key, "direction"))
-    with keyed((*key, kind)):
-        facets = law.domain.facets_in(entry[kind])
-    _check_flux(law, facets, cells, direction, key)
-    return Report(str(name), kind, tag=entry[kind], region=region, direction=direction)
+        return replace(quantity, programs=programs, point=_vector(scope, entry[kind], (*key, kind)))
+    if tag is not None:
+        inside = _beside(law, tag, cells, bool(program.uses & graph.NORMAL), key)
+    elif cells is None or len(cells):
+        inside = Inside(domain.mesh, np.arange(len(domain.mesh.cells)) if cells is None else cells)
+    else:
+        raise InputError(f"the region {quoted(region)} has no cells; check the name", (*key, "region"))
+    if not program.uses & graph.PROBE:
+        inside.check(program, (*key, kind))
+    return replace(quantity, programs=programs, tag=tag)
+
+
+def _beside(law: ConservationLaw, tag: Any, cells: Ints | None, needs_normal: bool, key: Key) -> Inside:
+    """Points in those facets of the tag that touch the cells."""
+    mesh = law.domain.mesh
+    with keyed((*key, "tag")):
+        facets = law.domain.facets_in(tag)
+    beside = mesh.facet_cells[facets]
+    counted = beside >= 0 if cells is None else np.isin(beside, cells)
+    if not counted.any():
+        where = "" if cells is None else " beside that region"
+        raise InputError(f"the tag has no facet{where}; check the names", (*key, "tag" if cells is None else "region"))
+    if needs_normal and counted.all(axis=1).any():
+        raise InputError(
+            f"the report {quoted(key[1])} uses the normal on facets inside the domain, where it could point either "
+            "way; add the region that it leaves",
+            (*key, "tag"),
+        )
+    return Inside(mesh, beside[counted], facets[np.nonzero(counted)[0]])
 
 
 def _vector(scope: Scope, data: Any, key: Key) -> Floats:
@@ -102,9 +163,9 @@ def _vector(scope: Scope, data: Any, key: Key) -> Floats:
     raise InputError(f"{key[-1]} must be a list of {dimension} numbers", key)
 
 
-def _check_point(law: ConservationLaw, point: Floats, holders: Ints, region: Any, key: Key) -> None:
+def _check_point(law: ConservationLaw, point: Floats, holders: Ints, quantity: Quantity, key: Key) -> None:
     """`holders` are the cells that touch the point."""
-    mesh = law.domain.mesh
+    mesh, region = law.domain.mesh, quantity.region
     if not len(holders):
         raise InputError(
             f"the point {shown(point)} of the report {quoted(key[1])} is outside the domain, which reaches "
@@ -125,6 +186,12 @@ def _check_point(law: ConservationLaw, point: Floats, holders: Ints, region: Any
                 f"the point {shown(point)} is on an interface where u jumps; add region to pick the side",
                 (*key, "value"),
             )
+    if quantity.uses_gradient and len({law.materials[k].flux for k in np.unique(law.cell_material[holders])}) > 1:
+        raise InputError(
+            f"the point {shown(point)} is between materials, where derivatives and stresses jump; add region to pick "
+            "the side",
+            (*key, "value"),
+        )
 
 
 def _slit_sides(law: ConservationLaw, point: Floats, holders: Ints) -> Floats | None:

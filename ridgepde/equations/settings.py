@@ -85,10 +85,13 @@ def _petsc(value: Any, key: Key) -> dict[str, Any]:
     return dict(value)
 
 
+relative_error = _positive(1, "a relative error between 0 and 1, such as 1e-6")
+
 _SOLVE: dict[str, Check] = {
-    "tolerance": _positive(1, "a relative error between 0 and 1, such as 1e-6"),
-    "formulation": choice("least-squares", "variational"),
+    "tolerance": relative_error,
+    "formulation": choice("auto", "least-squares", "variational"),
     "max_unknowns": _whole(1, LIMIT_UNKNOWNS),
+    "max_seconds": _positive(inf, "a positive number of seconds"),
     "backend": choice("petsc", "scipy"),
     "preconditioner": choice("auto", "direct", "block-jacobi", "two-level"),
     "petsc": _petsc,

@@ -39,7 +39,7 @@ class Ridge:
         return cos(angle) * self.plane[0] + sin(angle) * self.plane[1]
 
 
-def find_ridges(walls: Walls) -> list[Ridge]:
+def find_ridges(walls: Walls, least_turn: float | None = None) -> list[Ridge]:
     """All but those that a single wall passes straight through."""
     mesh, dimension = walls.mesh, walls.mesh.dimension
     is_wall = walls.is_wall()
@@ -72,7 +72,7 @@ def find_ridges(walls: Walls) -> list[Ridge]:
 
     beyond = np.where(walls.conditions[rims, sides] >= 0, -1, walls.zones[mesh.facet_cells[rims, 1 - sides]])
     labels = np.stack([walls.conditions[rims, sides], walls.transmissions[rims], beyond], axis=2)
-    least = LEAST_TURN[dimension] + 100 * mesh.rounding / np.abs(rays).min(axis=1)
+    least = (least_turn or LEAST_TURN[dimension]) + 100 * mesh.rounding / np.abs(rays).min(axis=1)
     is_plain = (np.abs(angles - np.pi) < least) & (labels[:, 0] == labels[:, 1]).all(axis=1)
     ridge_of_sector = ridge_of[bounding[:, 0]]
     chosen = np.flatnonzero(np.isin(ridge_of_sector, ridge_of_sector[~is_plain]))

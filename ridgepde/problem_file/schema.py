@@ -142,8 +142,9 @@ class SolveSchema(Section):
     """How accurately to solve, and by what means."""
 
     tolerance: Number = optional("The relative L2 error to reach. Default 1e-6 in 2D and 1e-4 in 3D.")
-    formulation: Annotated[str, choice("least-squares", "variational")] = optional("Default least-squares.")
+    formulation: Annotated[str, choice("auto", "least-squares", "variational")] = optional("Default auto.")
     max_unknowns: Whole = optional("Refinement stops before it passes this.")
+    max_seconds: Number = optional("Refinement ends in about this time, with the best solution so far.")
     backend: Annotated[str, choice("petsc", "scipy")] = optional("Default petsc, where it is installed.")
     preconditioner: Annotated[str, choice("auto", "direct", "block-jacobi", "two-level")] = optional("Default auto.")
     petsc: dict[str, Any] = optional("PETSc options, such as {ksp_type: cg, pc_type: bjacobi}.")
@@ -167,11 +168,17 @@ class SpaceSchema(Section):
 class QuantitySchema(Section):
     """A number to report."""
 
-    one_of = ("value", "integral", "flux")
-    value: Point = optional("The point at which to evaluate u.")
-    integral: Data = optional("An expression of u, x, y and z to integrate over the domain.")
+    one_of = ("value", "integral", "mean", "max", "min", "flux")
+    value: Point = optional("The point at which to evaluate u, or the expression under 'of'.")
+    of: Data = optional("The expression of a value, such as u_x or von_mises. Default u.")
+    integral: Data = optional("An expression to integrate over the domain, a region or a tag.")
+    mean: Data = optional("An expression to average over the domain, a region or a tag.")
+    max: Data = optional("An expression whose largest value is sought in the domain, a region or a tag.")
+    min: Data = optional("An expression whose least value is sought in the domain, a region or a tag.")
     flux: Labels = optional("The tag over which to integrate κ ∂u/∂n, with n outward.")
-    region: Label = optional("On an interface, the side; n leaves it.")
+    tag: Labels = optional("The facets of an integral, a mean or an extreme.")
+    region: Labels = optional("The cells of an integral, a mean or an extreme. On an interface, the side; n leaves it.")
+    tolerance: Number = optional("The bar to reach, relative to the quantity's size.")
     direction: Point = optional("Orients n on inner facets within one region.")
 
 

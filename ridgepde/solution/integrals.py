@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warnings
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,14 @@ from ridgepde.geometry.integration import Integral, adaptive_integral
 from ridgepde.geometry.locate import locator_of
 from ridgepde.geometry.patches import Facets, groups_of
 from ridgepde.geometry.points import Pieces, Points
+from ridgepde.geometry.rules import simplex_rule
+from ridgepde.geometry.simplices import place
 from ridgepde.geometry.soup import clipped
 from ridgepde.solution.pieces import CONDITION, INSIDE, Piece, Piecewise
+from ridgepde.solution.selection import Part, parts_of
 from ridgepde.symbolic.exact import Exact
 from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import with_outputs
 
 BATCH = 100_000
 CURVE_SIMPLICES = 2000
@@ -27,19 +32,50 @@ CURVE_SIMPLICES = 2000
 TANGENT = 1e-6
 
 
+@dataclass(frozen=True, eq=False)
+class Jump:
+    """A place where the given values of u jump, which makes the flux through a tag infinite."""
+
+    tag: Any
+    point: Floats
+
+    @property
+    def warning(self) -> str:
+        return (
+            f"The flux through {self.tag!r} is infinite, because the given values of u jump at {place(self.point)}. "
+            "Make them continuous, or use a robin condition."
+        )
+
+
 def integral(field: Piecewise, program: Program, accuracy: float) -> Floats:
     """With a warning if the integrand is too rough for the relative `accuracy`."""
-    total = _over_domain(
-        field, lambda piece, points: piece.evaluate(program, points).reshape(len(points), -1), [program], accuracy
-    )
-    if not np.isfinite(total.value).all():
-        raise InputError("the integrand is not finite in part of the domain", ("report",))
+    programs = {piece: with_outputs(program, piece.outputs) for piece in field.pieces}
+    total = over_parts(parts_of(field), programs.__getitem__, accuracy)[0]
     if (total.error > 100 * accuracy * total.magnitude).any():
         share = (total.error / np.maximum(total.magnitude, 1e-300)).max()
         warnings.warn(
             f"An integrand is rough, so its integral is good to {share:.0e} only.", AccuracyWarning, stacklevel=3
         )
     return total.value.reshape(program.shape)
+
+
+def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accuracy: float) -> tuple[Integral, float]:
+    """The integral of each piece's program, and the measure of the parts."""
+
+    def integrand(piece: Piece, points: Points) -> Floats:
+        return piece.evaluate(program_in(piece), points).reshape(len(points), -1)
+
+    def measure(simplices: Pieces) -> float:
+        if simplices.mesh.bend is None:
+            return float(simplices.sizes.sum())
+        dimension = simplices.simplices.shape[1] - 1
+        count = simplices.mesh.bend.degree + (1 if simplices.normals is None else 6)
+        return float(simplices.place(*simplex_rule(dimension, count)).weights.sum())
+
+    total = _over(parts, integrand, list(dict.fromkeys(program_in(part.piece) for part in parts)), accuracy)
+    if not np.isfinite(total.value).all():
+        raise InputError("the integrand is not finite in part of the domain", ("report",))
+    return total, sum(part.share * measure(part.simplices) for part in parts)
 
 
 def errors(field: Piecewise, exact: Exact) -> dict[str, float | None]:
@@ -66,8 +102,8 @@ def errors(field: Piecewise, exact: Exact) -> dict[str, float | None]:
         result[np.abs(points.offset).max(axis=1) < 1e3 * piece.mesh.rounding] = 0
         return np.nan_to_num(result, posinf=0)
 
-    total = _over_domain(
-        field, squares, list(exact.values), 0.05, is_checked=np.array([True, True, False, False])
+    total = _over(
+        parts_of(field), squares, list(exact.values), 0.05, is_checked=np.array([True, True, False, False])
     ).value
 
     def relative(error: float, size: float) -> float:
@@ -76,8 +112,8 @@ def errors(field: Piecewise, exact: Exact) -> dict[str, float | None]:
     return {"l2": relative(*total[:2]), "h1": relative(*(total[:2] + total[2:])) if has_gradient else None}
 
 
-def _over_domain(
-    field: Piecewise,
+def _over(
+    selection: list[Part],
     integrand: Callable[[Piece, Points], Floats],
     programs: list[Program],
     accuracy: float,
@@ -98,8 +134,8 @@ def _over_domain(
         return value, magnitude
 
     parts = []
-    for piece in field.pieces:
-        pieces = piece.interior
+    for chosen in selection:
+        piece, pieces = chosen.piece, chosen.simplices
         for normal, offset in planes:
             simplices, _, parents = clipped(pieces.simplices, pieces.simplices @ normal - offset)
             pieces = pieces.replaced(simplices, parents)
@@ -114,7 +150,7 @@ def _over_domain(
         return bool((held > np.where(accuracy < 0.01, allowed, np.maximum(allowed, 2 * part.magnitude))).any())
 
     total = Integral(*np.zeros((3, len(magnitude))))
-    for piece, pieces, part in parts:
+    for chosen, (piece, pieces, part) in zip(selection, parts, strict=True):
         landmarks = witnesses(pieces, piece.function.space.frame, programs, 1 / len(parts))
         while has_curves and len(pieces) < CURVE_SIMPLICES / np.sqrt(len(parts)):
             pieces = pieces.halved(np.ones(len(pieces), bool))
@@ -124,12 +160,20 @@ def _over_domain(
             or (landmarks is not None and is_surprising(piece, part, landmarks))
         ):
             part = adaptive_integral(pieces, partial(integrand, piece), accuracy, allowed, landmarks)
-        total += part
+        total += Integral(chosen.share * part.value, chosen.share * part.magnitude, chosen.share * part.error)
     return total
 
 
 def flux(field: Piecewise, tag: Any, region: Any, direction: Any) -> Floats | None:
     """∫ F·n (c,), or None with a warning if it is infinite."""
+    value = flux_or_jump(field, tag, region, direction)
+    if isinstance(value, Jump):
+        warnings.warn(value.warning, AccuracyWarning, stacklevel=3)
+        return None
+    return value
+
+
+def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any) -> Floats | Jump:
     domain = field.domain
     is_tagged, in_region = np.zeros(len(domain.mesh.facets) + 1, bool), np.zeros(len(domain.mesh.cells) + 1, bool)
     is_tagged[domain.facets_in(tag)] = True
@@ -166,10 +210,11 @@ def flux(field: Piecewise, tag: Any, region: Any, direction: Any) -> Floats | No
         for corner in piece.corners:
             on_corner = (corner.distances(facets.vertices) <= 10 * piece.mesh.rounding).sum(axis=1)
             if corner.exponent == 0 and on_corner.max() >= domain.dimension - 1:
-                place = ", ".join(f"{value:.6g}" for value in corner.ends.mean(axis=0))
-                message = f"The flux through {tag!r} is infinite, because the given values of u jump at ({place})."
-                warnings.warn(message, AccuracyWarning, stacklevel=3)
-                return None
+                return Jump(tag, corner.ends.mean(axis=0))
+        if piece.fluxes is not None:
+            part = np.r_[piece.fluxes[mine], -piece.fluxes[mine & (piece.roles == INSIDE)]][is_chosen].sum(axis=0)
+            total = part if total is None else total + part
+            continue
         for points in piece.rule(Pieces.of_facets(piece.mesh, facets), 2).batches(BATCH):
             part = np.einsum(
                 "n,nci,ni->c", points.weights, piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals)

@@ -41,6 +41,7 @@ class Piece:
     degree: int
     corners: tuple[Corner, ...]  # toward which rules are graded
     outputs: Mapping[str, Program]
+    fluxes: Floats | None = None  # (facets, c): the numerical flux through each facet, if the formulation has one
 
     @property
     def interior(self) -> Pieces:

@@ -17,9 +17,11 @@ from ridgepde.geometry.rules import simplex_rule
 from ridgepde.solution import integrals, storage
 from ridgepde.solution.evaluation import at_points
 from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.readings import Reading, read
 from ridgepde.solvers.team import world
 from ridgepde.solvers.threads import serial_blas
 from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
 
 if TYPE_CHECKING:
     from ridgepde.plotting.field import SampledField
@@ -53,12 +55,20 @@ class Solution:
         seconds: float,
         history: tuple[Step, ...],
         solver: Mapping[str, Any],
+        status: str | None = None,
+        formulation: str | None = None,
+        coefficients: int | None = None,
+        readings: Mapping[Quantity, Reading] | None = None,
     ) -> None:
         self._field = field
         self.domain, self.shape, self.patches = field.domain, field.shape, len(field.pieces)
         self.unknowns, self.error_estimate, self.tolerance = int(unknowns), float(error_estimate), tolerance
         self.converged, self.reason = reason is None, reason
         self.seconds, self.history, self.solver = seconds, history, dict(solver)
+        # The first file format has no status but the reason, and no formulation.
+        self.status, self.formulation = status or ("converged" if reason is None else "stopped"), formulation
+        self.coefficients = self.unknowns if coefficients is None else int(coefficients)
+        self.readings = dict(readings or {})
 
     def __repr__(self) -> str:
         state = "" if self.converged else ", not converged"
@@ -90,20 +100,28 @@ class Solution:
         return self.output("von_mises", points, region)
 
     def integral(self, expression: Any = "u") -> Any:
-        """Of an expression in u, x, y and z, over the domain."""
+        """Of an expression in u, its derivatives, the stresses and the position, over the domain."""
         if not isinstance(expression, Program):
             from ridgepde.symbolic.text import program_of
 
-            expression = program_of(expression, self.domain, self.shape)
-        accuracy = float(np.clip(self.tolerance or self.error_estimate, 1e-13, 1e-4))
+            expression = program_of(
+                expression, self.domain, self.shape, has_stresses="stress" in self._field.pieces[0].outputs
+            )
         with serial_blas():
-            value = integrals.integral(self._field, expression, accuracy)
+            value = integrals.integral(self._field, expression, self._accuracy)
         return value if value.shape else float(value)
 
     def flux(self, tag: Any, region: Any = None, direction: Any = None) -> Any:
         """∫ F·n over tagged facets, with n outward, leaving `region` or along `direction`; None if it is infinite."""
         value = integrals.flux(self._field, tag, region, direction)
         return value if value is None or self.shape else float(value[0])
+
+    def reading(self, quantity: Quantity) -> Reading:
+        """The solver's own, or else one whose bar leaves out the error of this solution."""
+        if quantity in self.readings:
+            return self.readings[quantity]
+        with serial_blas():
+            return read(self._field, quantity, self._accuracy)
 
     def errors(self, exact: Exact) -> dict[str, float | None]:
         with serial_blas():
@@ -141,6 +159,11 @@ class Solution:
         if world().is_root:
             facts = {name: getattr(self, name) for name in storage.FACTS}
             storage.write(path, self._field, facts | {"history": [astuple(step) for step in self.history]})
+
+    @property
+    def _accuracy(self) -> float:
+        """That of its integrals."""
+        return float(np.clip(self.tolerance or self.error_estimate, 1e-13, 1e-4))
 
     @cached_property
     def _landmarks(self) -> Points:

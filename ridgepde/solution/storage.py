@@ -31,8 +31,18 @@ from ridgepde.solution.pieces import Piece, Piecewise
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
-FORMAT_VERSION = 1
-FACTS = "unknowns", "error_estimate", "tolerance", "reason", "seconds", "solver"
+FORMAT_VERSION = 2
+FACTS = (
+    "unknowns",
+    "error_estimate",
+    "tolerance",
+    "reason",
+    "seconds",
+    "solver",
+    "status",
+    "formulation",
+    "coefficients",
+)
 
 
 class _Packer:
@@ -80,6 +90,7 @@ def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any])
             "corner_functions": [[pack(a) for a in (c.origin, c.across, c.along, c.terms)] for c in space.corners],
             "corners": [[pack(corner.ends), pack(corner.exponents)] for corner in piece.corners],
             "coefficients": pack(piece.function.coefficients),
+            "fluxes": None if piece.fluxes is None else pack(piece.fluxes),
             "samples": [pack(_fitted(piece, sample)) for sample in samples[law]],
         }
 
@@ -111,9 +122,11 @@ def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any
     """The function, the FACTS by name, and the history."""
     try:
         with np.load(path, allow_pickle=False) as archive:
-            if (version := int(archive["format_version"])) != FORMAT_VERSION:
+            if (version := int(archive["format_version"])) not in range(1, FORMAT_VERSION + 1):
                 raise InputError(f"{path} has format version {version}, from a later ridgepde; upgrade to open it")
             header = json.loads(archive["header"].tobytes())
+            if version == 1:
+                header |= dict.fromkeys(("status", "formulation", "coefficients"))
             field = _unpacked(header, {kind: archive[kind] for kind in ("real", "whole", "complex")})
             return field, {name: header[name] for name in FACTS}, header["history"]
     except InputError:
@@ -162,6 +175,7 @@ def _unpacked(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Piecew
             entry["degree"],
             corners,
             outputs,
+            entry.get("fluxes") and unpack(entry["fluxes"]),
         )
 
     domain = Domain(mesh, groups(header["regions"]), groups(header["boundaries"]), tuple(header["warnings"]))

@@ -104,9 +104,19 @@ class _Comparison:
             f"with an error estimate of {self._floor:.1e}. Smaller errors are given as that estimate."
         )
 
+    def _report(self, solution: Solution | Field) -> dict[str, Any]:
+        if not isinstance(solution, Field):
+            return self._problem.report(solution)
+        report = {quantity.name: solution.read(quantity) for quantity in self._problem.reports}
+        missing = ", ".join(repr(name) for name, value in report.items() if value is None)
+        note = f"The finite elements leave out {missing}: they have no extremes, and no integrals or means over a tag."
+        if missing and note not in self._notes:
+            self._notes.append(note)
+        return report
+
     def _add(self, method: str, solution: Solution | Field, seconds: float, error: float, **further: Any) -> None:
         run = {"method": method, "unknowns": solution.unknowns, "seconds": self._reading + seconds}
-        run |= {"l2": max(error, self._floor), "report": self._problem.report(solution), **further}  # type: ignore[arg-type]
+        run |= {"l2": max(error, self._floor), "report": self._report(solution), **further}
         self._runs.append(strict(run))
         self._progress(self._runs[-1])
 

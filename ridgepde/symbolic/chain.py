@@ -1,4 +1,4 @@
-"""Derivatives by position on the scalar graph.
+"""Derivatives on the scalar graph.
 
 UFL supplies each operation's partial derivatives, once. Chaining them here is several times faster than UFL's own
 pass over a whole expression, which would be a tenth of a small solve.
@@ -20,11 +20,16 @@ _CONDITIONS = (*graph.COMPARISONS, "and", "or", "not")
 
 def along(root: Node, axis: int, partials: Partials) -> Node:
     """∂root/∂x[axis], away from the places where it jumps."""
+    return chained(root, lambda leaf: _of_leaf(leaf, axis), partials)
+
+
+def chained(root: Node, of_leaf: Callable[[Node], Node], partials: Partials) -> Node:
+    """The derivative of the root, from those of the leaves."""
     slopes: dict[Node, Node] = {}
     for node in graph.walk([root]):
         inner = [slopes[arg] for arg in node.args]
         if not node.args:
-            slopes[node] = _of_leaf(node, axis)
+            slopes[node] = of_leaf(node)
         elif node.op in _CONDITIONS or all(slope is ZERO for slope in inner):
             slopes[node] = ZERO
         elif node.op == "where":

@@ -200,6 +200,12 @@ class Lowering:
         raise _unsupported(terminal)
 
 
+def by_state(node: Node, index: Index) -> Node:
+    """The derivative by one entry of u or ∇u, given as (component, *axes)."""
+    entry = graph.leaf("state", index)
+    return chain.chained(node, lambda leaf: graph.ONE if leaf is entry else graph.ZERO, _partial)
+
+
 @cache
 def _partial(op: str, argument: int) -> Node:
     """UFL's derivative of an operation by one argument, with the components of a test function as the arguments."""

@@ -7,6 +7,7 @@ import sys
 import unicodedata
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from copy import copy
 from math import pi
 from numbers import Real
 from typing import TYPE_CHECKING, Any, cast
@@ -19,6 +20,7 @@ from ridgepde.symbolic import graph
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.parser import MAX_LENGTH, NAME, WORDS, parse, quoted
 from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import STRESSES
 from ridgepde.symbolic.samples import called
 from ridgepde.symbolic.terminals import Sampled, space
 from ridgepde.symbolic.terms import ARITIES, Term
@@ -81,6 +83,25 @@ class Scope:
         else:
             self.names["u"] = Term(self.unknown)
         self._define({} if definitions is None else definitions)
+        for name in (*self._derivatives(), *STRESSES):
+            self._missing.setdefault(name, f"{quoted(name)} is known only in reports")
+
+    def _derivatives(self) -> dict[str, tuple[int, ...]]:
+        """Their names, and their places in ∇u."""
+        leads = {"u" + axis: (i,) for i, axis in enumerate(AXES[: self.shape[0]])} if self.shape else {"u": ()}
+        axes = list(enumerate(AXES[: self.domain.dimension]))
+        return {f"{lead}_{axis}": (*index, i) for lead, index in leads.items() for i, axis in axes}
+
+    def for_reports(self, has_stresses: bool) -> Scope:
+        """With derivatives and stresses too, unless a definition has taken their names."""
+        scope, gradient = copy(self), ufl.grad(self.unknown)
+        names = {name: Term(gradient[index]) for name, index in self._derivatives().items()}
+        if has_stresses:
+            stresses = ufl.TestFunction(space(self.domain, (len(STRESSES),)))
+            names |= {name: Term(stresses[i]) for i, name in enumerate(STRESSES)}
+        scope.names = names | self.names
+        scope._missing = self._missing | {name: f"{quoted(name)} exists only in elasticity" for name in STRESSES}
+        return scope
 
     def _define(self, definitions: Mapping[str, Any]) -> None:
         if not isinstance(definitions, Mapping) or len(definitions) > MAX_DEFINITIONS:
@@ -155,21 +176,32 @@ class Scope:
             program = self.lower(expression)
         for bit, what in (
             (graph.STATE, "the unknown u; only coefficients, sources, fluxes and integrals may"),
-            (graph.NORMAL, "the normal (nx, ny, nz), which exists only in boundary and interface conditions"),
+            (graph.NORMAL, "the normal (nx, ny, nz), which exists only in conditions and in reports over a tag"),
             (graph.PROBE, "a test function"),
         ):
             if program.uses & bit & ~allowed:
                 raise InputError(f"{name_of(key)} may not use {what}", key)
         return program
 
-    def integrand(self, data: Any, key: Key) -> Program:
+    def integrand(self, data: Any, key: Key, allowed: int = 0) -> Program:
         """A scalar or a list, in terms of u and the position. "u" is the whole unknown even if that is a vector."""
         if isinstance(data, str) and data.strip() == "u":
             data = self.unknown
+        items = data if isinstance(data, list | tuple) else [data]
         shape = (len(data),) if isinstance(data, list | tuple) and data else getattr(data, "ufl_shape", ())
-        return self.program(self.expression(data, key, shape), key, graph.STATE)
+        if not any(isinstance(item, ufl.classes.Expr) for item in items):
+            allowed |= graph.PROBE  # in text it can only stand for a stress
+        return self.program(self.expression(data, key, shape), key, graph.STATE | allowed)
 
 
-def program_of(data: Any, domain: Domain, shape: Shape = (), definitions: Mapping[str, Any] | None = None) -> Program:
+def program_of(
+    data: Any,
+    domain: Domain,
+    shape: Shape = (),
+    definitions: Mapping[str, Any] | None = None,
+    has_stresses: bool = False,
+) -> Program:
     """Text, UFL or a callable as a program whose state is an unknown u of this shape."""
-    return data if isinstance(data, Program) else Scope(domain, shape, definitions).integrand(data, ())
+    if isinstance(data, Program):
+        return data
+    return Scope(domain, shape, definitions).for_reports(has_stresses).integrand(data, ())

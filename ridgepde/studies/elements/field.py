@@ -15,6 +15,7 @@ from ridgepde.studies.elements.grid import Grid
 from ridgepde.studies.elements.reference import quadrature, tabulated
 from ridgepde.symbolic.law import ConservationLaw
 from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
 
 BATCH_CELLS = 20_000  # integrated at a time, to bound the memory
 # A curved cell that holds a point is among this many whose straight-sided shapes come nearest to holding it.
@@ -97,6 +98,23 @@ class Field:
             np.tensordot(weights, self.values(program, cells, points), 2) for cells, points, weights in self.rule()
         ]
         return np.sum(parts, axis=0)[()]
+
+    def read(self, quantity: Quantity) -> Any:
+        """None for an extreme, and for an integral or a mean over facets."""
+        if quantity.kind == "flux":
+            return self.flux(quantity.tag, quantity.region, quantity.direction)
+        if quantity.kind in ("max", "min") or quantity.tag is not None:
+            return None
+        cells, materials = np.flatnonzero(self.cells_in(quantity.region)), self.law.cell_material[self.grid.parents]
+        if quantity.point is not None:
+            cell, reference = self._located(quantity.point, cells)
+            return self.values(quantity.program(materials[cell[0]]), cell, reference)[0, 0]
+        total, measure = np.zeros(quantity.shape), 0.0
+        for material, program in enumerate(quantity.programs):
+            for batch, points, weights in self.rule(cells[materials[cells] == material]):
+                total += np.tensordot(weights, self.values(program, batch, points), 2)
+                measure += weights.sum()
+        return (total / measure if quantity.kind == "mean" else total)[()]
 
     def flux(self, tag: Tag, region: Tag | None = None, direction: Floats | None = None) -> Any:
         from ridgepde.studies.elements.fluxes import flux_through

@@ -1,0 +1,1 @@
+"""Error estimates, and the bars and allowances of reported quantities."""

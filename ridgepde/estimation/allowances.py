@@ -1,0 +1,51 @@
+"""How small the bar of a reported quantity must be."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.solution.readings import VALUE_ROUNDING, Reading
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.quantity import Quantity
+
+# The default for a value or an extreme of a derivative, which converges far more slowly than u.
+GRADIENT_TOLERANCE = 1e-2
+# Below this tolerance a value may be off by VALUE_MARGIN tolerances, and the rest by MARGIN, but by no more than it.
+TIGHT, VALUE_MARGIN, MARGIN = 1e-6, 30.0, 100.0
+# The size of a quantity that cancels is this share of its magnitude.
+CANCELLING = 1e-3
+
+
+def relative_tolerance(quantity: Quantity, tolerance: float) -> float:
+    """Its own, or its default in a solve to this tolerance."""
+    if quantity.tolerance is not None:
+        return quantity.tolerance
+    if quantity.is_pointwise and quantity.uses_gradient:
+        return GRADIENT_TOLERANCE
+    return max(tolerance, min(TIGHT, tolerance * (VALUE_MARGIN if quantity.kind == "value" else MARGIN)))
+
+
+def allowance(quantity: Quantity, reading: Reading, level: Floats, rms: float, tolerance: float) -> float:
+    """The absolute bar that suffices. `rms` is the root mean square distance of u from the `level` (c,)."""
+    if reading.value is None:
+        return np.inf
+    rounding = max(reading.rounding, VALUE_ROUNDING * reading.magnitude)
+    if (affine := _as_affine(quantity)) is None:
+        size = max(float(np.linalg.norm(reading.value)), CANCELLING * reading.magnitude)
+    else:
+        offset, slopes = affine
+        gain = float(np.linalg.norm(slopes, 2))
+        size = max(float(np.linalg.norm(np.ravel(reading.value) - offset - slopes @ level)), gain * rms)
+        rounding = max(rounding, VALUE_ROUNDING * gain * (float(np.linalg.norm(level)) + rms))
+    return max(relative_tolerance(quantity, tolerance) * size, rounding)
+
+
+def _as_affine(quantity: Quantity) -> tuple[Floats, Floats] | None:
+    """The offset (k,) and slopes (k, c) of a value, a mean or an extreme of u, in any unit."""
+    if quantity.kind in ("integral", "flux") or quantity.uses_gradient:
+        return None
+    program, slopes = quantity.programs[0], quantity.slopes(0)[0].constant
+    if program.uses != graph.STATE or slopes is None:
+        return None
+    return program(np.zeros((1, quantity.dimension)), state=[np.zeros((1, quantity.components))]).ravel(), slopes

@@ -1,0 +1,157 @@
+"""The largest or least value of a quantity: by samples in every piece, then by local search in the leading ones."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from math import comb
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.geometry.mesh import lattice
+from ridgepde.geometry.points import Pieces, Points
+from ridgepde.solution.pieces import SEAM, Piece, Piecewise
+from ridgepde.solution.selection import Part, parts_of, spread
+from ridgepde.symbolic.quantity import Quantity
+
+SAMPLES = 300  # in a piece
+# Pieces are searched, up to this many, if their best sample is within this share of all samples' range of the best.
+LEADING, LEAD = 8, 0.1
+# The search walks over so many nearest simplices at a time, and closes in within the best few of them.
+NEIGHBOURS, MOST_WALKS, CLOSEST = 24, 12, 4
+# It ends with a window of this share of a simplex. The value is then good to about its square.
+FINEST, FINEST_FOR_GRADIENTS = 1e-6, 1e-4
+WINDOW_DEGREE, MOST_ROUNDS = 4, 60
+# This near to a corner, as a share of the patch, the error in a corner function's weight swamps a gradient.
+CORNER_GAP = 1e-7
+
+
+@dataclass(frozen=True)
+class _Best:
+    height: float  # the value, with the sign that makes it a maximum
+    lowest: float
+    point: Floats
+    normal: Floats | None
+    straight: Floats  # the point before its cell is bent
+
+
+def peaks(field: Piecewise, quantity: Quantity) -> tuple[Ints, Floats, Floats, Floats | None]:
+    """The best point of each piece that meets the selection, best first.
+
+    The pieces (n,), values (n,), points (n, d) and, on facets, the normals (n, d) that leave the pieces.
+    """
+    parts = parts_of(field, quantity.tag, quantity.region)
+    found = [_sampled(part, quantity) for part in parts]
+    heights = np.array([best.height for best in found])
+    top = heights.max()
+    margin = LEAD * (top - min(best.lowest for best in found)) if np.isfinite(top) else 0
+    for k in np.argsort(-heights, kind="stable")[:LEADING]:
+        if heights[k] >= top - margin:
+            found[k] = _searched(parts[k], quantity, found[k])
+            heights[k] = found[k].height
+    order = np.argsort(-heights, kind="stable")
+    numbers = np.array([part.number for part in parts])
+    order = order[np.sort(np.unique(numbers[order], return_index=True)[1])]
+    normals = None if quantity.tag is None else np.array([found[k].normal for k in order])
+    return numbers[order], quantity.sign * heights[order], np.array([found[k].point for k in order]), normals
+
+
+@cache
+def _nodes(dimension: int, degree: int) -> Floats:
+    """Barycentric (q, dimension + 1): a lattice, or for degree 0 the centre."""
+    if not degree:
+        return np.full((1, dimension + 1), 1 / (dimension + 1))
+    nodes = lattice(dimension, degree) / degree
+    return np.c_[1 - nodes.sum(axis=1), nodes]
+
+
+def _heights(piece: Piece, quantity: Quantity, points: Points) -> Floats:
+    with np.errstate(all="ignore"):
+        heights = quantity.sign * piece.evaluate(quantity.program(piece.material), points).reshape(-1)
+    is_known = np.isfinite(heights)
+    for corner in piece.corners if quantity.uses_gradient else ():
+        if corner.exponent < 1.05:
+            is_known &= corner.distances(points.x) > CORNER_GAP * piece.function.space.frame.size
+    return np.where(is_known, heights, -np.inf)
+
+
+def _best(heights: Floats, points: Points, straight: Floats) -> _Best:
+    k = int(heights.argmax())
+    lowest = float(heights[np.isfinite(heights)].min(initial=np.inf))
+    return _Best(
+        float(heights[k]), lowest, points.x[k], None if points.normals is None else points.normals[k], straight[k]
+    )
+
+
+def _placed(simplices: Pieces, nodes: Floats) -> tuple[Points, Floats]:
+    straight = (nodes @ simplices.simplices).reshape(-1, simplices.mesh.dimension)
+    return simplices.place(nodes, np.ones(len(nodes))), straight
+
+
+def _samples(simplices: Pieces, count: int) -> tuple[Points, Floats]:
+    dimension = simplices.simplices.shape[1] - 1
+    degree = 0
+    while len(simplices) * comb(degree + 2 + dimension, dimension) <= count:
+        degree += 1
+    if degree:
+        return _placed(simplices, _nodes(dimension, degree + 1))
+    # Small simplices count as much as large ones, since the mesh is fine where the wall turns.
+    chosen = spread(simplices.sizes / (simplices.sizes.sum() or 1) + 1 / len(simplices), count // 2)
+    return _placed(simplices[chosen], np.r_[_nodes(dimension, 0), _nodes(dimension, 1)[:1]])
+
+
+def _sampled(part: Part, quantity: Quantity) -> _Best:
+    piece = part.piece
+    if quantity.tag is not None or (piece.roles == SEAM).all():
+        points, straight = _samples(part.simplices, SAMPLES)
+    else:  # most extremes lie on a wall
+        walls = Pieces.of_facets(piece.mesh, piece.facets[piece.roles != SEAM])
+        (inner, within), (outer, on_walls) = _samples(part.simplices, SAMPLES // 2), _samples(walls, SAMPLES // 2)
+        points, straight = Points.joined([inner, outer]), np.r_[within, on_walls]
+    return _best(_heights(piece, quantity, points), points, straight)
+
+
+def _searched(part: Part, quantity: Quantity, best: _Best) -> _Best:
+    simplices = part.simplices
+    nodes = _nodes(simplices.simplices.shape[1] - 1, WINDOW_DEGREE)
+    lower, upper = simplices.simplices.min(axis=1), simplices.simplices.max(axis=1)
+    centres = simplices.simplices.mean(axis=1)
+    for _ in range(MOST_WALKS):
+        gaps = np.linalg.norm(np.clip(best.straight, lower, upper) - best.straight, axis=1)
+        distances = gaps + 0.1 * np.linalg.norm(centres - best.straight, axis=1)
+        near = simplices[np.argsort(distances, kind="stable")[:NEIGHBOURS]]
+        points, straight = _placed(near, nodes)
+        heights = _heights(part.piece, quantity, points)
+        if heights.max() <= best.height:
+            break
+        best = _best(heights, points, straight)
+        if len(near) == len(simplices):
+            break
+    heights = heights.reshape(len(near), -1)
+    closest = np.argsort(-heights.max(axis=1), kind="stable")[:CLOSEST]
+    return _closed_in(part.piece, quantity, near[closest], nodes[heights[closest].argmax(axis=1)], best)
+
+
+def _closed_in(piece: Piece, quantity: Quantity, simplices: Pieces, centres: Floats, best: _Best) -> _Best:
+    """Shrink a window about the barycentric `centres`. It stays in its simplex, so it finds edges and vertices too."""
+    count, width = centres.shape
+    nodes, rows = _nodes(width - 1, WINDOW_DEGREE), np.arange(count)
+    sizes, reached = np.full((count, 1), 0.7), np.full(count, -np.inf)
+    for _ in range(MOST_ROUNDS):
+        lower = np.maximum(centres - sizes / width, 0)
+        lower *= (1 - sizes) / lower.sum(axis=1, keepdims=True)
+        windows = lower[:, None] + sizes[:, None] * np.eye(width)
+        points, straight = _placed(simplices.replaced(windows @ simplices.simplices, rows), nodes)
+        heights = _heights(piece, quantity, points)
+        if heights.max() > best.height:
+            best = _best(heights, points, straight)
+        heights = heights.reshape(count, -1)
+        is_better = heights.max(axis=1) > reached
+        moved = np.where(is_better[:, None], (nodes @ windows)[rows, heights.argmax(axis=1)], centres)
+        # A window whose best point is far out is still climbing, and keeps its size.
+        sizes = np.where(np.abs(moved - centres).max(axis=1, keepdims=True) > 0.45 * sizes, sizes, 0.5 * sizes)
+        centres, reached = moved, np.maximum(reached, heights.max(axis=1))
+        if sizes.max() < (FINEST_FOR_GRADIENTS if quantity.uses_gradient else FINEST):
+            break
+    return best

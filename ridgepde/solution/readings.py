@@ -1,0 +1,128 @@
+"""Reading a quantity off a function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.errors import InputError
+from ridgepde.geometry.points import Pieces, Points
+from ridgepde.geometry.rules import simplex_rule
+from ridgepde.geometry.simplices import place
+from ridgepde.solution import extremes, integrals
+from ridgepde.solution.evaluation import in_piece
+from ridgepde.solution.pieces import CONDITION, Piece, Piecewise
+from ridgepde.solution.selection import Part, materials_in, parts_of, pieces_at, spread
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity, slopes_of
+
+# The relative rounding of u and of ∇u. The features' near dependence puts them well above that of one number.
+VALUE_ROUNDING, GRADIENT_ROUNDING = 1e-12, 1e-10
+# A magnitude need only be rough, so it is taken from so many pieces, and so many simplices of each.
+ROUGH_PIECES, ROUGH_SIMPLICES = 32, 16
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    value: Floats | None  # of the quantity's shape; None if it is infinite
+    bar: float | None  # a bound on the length of its error
+    point: Floats | None  # (d,): where an extreme lies, or where the quantity is infinite
+    # The integral or the mean of its absolute value; for a flux, the total absolute flux through all walls.
+    magnitude: float
+    rounding: float = 0.0  # a bar this small is rounding
+    warning: str | None = None  # for the report to give
+
+
+def read(field: Piecewise, quantity: Quantity, accuracy: float = 1e-8) -> Reading:
+    """Its bar is only the error of its own quadrature, which aims at the relative `accuracy`, or of its search."""
+    if quantity.kind == "flux":
+        return _flux(field, quantity)
+    if quantity.kind == "value":
+        return _value(field, quantity)
+    parts = parts_of(field, quantity.tag, quantity.region)
+    magnitude, rounding = _rough_means(parts, quantity)
+    if quantity.is_pointwise:
+        _, values, points, _ = extremes.peaks(field, quantity)
+        if not np.isfinite(values[0]):
+            raise InputError(f"the expression of {quantity.name!r} has no finite value", ("report", quantity.name))
+        finest = extremes.FINEST_FOR_GRADIENTS if quantity.uses_gradient else extremes.FINEST
+        return Reading(values[0], float(finest**2 * max(abs(values[0]), magnitude)), points[0], magnitude, rounding)
+    total, measure = integrals.over_parts(parts, lambda piece: quantity.program(piece.material), accuracy)
+    scale = 1 / measure if quantity.kind == "mean" else 1.0
+    bar, magnitude = (scale * float(np.linalg.norm(each)) for each in (total.error, total.magnitude))
+    return Reading(scale * total.value.reshape(quantity.shape), bar, None, magnitude, scale * measure * rounding)
+
+
+def piece_at(field: Piecewise, quantity: Quantity) -> int:
+    """The piece in which a value is read."""
+    assert quantity.point is not None
+    number = int(pieces_at(field, quantity.point[None], materials_in(field, quantity.region))[0])
+    if number < 0:
+        raise InputError(f"the point {place(quantity.point)} is outside the domain", ("report", quantity.name))
+    return number
+
+
+def _value(field: Piecewise, quantity: Quantity) -> Reading:
+    assert quantity.point is not None
+    piece = field.pieces[piece_at(field, quantity)]
+    program, x = quantity.program(piece.material), quantity.point[None]
+    # Corner functions have no gradient at the corner itself. Whether it is infinite there is for the law to say.
+    if quantity.uses_gradient and any(corner.distances(x)[0] < 1e3 * piece.mesh.rounding for corner in piece.corners):
+        x = x + extremes.CORNER_GAP * (piece.function.space.frame.centre - x)
+    value = in_piece(piece, x, lambda piece, at: piece.evaluate(program, at), False)[0]
+    if all(node.op == "state" for node in program.nodes) and not quantity.uses_gradient:
+        size = float(np.linalg.norm(value))
+        return Reading(value, 0.0, None, size, VALUE_ROUNDING * size)
+    return Reading(value, 0.0, None, *_rough_means(parts_of(field), quantity))
+
+
+def _flux(field: Piecewise, quantity: Quantity) -> Reading:
+    value = integrals.flux_or_jump(field, quantity.tag, quantity.region, quantity.direction)
+    if isinstance(value, integrals.Jump):
+        return Reading(None, None, value.point, 0.0, warning=value.warning)
+    magnitude, walls = 0.0, []
+    for number, piece in enumerate(field.pieces):
+        if not (is_wall := piece.roles == CONDITION).any():
+            continue
+        walls.append(Part(number, piece, Pieces.of_facets(piece.mesh, piece.facets[is_wall])))
+        if piece.fluxes is not None:
+            magnitude += np.linalg.norm(piece.fluxes[is_wall], axis=1).sum()
+        else:
+            points = _rough_points(walls[-1].simplices)
+            fluxes = np.einsum("nci,ni->nc", piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals))
+            magnitude += points.weights @ np.linalg.norm(fluxes, axis=1)
+    area = sum(part.simplices.sizes.sum() for part in walls)
+    return Reading(value.reshape(quantity.shape), 0.0, None, float(magnitude), area * _rough_means(walls, quantity)[1])
+
+
+def _rough_points(simplices: Pieces) -> Points:
+    """A few, whose weights sum to the measure."""
+    chosen, total = spread(simplices.sizes, ROUGH_SIMPLICES), simplices.sizes.sum()
+    points = simplices[chosen].place(*simplex_rule(simplices.simplices.shape[1] - 1, 4 if len(chosen) < 5 else 2))
+    return Points(points.base, points.offset, points.weights * (total / (points.weights.sum() or 1)), points.normals)
+
+
+def _rough_means(parts: list[Part], quantity: Quantity) -> tuple[float, float]:
+    """Of its absolute value, and of its rounding."""
+    sums = np.zeros(3)
+    for k in spread(np.array([part.simplices.sizes.sum() for part in parts]), ROUGH_PIECES):
+        piece, points = parts[k].piece, _rough_points(parts[k].simplices)
+        program = quantity.program(piece.material) if quantity.programs else piece.outputs["flux"]
+        sums += points.weights @ np.c_[np.ones(len(points)), _sizes(piece, program, points)]
+    return float(sums[1] / sums[0]), float(sums[2] / sums[0])
+
+
+def _sizes(piece: Piece, program: Program, points: Points) -> Floats:
+    """The length of the program's value, and of its rounding: (n, 2)."""
+
+    def length(values: Floats) -> Floats:
+        return np.linalg.norm(np.nan_to_num(values, posinf=0, neginf=0).reshape(len(points), -1), axis=1)
+
+    state = piece.function.jet(points, max(program.state_order, 1))
+    programs = program, *slopes_of(program, *state[1].shape[1:])
+    size, by_value, by_gradient = (length(each(points.x, points.normals, state)) for each in programs)
+    u, gradient = length(state[0]), length(state[1])
+    rounding = VALUE_ROUNDING * (size + by_value * u)
+    return np.c_[size, rounding + GRADIENT_ROUNDING * by_gradient * (gradient + u / piece.mesh.size)]
