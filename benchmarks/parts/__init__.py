@@ -1,0 +1,1 @@
+"""The random parts: their shapes, meshes and problems, an independent reference, and the judge."""
