@@ -5,16 +5,27 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from ridgepde.adaptivity.choice import chosen_formulation
-from ridgepde.adaptivity.goals import LARGEST_FACTOR, NEAR_ROUNDING, unsettled
+from ridgepde.adaptivity.goals import Assessment, Goals
 from ridgepde.adaptivity.options import Options
 from ridgepde.adaptivity.refinement import Refiner, first_resolution
 from ridgepde.adaptivity.run import Attempt, Run
-from ridgepde.adaptivity.stopping import NEWTON_FAILED, RESONANT, ROUNDED, SLENDER, SOFT, STALLED, Record, obstacle
+from ridgepde.adaptivity.stopping import (
+    DIVERGED,
+    FIXED,
+    NEWTON_FAILED,
+    RESONANT,
+    ROUNDED,
+    SLENDER,
+    SOFT,
+    STALLED,
+    Record,
+    Stop,
+    obstacle,
+)
 from ridgepde.errors import AccuracyWarning
 from ridgepde.geometry.patches import Patch
 from ridgepde.solution import Solution, Step
@@ -26,8 +37,8 @@ from ridgepde.symbolic.quantity import Quantity
 
 # The true error may be this many times the estimate, so the estimate must be that far within the tolerance.
 MARGIN = 3.0
-# Reported quantities may tighten the goal this many times.
-MOST_TIGHTENINGS = 5
+# Reported quantities may tighten the goal this many times, each time by twice what their bars need, up to a limit.
+MOST_TIGHTENINGS, OVERSHOOT, LARGEST_FACTOR = 8, 2.0, 100.0
 
 
 def solve_law(
@@ -42,9 +53,12 @@ def solve_law(
     check_backend(options.backend, options.preconditioner, options.petsc)
     options = replace(options, formulation=chosen_formulation(law, options, quantities))
     with serial_blas():
-        run = Run(law, options, guess, progress)
-        resolution = options.space.resolution
-        solution = _adaptive(run, quantities) if resolution is None else _fixed(run, resolution, options)
+        if options.formulation == "variational":
+            from ridgepde.adaptivity.galerkin.loop import by_galerkin  # which loads Numba
+
+            solution = by_galerkin(law, options, guess, quantities, progress)
+        else:
+            solution = by_least_squares(law, options, guess, quantities, progress)
     if solution.reason is not None:
         missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "
         message = f"{missed}{solution.reason}. The error estimate is {solution.error_estimate:.1e}."
@@ -52,7 +66,19 @@ def solve_law(
     return solution
 
 
-def _fixed(run: Run, resolution: int, options: Options) -> Solution:
+def by_least_squares(
+    law: ConservationLaw,
+    options: Options,
+    guess: Sequence[Program] | None,
+    quantities: Sequence[Quantity],
+    progress: Callable[[Step], None] | None,
+) -> Solution:
+    run = Run(law, options, guess, quantities, progress)
+    goals, resolution = Goals(run, quantities), options.space.resolution
+    return _adaptive(run, goals) if resolution is None else _fixed(run, goals, resolution, options)
+
+
+def _fixed(run: Run, goals: Goals, resolution: int, options: Options) -> Solution:
     """The space as given. A poorer one on the same patches serves to estimate its error."""
     elements = run.uniform(resolution)
     if options.max_unknowns:
@@ -60,15 +86,17 @@ def _fixed(run: Run, resolution: int, options: Options) -> Solution:
     poorer = run.attempt(run.uniform(resolution - 1), None, {}) if resolution > 1 else None
     attempt = run.attempt(elements, poorer, {})
     run.record(attempt)
-    reason = None
+    assessment, stop = goals.assess(attempt), None
     if attempt.newton_gap > NEWTON_FAILED:
-        reason = "Newton's method did not converge"
+        stop = DIVERGED
     elif options.tolerance is not None and MARGIN * attempt.estimate.value > options.tolerance:
-        reason = "space.resolution fixes the space; raise it, or remove it to let the solver refine"
-    return run.solution(attempt, options.tolerance, reason)
+        stop = FIXED
+    elif options.tolerance is not None and assessment.excesses:
+        stop = _with_bars(FIXED, assessment)
+    return run.solution(attempt, assessment.readings, options.tolerance, stop)
 
 
-def _adaptive(run: Run, goals: Sequence[Quantity]) -> Solution:
+def _adaptive(run: Run, goals: Goals) -> Solution:
     goal, tightenings = run.tolerance / MARGIN, 0
     resolution = first_resolution(run.zoning.mesh.dimension, goal)
     elements = run.uniform(resolution)
@@ -87,41 +115,46 @@ def _adaptive(run: Run, goals: Sequence[Quantity]) -> Solution:
         amplification, compliance = approximation.amplification, approximation.compliance
         records.append(Record(approximation.unknowns, estimate, amplification, compliance, attempt.newton_gap))
         best = attempt if best is None or _supersedes(attempt, best) else best
-        reason = None
-        if estimate.value == 0:  # all the data are zero
-            return run.solution(attempt, run.tolerance, None)
-        if before is not None and estimate.value <= goal:
-            solution = run.solution(attempt, run.tolerance, None)
-            earlier = partial(run.solution, before, run.tolerance, None)
-            factors, zeros = unsettled(goals, solution, earlier, run.zoning, approximation, estimate)
-            if not tightenings and run.zoning.mesh.dimension == 2:  # where a closer look is cheap
-                factors |= {name: LARGEST_FACTOR for name in zeros if estimate.value > LARGEST_FACTOR * NEAR_ROUNDING}
-            if not factors:
-                for name, bound in zeros.items():
-                    message = f"The reported {name!r} cannot be told from zero: it is known to within {bound:.1e} only."
-                    warnings.warn(message, AccuracyWarning, stacklevel=4)
-                return solution
-            if tightenings == MOST_TIGHTENINGS:
-                return run.solution(best, run.tolerance, f"the reported {', '.join(map(repr, factors))} did not settle")
-            goal, tightenings = estimate.value / max(factors.values()), tightenings + 1
-        reason = obstacle(run.zoning, records)
-        if reason is None:
+        # An estimate of zero means that all the data are zero.
+        if estimate.value == 0 or (before is not None and estimate.value <= goal):
+            assessment = goals.assess(attempt)
+            if not assessment.excesses:
+                return run.solution(attempt, assessment.readings, run.tolerance, None)
+            factor = min(OVERSHOOT * max(assessment.excesses.values()), LARGEST_FACTOR)
+            goal, tightenings = estimate.value / factor, tightenings + 1
+        stop = STALLED if tightenings > MOST_TIGHTENINGS else obstacle(run.zoning, records)
+        if stop is None:
             resolutions, parents = refiner.refine(attempt, goal)
             elements = [
                 run.element(patch, resolutions[patch]) if patch in resolutions else approximation.by_patch[patch][0]
                 for patch in run.layout
             ]
             if not resolutions:
-                reason = ROUNDED if estimate.value < 1e-8 else STALLED
+                stop = ROUNDED if estimate.value < 1e-8 else STALLED
             elif sum(element.unknowns for element in elements) > run.limit:
-                reason = f"refining further would pass max_unknowns, {run.limit:,}"
-        if reason is not None:
-            reason = RESONANT if reason == ROUNDED and attempt.is_doubtful else reason
-            reason = f"the reported quantities had not settled, and {reason}" if tightenings else reason
-            is_soft = compliance > SOFT and run.zoning.components > 1 and not approximation.is_galerkin
-            reason = f"{reason}; {SLENDER}" if is_soft else reason
-            return run.solution(best, run.tolerance, reason)
+                stop = Stop("max_unknowns", f"refining further would pass max_unknowns, {run.limit:,}")
+            elif not run.has_time_for(elements):
+                stop = Stop("max_seconds", f"refining further would pass max_seconds, {run.max_seconds:g}")
+        if stop is not None:
+            stop = RESONANT if stop == ROUNDED and attempt.is_doubtful else stop
+            if compliance > SOFT and run.zoning.components > 1 and not approximation.is_galerkin:
+                stop = replace(stop, reason=f"{stop.reason}; {SLENDER}")
+            return _stopped(run, best, goals.assess(best), stop, is_within=tightenings > 0)
         before = attempt
+
+
+def _stopped(run: Run, best: Attempt, assessment: Assessment, stop: Stop, is_within: bool) -> Solution:
+    """`is_within` if the tolerance was met before. The bars may have met theirs since, short of the tightened goal."""
+    if is_within and MARGIN * best.estimate.value <= run.tolerance:
+        return run.solution(
+            best, assessment.readings, run.tolerance, _with_bars(stop, assessment) if assessment.excesses else None
+        )
+    return run.solution(best, assessment.readings, run.tolerance, stop)
+
+
+def _with_bars(stop: Stop, assessment: Assessment) -> Stop:
+    names = ", ".join(map(repr, assessment.excesses))
+    return replace(stop, reason=f"the bar of the reported {names} is above its tolerance, and {stop.reason}")
 
 
 def _supersedes(attempt: Attempt, best: Attempt) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
 from ridgepde.adaptivity.estimate import Estimate, estimate_error
 from ridgepde.adaptivity.first_layout import Settler, divide
@@ -12,7 +13,8 @@ from ridgepde.adaptivity.layers import layer_cut
 from ridgepde.adaptivity.newton import first_guess, newton
 from ridgepde.adaptivity.options import DEFAULT_MAX_UNKNOWNS, DEFAULT_TOLERANCE, Options
 from ridgepde.adaptivity.resonance import is_doubtful
-from ridgepde.adaptivity.stopping import NEWTON_FAILED
+from ridgepde.adaptivity.stopping import NEWTON_FAILED, Stop
+from ridgepde.arrays import Floats
 from ridgepde.discretisation.assembler import Approximation, Assembler
 from ridgepde.discretisation.corners import find_corners
 from ridgepde.discretisation.coupled import SolverOptions
@@ -23,14 +25,17 @@ from ridgepde.discretisation.sites import resting_state
 from ridgepde.discretisation.uniqueness import floating_parts
 from ridgepde.discretisation.zones import Zoning
 from ridgepde.errors import InputError
+from ridgepde.estimation.level import level_of
 from ridgepde.geometry.layout import Layout
 from ridgepde.geometry.patches import Patch
 from ridgepde.geometry.ridges import find_ridges
 from ridgepde.solution import Solution, Step
-from ridgepde.solution.pieces import pieces_of
+from ridgepde.solution.pieces import Piecewise, pieces_of
+from ridgepde.solution.readings import Reading
 from ridgepde.solvers.team import world
 from ridgepde.symbolic.law import ConservationLaw
 from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +44,13 @@ class Attempt:
     estimate: Estimate
     newton_gap: float
     is_doubtful: bool  # the problem may resonate, and only refining every patch will tell
+    level: Floats  # (c,)
+    earlier: Approximation | None  # that the estimate compared it with
+
+    @property
+    def share(self) -> float:
+        """Of ‖u‖, to which the estimate is relative."""
+        return min(1.0, self.estimate.size / (self.approximation.norm or 1)) or 1.0
 
 
 class Run:
@@ -47,20 +59,23 @@ class Run:
         law: ConservationLaw,
         options: Options,
         guess: Sequence[Program] | None,
+        quantities: Sequence[Quantity],
         progress: Callable[[Step], None] | None,
     ) -> None:
         self._started = time.perf_counter()
-        self._law, self._space, self._guess, self._progress = law, options.space, guess, progress
+        self.law, self._space, self._guess, self._progress = law, options.space, guess, progress
         self._history: list[Step] = []
         self._repeats = Repeats()
         self.team, self.zoning = world(), Zoning.of(law)
         self.tolerance = options.tolerance or DEFAULT_TOLERANCE[self.zoning.mesh.dimension]
         self.limit = options.max_unknowns or DEFAULT_MAX_UNKNOWNS
+        self.max_seconds = options.max_seconds or inf
         self.layout = Layout(self.zoning.walls)
         ridges = find_ridges(self.zoning.walls)
-        corners = find_corners(self.zoning, ridges, self.tolerance)
+        for_gradients = any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities)
+        corners = find_corners(self.zoning, ridges, self.tolerance, for_gradients)
         self._corners = CornerIndex(corners, is_galerkin=options.formulation == "variational")
-        floating = floating_parts(self.zoning, self.uniform(2), self.tolerance)
+        floating = floating_parts(self.zoning, list(self.layout), self.tolerance)
         self.settler = Settler(
             self.layout,
             ridges,
@@ -109,22 +124,33 @@ class Run:
         self, elements: list[Element], before: Attempt | None, parents: Mapping[Patch, Patch], goal: float = 1e-12
     ) -> Attempt:
         """Solve well within `goal`. `parents` has, for each patch new since `before`, the one it was cut from."""
+        share = self.assembler.share = 1.0 if before is None else before.share
         if not self.zoning.is_nonlinear:
-            approximation, gap = self.assembler.solve(elements, min(goal, 1e-7) / 30), 0.0
+            approximation, gap = self.assembler.solve(elements, min(share * goal, 1e-7) / 30), 0.0
         else:
             if before is None or before.newton_gap > NEWTON_FAILED:
                 start = first_guess(self.zoning, elements, self._guess)
             else:
                 start = [before.approximation.by_patch[parents.get(e.patch, e.patch)][1] for e in elements]
-            approximation, gap = newton(self.assembler, elements, start, goal / 10)
+            approximation, gap = newton(self.assembler, elements, start, share * goal / 10)
         earlier = None if before is None else (before.approximation, before.estimate)
-        estimate = estimate_error(approximation, earlier, parents, self.team)
+        level = level_of(self.zoning, approximation.mean)
+        estimate = estimate_error(approximation, level, earlier, parents, self.team)
         self._repeats.clear()
-        value = estimate.value + gap + approximation.unsolved
+        value = estimate.value + (gap + approximation.unsolved) * max(1.0, approximation.norm / (estimate.size or 1))
         doubt = is_doubtful(approximation, earlier[0] if earlier else None, before is not None and before.is_doubtful)
         if earlier and doubt:
             value = max(value, 1.0)
-        return Attempt(approximation, replace(estimate, value=float(value)), gap, doubt)
+        return Attempt(approximation, replace(estimate, value=float(value)), gap, doubt, level, earlier and earlier[0])
+
+    def has_time_for(self, elements: Sequence[Element]) -> bool:
+        """Whether a solve on them would end nearer to `max_seconds` than this is. The first rank's clock decides."""
+        if self.max_seconds == inf:
+            return True
+        last, spent = self._history[-1], time.perf_counter() - self._started
+        step = last.seconds - (self._history[-2].seconds if len(self._history) > 1 else 0)
+        expected = step * (sum(element.unknowns for element in elements) / last.unknowns) ** 1.5
+        return self.team.gather(spent + expected / 2 < self.max_seconds)[0]
 
     def record(self, attempt: Attempt) -> None:
         approximation, seconds = attempt.approximation, time.perf_counter() - self._started
@@ -132,14 +158,22 @@ class Run:
         if self._progress is not None:
             self._progress(self._history[-1])
 
-    def solution(self, attempt: Attempt, tolerance: float | None, reason: str | None) -> Solution:
+    def field(self, approximation: Approximation) -> Piecewise:
+        return pieces_of(self.law, self.zoning, approximation)
+
+    def solution(
+        self, attempt: Attempt, readings: Mapping[Quantity, Reading], tolerance: float | None, stop: Stop | None
+    ) -> Solution:
         approximation = attempt.approximation
         return Solution(
-            pieces_of(self._law, self.zoning, approximation),
+            self.field(approximation),
             unknowns=approximation.unknowns,
             error_estimate=attempt.estimate.value,
             tolerance=tolerance,
-            reason=reason,
+            reason=None if stop is None else stop.reason,
+            status=None if stop is None else stop.status,
+            readings=readings,
+            coefficients=sum(function.coefficients.size for function in approximation.functions),
             seconds=time.perf_counter() - self._started,
             history=tuple(self._history),
             solver=approximation.solver,

@@ -37,7 +37,7 @@ def adaptive_integral(
     """Of an integrand (n, q), bisecting the worst simplices, and first those around `landmarks` of narrow features."""
     k = pieces.simplices.shape[1] - 1
     if landmarks is not None:
-        pieces = _refined_around(pieces, landmarks)
+        pieces = refined_around(pieces, landmarks)
 
     def sums(part: Pieces) -> Floats:
         totals = []
@@ -63,7 +63,7 @@ def adaptive_integral(
     return Integral(*table.sum(axis=0))
 
 
-def _refined_around(pieces: Pieces, landmarks: Points) -> Pieces:
+def refined_around(pieces: Pieces, landmarks: Points) -> Pieces:
     from scipy.spatial import cKDTree
 
     # A tree for each size, since the nearest landmark may be a coarse one beside a narrow peak.

@@ -37,7 +37,8 @@ class Bend:
         edges = vertices[:, 1:] - vertices[:, :1]
         displacements = (nodes - vertices[:, :1]) - reference @ edges
         to_monomials = np.linalg.inv(np.prod(reference[:, None] ** powers, axis=2))
-        return cls(degree, vertices[:, 0], np.linalg.inv(edges).swapaxes(1, 2), to_monomials @ displacements)
+        inverses = np.linalg.inv(edges.swapaxes(1, 2))
+        return cls(degree, vertices[:, 0].copy(), inverses, to_monomials @ displacements)
 
     def __call__(self, rows: Ints, points: Floats) -> tuple[Floats, Floats]:
         """The displacement (n, d) of straight-sided `points` (n, d), and the map's Jacobian (n, d, d)."""

@@ -1,0 +1,1 @@
+"""The adaptive loop of the variational form."""

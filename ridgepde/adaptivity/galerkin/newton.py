@@ -1,0 +1,79 @@
+"""Newton's method on a fixed space, damped by Deuflhard's test: the next correction must be the smaller."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.discretisation.sites import NotFinite, Site
+from ridgepde.formulations.galerkin.space import Space
+from ridgepde.formulations.galerkin.system import Galerkin, System
+from ridgepde.patches.patch import CutPatch
+from ridgepde.symbolic.program import Program
+
+MOST_STEPS = 60
+SHORTEST_STEP = 2.0**-14
+
+
+def first_guess(space: Space, guess: Sequence[Program] | None) -> Floats:
+    """The user's, or else the constant mean of the Dirichlet data, which keeps most coefficients in range."""
+    zoning = space.zoning
+    if guess is not None:
+        sites = [Site(part.material, part.rule, None, None) for part in space.patches]
+        programs = [guess[zoning.zone_origins[part.patch.zone]] for part in space.patches]
+        parts = zip(space.patches, sites, programs, strict=True)
+        return np.vstack([part.basis.fitted(part.rule, site(program)) for part, site, program in parts])
+    total, area = np.zeros(zoning.components), 1e-300
+    for face in space.faces:
+        if len(face.sides) == 1 and any((condition := zoning.conditions[face.face.label]).fixed):
+            points = face.rule[0]
+            total += points.weights @ Site(face.sides[0].material, points, None, None)(condition.value)
+            area += points.weights.sum()
+    return np.outer(space.one, total / area)
+
+
+def carried(space: Space, before: Space, x: Floats, parents: Mapping[CutPatch, CutPatch]) -> Floats:
+    """The function with the coefficients x in the space before, in this one."""
+    parts = []
+    for part in space.patches:
+        old = before.patches[before.index[parents.get(part.patch, part.patch)]]
+        own = x[before.rows(old.patch)]
+        parts.append(own if old is part else part.basis.fitted(part.rule, old.basis.jets(part.rule, own)[:, 0]))
+    return np.vstack(parts)
+
+
+def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> tuple[System, Floats, float]:
+    """The last tangent system, still open; the last iterate; and its relative distance from the root."""
+
+    def correction(factored: System, tangent: System, state: Floats) -> Floats:
+        return (
+            factored.solve((tangent.residual(state) + factored.load - factored.residual(state))[..., None])[..., 0]
+            - state
+        )
+
+    system = formulation.discretise(space, x)
+    for _ in range(MOST_STEPS):
+        step = system.solve(system.load[..., None])[..., 0] - x
+        length, size = space.norm(step), space.norm(x + step) or 1.0
+        if length <= accuracy * size:
+            return system, x + step, length / size
+        fraction = 1.0
+        while True:
+            try:
+                tangent = formulation.discretise(space, trial := x + fraction * step)
+                left = space.norm(correction(system, tangent, trial))
+            except NotFinite:
+                left = np.inf
+            # A step this small is in the range where Newton's method converges, or in rounding.
+            if left <= (1 - fraction / 4) * length or (length < 1e-6 * size and left < np.inf):
+                break
+            fraction /= 2
+            if fraction < SHORTEST_STEP:
+                return system, x, length / size
+        if length < 1e-6 * size and left > length / 2:
+            return system, x + step, left / size
+        system.close()
+        system, x = tangent, trial
+    return system, x, length / size

@@ -1,0 +1,169 @@
+"""Which patches to refine, and whether by degree or by cuts, across which axes and where."""
+
+from __future__ import annotations
+
+from math import comb, log10
+
+import numpy as np
+
+from ridgepde.adaptivity.galerkin.layout import settled
+from ridgepde.arrays import Floats
+from ridgepde.estimation.adjoints import Assessment
+from ridgepde.formulations.galerkin.space import Space
+from ridgepde.patches.cuts import cut_across
+from ridgepde.patches.partition import Partition
+from ridgepde.patches.patch import CutPatch
+from ridgepde.spaces.basis import PatchBasis
+
+# Refining a patch is expected to leave this share of its error, and the aim is this share of the allowance.
+LEFT, AIM = 0.35, 0.8
+# The marked patches hold between these shares of an error (Dörfler, 1996).
+LEAST_MARKED, MOST_MARKED = 0.3, 0.85
+# The degree is raised where each one has cut the error to this share or less.
+SMOOTH = 0.35
+# A cut toward a singular edge or a layer leaves this share of the width beside it.
+GRADING = 0.25
+# A patch is cut across every axis that holds this share of its worst one's error.
+LEANING = 0.4
+# Patches are not cut below this share of the domain's size, where rounding in the coordinates takes over.
+FINEST = 1e-11
+# The change from one degree less means little below the lowest, and the modes lose digits above the highest.
+LOWEST_DEGREE, HIGHEST_DEGREE = 3, {2: 10, 3: 8}
+
+
+def first_degree(dimension: int, tolerance: float) -> int:
+    digits = -log10(tolerance)
+    return int(np.clip(round(digits + (0.4 if dimension == 2 else 0)), FIRST, 8))
+
+
+FIRST = 4
+
+
+def most_degree(dimension: int, components: int, tolerance: float) -> int:
+    return min(
+        first_degree(dimension, tolerance) + (4 if dimension == 2 else 2 if components == 1 else 1),
+        HIGHEST_DEGREE[dimension],
+    )
+
+
+class Refiner:
+    def __init__(self, partition: Partition, tolerance: float, components: int, most_patches: int) -> None:
+        self._partition, self._components, self._most_patches = partition, components, most_patches
+        self._first = first_degree(partition.mesh.dimension, tolerance)
+        self._most = most_degree(partition.mesh.dimension, components, tolerance)
+
+    def refine(
+        self, space: Space, assessment: Assessment, most_unknowns: int
+    ) -> tuple[dict[CutPatch, int], dict[CutPatch, CutPatch]]:
+        """The degree of every patch afterwards, and the parent of each that was refined."""
+        urgency, weights = np.zeros(len(space.patches)), np.zeros(assessment.errors.shape)
+        for target in assessment.targets:
+            if target.excess > 1:
+                shares = _marked(target.shares / target.allowed, target.excess)
+                urgency = np.maximum(urgency, shares * np.count_nonzero(shares))
+                weights[:, target.columns] += shares[:, None] / len(target.columns)
+        weights[:, 0] = weights.sum(axis=1)
+        degrees, parents, size = {part.patch: part.degree for part in space.patches}, {}, space.size
+        for k in np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]:
+            part, rows = space.patches[k], space.rows(space.patches[k].patch)
+            if size + 2**part.patch.mesh.dimension * part.span.size * self._components > most_unknowns:
+                break
+            columns = weights[k] / weights[k].sum()
+            scaled = np.sqrt(columns) / np.maximum(assessment.errors[k], 1e-300)
+            spectrum = _Spectrum(part.basis, assessment.solutions[rows] * scaled, assessment.changes[rows] * scaled)
+            refined = self._refined(part.patch, part.degree, spectrum, assessment.unseen[k] @ columns, urgency[k])
+            if refined != {part.patch: part.degree}:
+                del degrees[part.patch]
+                degrees |= refined
+                parents |= dict.fromkeys(refined, part.patch)
+                counts = [comb(degree + part.patch.mesh.dimension, degree) for degree in refined.values()]
+                size += (sum(counts) - len(part.span.modes.powers)) * self._components
+        return {patch: degrees[patch] for patch in self._partition}, parents
+
+    def _refined(
+        self, patch: CutPatch, degree: int, spectrum: _Spectrum, unseen: float, urgency: float
+    ) -> dict[CutPatch, int]:
+        is_singular = self._partition.edges.is_strong[patch.edges].any() and not spectrum.has_corner_functions
+        is_smooth = spectrum.decay < (SMOOTH / 2 if is_singular else SMOOTH) and unseen < 0.95
+        is_finest = patch.box.halves.max() < FINEST * patch.mesh.size + 1e3 * patch.mesh.rounding
+        if degree < self._most and (is_smooth or is_finest):
+            step = 1 + (patch.mesh.dimension == 2 and urgency * spectrum.decay**2 > 1)
+            return {patch: min(degree + step, self._most)}
+        if is_finest:
+            return {patch: degree}
+        leans = spectrum.leans / (spectrum.leans.max() or 1)
+        if unseen > 0.95:
+            leans = np.maximum(leans, (patch.box.halves / patch.box.halves.max()) ** 2)
+        axes = [axis for axis in np.argsort(-leans.round(6), kind="stable").tolist() if leans[axis] >= LEANING]
+        normals, done, todo = patch.box.normals, [], [patch]
+        directions = [(normals[axis], self._end(patch, axis) or spectrum.end(axis)) for axis in axes]
+        is_graded = all(end for _, end in directions)
+        # Each level toward a point or an edge gains about a digit, and spares a whole solve.
+        levels = int(np.clip(log10(max(urgency, 1)), 1, 3 if patch.mesh.dimension == 2 else 1)) if is_graded else 1
+        for normal, end in levels * directions:
+            parts = []
+            for whole in todo:
+                cosines = whole.box.normals @ normal
+                axis = int(np.abs(cosines).argmax())
+                fraction = 0.5 + end * np.sign(cosines[axis]) * (0.5 - GRADING)
+                halves = sorted(
+                    cut_across(self._partition, whole, axis, fraction), key=lambda p: end * p.box.centre @ normal
+                )
+                far = halves[: int(bool(end) and len(halves) == 2 and self._is_far(halves[0], halves[1]))]
+                done, parts = done + far, parts + halves[len(far) :]
+            todo = parts
+        parts = settled(self._partition, done + todo, self._most_patches)
+        return dict.fromkeys(parts, max(min(degree, self._first + 1), degree - 1) if len(parts) > 1 else degree)
+
+    def _is_far(self, far: CutPatch, near: CutPatch) -> bool:
+        """Whether the near part has taken the trouble with it, so that the other needs no further cut."""
+        is_strong = self._partition.edges.is_strong
+        return not is_strong[far.edges].any()
+
+    def _end(self, patch: CutPatch, axis: int) -> int:
+        """±1 if singular edges run along just that end of the axis, and otherwise 0."""
+        box, is_strong = patch.box, self._partition.edges.is_strong[patch.edges]
+        if not is_strong.any():
+            return 0
+        heights = (patch.vertices - box.centre) @ box.normals[axis]
+        local = ((patch.segments[is_strong] - box.centre) @ box.normals[axis] - heights.min()) / np.ptp(heights)
+        return int((local.min(axis=1) > 0.9).any()) - int((local.max(axis=1) < 0.1).any())
+
+
+def _marked(shares: Floats, excess: float) -> Floats:
+    """The shares of the fewest patches that should bring an error within its allowance; zero for the others."""
+    order = np.argsort(-shares, kind="stable")
+    sums = np.cumsum(shares[order])
+    wanted = np.clip((1 - AIM / excess) / (1 - LEFT), LEAST_MARKED, MOST_MARKED) * sums[-1]
+    # Patches that are alike go together, so that rounding does not break a symmetry.
+    return np.where(shares >= 0.99 * shares[order[np.searchsorted(sums, wanted)]], shares, 0)
+
+
+class _Spectrum:
+    """The energies of a patch's coefficients (size, c, columns) and of their changes, by degree and by axis."""
+
+    def __init__(self, basis: PatchBasis, coefficients: Floats, changes: Floats) -> None:
+        self._powers, self._degree, self.has_corner_functions = basis.powers, basis.degree, bool(basis.span.corners)
+        self._coefficients = coefficients.reshape(basis.size, -1)
+        self._degrees = degrees = basis.powers.sum(axis=1)
+        energies = (self._coefficients**2).sum(axis=1)
+        by_degree = np.bincount(degrees, energies)[1:] + 1e-300
+        # Over two degrees, since symmetry may empty every other one.
+        self.decay = float(((by_degree[-1] + by_degree[-2]) / (by_degree[-2] + by_degree[-3])) ** 0.5)
+        self.decay = max(
+            self.decay,
+            float(by_degree[-1] / by_degree[-2:].sum()) ** 0.5
+            if by_degree[-2] > 0.01 * by_degree[-3] * self.decay**2
+            else 0,
+        )
+        recent = (changes**2).sum(axis=(1, 2)) + 0.1 * self.decay**2 * energies * (degrees == basis.degree - 1)
+        self.leans = (recent * (degrees >= basis.degree - 1)) @ basis.powers**2
+
+    def end(self, axis: int) -> int:
+        """±1 if the top two degrees add up at that end of the axis, as beside a layer, and otherwise 0."""
+        below = self._coefficients[self._degrees == self._degree - 1]
+        above = self._coefficients[(self._degrees == self._degree) & (self._powers[:, axis] > 0)]
+        weights = self._powers[self._degrees == self._degree - 1, axis, None] ** 2
+        product, first, second = ((weights * a * b).sum() for a, b in ((below, above), (below, below), (above, above)))
+        is_layer = product**2 > 0.8 * first * second and 0.5 * first < second < 4 * first
+        return int(np.sign(product)) * bool(is_layer)

@@ -1,0 +1,171 @@
+"""Reported quantities, linearised about a solution: the right-hand sides of their adjoints."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.estimation.residuals import Validator
+from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
+from ridgepde.formulations.galerkin.system import System
+from ridgepde.geometry.points import Points
+from ridgepde.solution.extremes import peaks
+from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.readings import Reading, piece_at, read
+from ridgepde.solution.selection import materials_in
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.quantity import Quantity
+
+
+@dataclass(eq=False)
+class Functional:
+    """A quantity of k components."""
+
+    quantity: Quantity
+    reading: Reading  # whose bar is that of its quadrature or search
+    loads: Floats  # (functions, c, k): its derivative by the coefficients
+    # The adjoints' data on faces: jumps (c, k), and loads (q, c, k) at the validation points.
+    gaps: dict[FaceSpace, Floats] = field(default_factory=dict)
+    tractions: dict[FaceSpace, Floats] = field(default_factory=dict)
+    # Of an extreme: the other patches, how far each falls short of it, and its slopes there by u and by ∇u.
+    rivals: tuple[Ints, Floats, Floats] | None = None
+    is_exact: bool = True  # or else the reading is from a rule that may be too poor for the integrand
+
+
+class Lineariser:
+    def __init__(self, system: System, x: Floats, function: Piecewise, validator: Validator) -> None:
+        self._system, self._space, self._x = system, system.space, x
+        self._field, self._validator = function, validator
+
+    def __call__(self, quantity: Quantity) -> Functional:
+        loads = np.zeros((*self._x.shape, int(np.prod(quantity.shape))))
+        if quantity.kind == "flux":
+            return self._flux(Functional(quantity, read(self._field, quantity), loads))
+        if quantity.kind == "value":
+            assert quantity.point is not None
+            part, functional = (
+                self._space.patches[piece_at(self._field, quantity)],
+                Functional(quantity, read(self._field, quantity), loads),
+            )
+            self._add(functional, part, Points.at(quantity.point[None]))
+            return functional
+        if quantity.is_pointwise:
+            return self._extreme(quantity, loads)
+        return self._integral(Functional(quantity, Reading(None, 0.0, None, 0.0), loads))
+
+    def _slopes(self, quantity: Quantity, part: PatchSpace, points: Points) -> tuple[Floats, Floats]:
+        """Its values (q, k), and its derivatives (q, 1 + d, c, k) by the jet of u."""
+        material = int(self._space.zoning.zone_origins[part.patch.zone])
+        state = part.basis.state(self._x[self._space.rows(part.patch)], points)
+        programs = quantity.program(material), *quantity.slopes(material)
+        values, by_value, by_gradient = (program(points.x, points.normals, state) for program in programs)
+        slopes = np.concatenate([by_value[..., None], by_gradient], axis=3).transpose(0, 3, 2, 1)
+        return np.nan_to_num(values.reshape(len(points), -1), posinf=0, neginf=0), np.nan_to_num(
+            slopes, posinf=0, neginf=0
+        )
+
+    def _add(self, functional: Functional, part: PatchSpace, points: Points) -> Floats:
+        """Add the derivative of a weighted sum over points, and return the values (q, k) there."""
+        values, slopes = self._slopes(functional.quantity, part, points)
+        tests = part.basis.jets(points) * points.weights[:, None, None]
+        functional.loads[self._space.rows(part.patch)] += np.tensordot(tests, slopes, ((0, 1), (0, 1)))
+        return values
+
+    def _extreme(self, quantity: Quantity, loads: Floats) -> Functional:
+        numbers, values, x, normals = peaks(self._field, quantity)
+
+        def at(k: int) -> tuple[PatchSpace, Points]:
+            return self._space.patches[numbers[k]], replace(
+                Points.at(x[k, None]), normals=None if normals is None else normals[k, None]
+            )
+
+        if not np.isfinite(values[0]):
+            read(self._field, quantity)  # which names the fault
+        reading = Reading(values[0], 0.0, x[0], float(np.abs(values[np.isfinite(values)]).mean()))
+        functional = Functional(quantity, reading, loads)
+        self._add(functional, *at(0))
+        slopes = self._slopes(quantity, *at(0))[1][0]
+        gains = np.array([np.linalg.norm(slopes[0]), np.linalg.norm(slopes[1:].reshape(-1, 1), 2)])
+        functional.rivals = numbers[1:], np.abs(values[1:] - values[0]), gains
+        return functional
+
+    def _integral(self, functional: Functional) -> Functional:
+        quantity = functional.quantity
+        # Rules from moments have nodes outside the domain, so they serve only an integrand that is affine in u.
+        functional.is_exact = is_affine = all(
+            not program.uses & ~graph.STATE and all(slope.constant is not None for slope in quantity.slopes(material))
+            for material, program in enumerate(quantity.programs)
+        )
+        total, squares, measure = 0.0, 0.0, 0.0
+        for part, points, share in self._rules(quantity, is_affine):
+            points = replace(points, weights=share * points.weights)
+            values = self._add(functional, part, points)
+            total, squares = total + points.weights @ values, squares + points.weights @ (values**2).sum(axis=1)
+            measure += points.weights.sum()
+        scale = 1 / measure if quantity.kind == "mean" else 1.0
+        value, magnitude = np.reshape(scale * total, quantity.shape), scale * np.sqrt(abs(squares) * measure)
+        functional.reading, functional.loads = Reading(value, 0.0, None, float(magnitude)), scale * functional.loads
+
+        # The adjoint is loaded on the tag, or through a derivative on the rim of the region.
+        if quantity.tag is not None:
+            for face, side, share in self._tagged(quantity):
+                slopes = self._slopes(quantity, face.sides[side], self._facing(face, side))[1]
+                functional.tractions[face] = functional.tractions.get(face, 0) + scale * share * slopes[:, 0]
+        elif quantity.uses_gradient:
+            is_chosen = self._in_region(quantity)
+            for face in self._space.faces:
+                for side, part in enumerate(face.sides if face.face.is_wall else ()):
+                    if is_chosen[part.patch.zone]:
+                        points = self._facing(face, side)
+                        load = np.einsum("qa,qack->qck", points.normals, self._slopes(quantity, part, points)[1][:, 1:])
+                        functional.tractions[face] = functional.tractions.get(face, 0) + scale * load
+        return functional
+
+    def _facing(self, face: FaceSpace, side: int, points: Points | None = None) -> Points:
+        """With normals that leave this side."""
+        points = self._validator.points(face) if points is None else points
+        return replace(points, normals=-points.normals) if side and points.normals is not None else points
+
+    def _in_region(self, quantity: Quantity) -> Floats:
+        """For each zone."""
+        return materials_in(self._field, quantity.region)[self._space.zoning.zone_origins]
+
+    def _rules(self, quantity: Quantity, is_affine: bool) -> Iterator[tuple[PatchSpace, Points, float]]:
+        if quantity.tag is None:
+            is_chosen = self._in_region(quantity)
+            for part in self._space.patches:
+                if is_chosen[part.patch.zone]:
+                    yield part, part.rule if is_affine else part.check_rule, 1.0
+            return
+        for face, side, share in self._tagged(quantity):
+            yield face.sides[side], self._facing(face, side, face.rule[0] if is_affine else face.check_rule), share
+
+    def _tagged(self, quantity: Quantity) -> Iterator[tuple[FaceSpace, int, float]]:
+        """The sides of the tag's faces that lie in the region, with a half for a facet that is met from both."""
+        zoning, domain = self._space.zoning, self._space.zoning.domain
+        is_tagged, in_region = np.zeros(len(domain.mesh.facets) + 1, bool), np.zeros(len(domain.mesh.cells) + 1, bool)
+        is_tagged[domain.facets_in(quantity.tag)] = True
+        in_region[slice(-1) if quantity.region is None else domain.cells_in(quantity.region)] = True
+        for face in self._space.faces:
+            facets = face.face.facets
+            if face.face.is_wall and is_tagged[zoning.facet_parents[facets.numbers[0]]]:
+                is_in = in_region[zoning.cell_parents[facets.cells[0]]] & (facets.cells[0] >= 0)
+                yield from ((face, side, 1 / is_in.sum()) for side in range(len(face.sides)) if is_in[side])
+
+    def _flux(self, functional: Functional) -> Functional:
+        system, direction, count = self._system, functional.quantity.direction, self._x.shape[1]
+        flat = functional.loads.reshape(-1, count)
+        for face, side, share in self._tagged(functional.quantity):
+            sign, facets = 1 - 2 * side, face.face.facets
+            is_open = len(face.sides) == 2 and share < 1
+            if face.is_free or (is_open and sign * (face.face.areas @ facets.normals) @ direction < 0):
+                continue
+            np.add.at(flat, system.unknowns(face), system.flux_rows(face, side)[0].T)
+            functional.gaps[face] = -sign * np.eye(count)
+            if len(face.sides) == 1 and not (load := face.zoning.conditions[face.face.label].load.value).is_zero:
+                site = face.sides[0].site(self._validator.points(face), self._x[self._space.rows(face.face.sides[0])])
+                functional.tractions[face] = site(load).swapaxes(1, 2)
+        return functional

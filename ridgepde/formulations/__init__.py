@@ -1,0 +1,1 @@
+"""From a space and a law to a linear system."""

@@ -1,0 +1,1 @@
+"""The variational form: symmetric interior penalty with lifted jumps."""

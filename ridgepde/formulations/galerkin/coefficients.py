@@ -1,0 +1,90 @@
+"""The law's operators at points, as arrays that act on jets: a value and then a gradient.
+
+An array's first axis has length 1 where it does not vary.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.discretisation.sites import Site
+from ridgepde.errors import Key
+from ridgepde.symbolic.law import Material, Operator
+from ridgepde.symbolic.program import Program
+
+
+@dataclass(frozen=True, eq=False)
+class WeakForm:
+    """∫ (factors·jet(u) + constant)·jet(v), whose first row is −S and whose others are F."""
+
+    factors: Floats  # (q, 1 + d, c, c, 1 + d): by the test's derivative and component, then the trial's
+    constant: Floats  # (q, 1 + d, c)
+    has_lower_terms: bool
+
+    @classmethod
+    def at(cls, site: Site) -> WeakForm:
+        if is_constant(site.material):
+            return _constant_form(site.material)
+        site.diffusion  # noqa: B018  (refuses one that is not positive)
+        return cls._of(site.material, site)
+
+    @classmethod
+    def _of(cls, material: Material, site: Site | None) -> WeakForm:
+        (source, by_source), (flux, by_flux) = (affine(part, site) for part in (material.source, material.flux))
+        factors = _joined([-by_source[:, None], by_flux.swapaxes(1, 2)], axis=1)
+        constant = _joined([-source[:, None], flux.swapaxes(1, 2)], axis=1)
+        lower = material.source.value, material.source.gradient, material.flux.value
+        return cls(factors, constant, not all(program.is_zero for program in lower))
+
+    @property
+    def principal(self) -> Floats:
+        """The factors of the diffusion alone."""
+        if not self.has_lower_terms:
+            return self.factors
+        factors = self.factors.copy()
+        factors[:, 0] = factors[..., 0] = 0
+        return factors
+
+    def diffusion_along(self, directions: Floats) -> Floats:
+        """The geometric mean (q,) over the components, along unit directions (q, d)."""
+        tensors = np.einsum("qaccb->qcab", self.factors[:, 1:, :, :, 1:])
+        along = np.abs(((tensors @ directions[:, None, :, None])[..., 0] * directions[:, None]).sum(axis=2))
+        return along.prod(axis=1) ** (1 / along.shape[1]) + 1e-300
+
+    def velocities(self) -> tuple[Floats, Floats]:
+        """Each component's own convection (q, c, d), in the source and in the flux."""
+        return np.einsum("qcca->qca", self.factors[:, 0, :, :, 1:]), -np.einsum(
+            "qacc->qca", self.factors[:, 1:, :, :, 0]
+        )
+
+
+@lru_cache(maxsize=1024)
+def is_constant(material: Material) -> bool:
+    return all(program.constant is not None for program in (*material.flux.programs, *material.source.programs))
+
+
+@lru_cache(maxsize=1024)
+def _constant_form(material: Material) -> WeakForm:
+    return WeakForm._of(material, None)
+
+
+def values(program: Program, site: Site | None, key: Key = ("equation",)) -> Floats:
+    if program.constant is not None:
+        return program.constant[None]
+    assert site is not None
+    return site(program, key)
+
+
+def affine(operator: Operator, site: Site | None, key: Key = ("equation",)) -> tuple[Floats, Floats]:
+    """Its constant (q, ...) and its factors (q, ..., c, 1 + d)."""
+    constant, value, gradient = (values(program, site, key) for program in operator.programs[:3])
+    return constant, _joined([value[..., None], gradient], axis=-1)
+
+
+def _joined(parts: list[Floats], axis: int) -> Floats:
+    count = max(map(len, parts))
+    return np.concatenate([np.broadcast_to(part, (count, *part.shape[1:])) for part in parts], axis=axis)

@@ -1,0 +1,240 @@
+"""The bases and the rules of all patches and faces. It keeps what a refinement has not changed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.discretisation.options import SpaceOptions
+from ridgepde.discretisation.scan import witnesses
+from ridgepde.discretisation.sites import Site
+from ridgepde.discretisation.spaces import LocalFunction
+from ridgepde.discretisation.zones import Zoning
+from ridgepde.formulations.galerkin.coefficients import is_constant
+from ridgepde.geometry.points import Points
+from ridgepde.patches.patch import CutFace, CutPatch
+from ridgepde.quadrature import interior, moments
+from ridgepde.spaces.basis import PatchBasis, Span
+from ridgepde.spaces.modes import modes_of
+from ridgepde.spaces.singular import StrongCorners
+from ridgepde.symbolic.law import Material
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.samples import Sample
+
+# A rule for data that vary has this many degrees more than one for products of modes; the rule that checks it, twice.
+EXTRA_DEGREES = 2
+# Moments lose too many digits on a patch that fills less than this share of its box, or below this tolerance.
+LEAST_FILL, MOMENT_TOLERANCE = 0.05, 1e-6
+
+
+@dataclass(eq=False)
+class PatchSpace:
+    """A patch with its law, its basis and the rule that integrates them."""
+
+    zoning: Zoning
+    span: Span
+    wants_digits: bool
+    _fits: dict[Sample, LocalFunction] = field(default_factory=dict)
+
+    @property
+    def patch(self) -> CutPatch:
+        return self.span.patch
+
+    @property
+    def degree(self) -> int:
+        return self.span.modes.degree
+
+    @property
+    def material(self) -> Material:
+        return self.zoning.materials[self.patch.zone]
+
+    @cached_property
+    def landmarks(self) -> Points | None:
+        """Points in the narrow features of the data."""
+        programs = [*self.material.flux.programs, *self.material.source.programs]
+        if not any(program.may_be_rough for program in programs):
+            return None
+        share = self.patch.volume / self.zoning.domain.measure
+        return witnesses(self.patch.interior, self.patch.frame, programs, share)
+
+    @cached_property
+    def is_by_moments(self) -> bool:
+        """Their nodes may lie outside the domain, where data that vary need not exist."""
+        fill = self.patch.volume / self.patch.box.volume
+        is_plain = is_constant(self.material) and not self.zoning.is_nonlinear and self.zoning.mesh.dimension == 3
+        return is_plain and fill > (0.5 if self.wants_digits else LEAST_FILL)
+
+    @cached_property
+    def rule(self) -> Points:
+        if self.is_by_moments:
+            return moments.volume_rule(self.patch, 2 * self.span.modes.series_degree)
+        return self.inner_rule(0 if is_constant(self.material) else 1)
+
+    def inner_rule(self, richness: int) -> Points:
+        degree = 2 * self.span.modes.series_degree + richness * EXTRA_DEGREES
+        return interior.patch_points(self.patch, degree, self.landmarks, self.span.corners)
+
+    @cached_property
+    def check_rule(self) -> Points:
+        """Richer, at other points, and in the domain."""
+        return self.inner_rule(2)
+
+    @cached_property
+    def basis(self) -> PatchBasis:
+        return PatchBasis.of(self.span, self.rule, self.span.terms(self.rule))
+
+    @cached_property
+    def held_area(self) -> float:
+        """That of its faces with a penalty, as its reference box sees them."""
+        held = [face for face, _ in self.patch.sides() if has_penalty(self.zoning, face)]
+        return sum(self.reference_area(face) for face in held)
+
+    def reference_area(self, face: CutFace) -> float:
+        return float(face.areas @ np.sqrt(((face.facets.normals @ self.patch.box.edges.T) ** 2).sum(axis=1)))
+
+    def site(self, points: Points, state: Floats | None) -> Site:
+        """The law at points, about the function with the coefficients `state` (size, c)."""
+        return Site(self.material, points, None if state is None else partial(self.basis.state, state), self._slope)
+
+    def _slope(self, sample: Sample, x: Floats, axes: tuple[int, ...]) -> Floats:
+        """A derivative of a callable, from its fit."""
+        if sample not in self._fits:
+            self._fits[sample] = self.basis.function(self.basis.fitted(self.rule, sample(self.rule.x)[:, None]))
+        return self._fits[sample].jet(Points.at(x), len(axes))[-1][:, 0].T[axes[::-1]]
+
+
+@dataclass(eq=False)
+class FaceSpace:
+    face: CutFace
+    sides: tuple[PatchSpace, ...]
+
+    @property
+    def zoning(self) -> Zoning:
+        return self.sides[0].zoning
+
+    @cached_property
+    def programs(self) -> tuple[Program, ...]:
+        """The data of its condition or its transmission."""
+        parts = self.zoning.conditions if len(self.sides) == 1 else self.zoning.transmissions
+        return () if self.face.label < 0 else parts[self.face.label].programs
+
+    @cached_property
+    def has_resistance(self) -> bool:
+        is_transmission = len(self.sides) == 2 and self.face.label >= 0
+        return is_transmission and not self.zoning.transmissions[self.face.label].resistance.is_zero
+
+    @cached_property
+    def is_free(self) -> bool:
+        """Whether it adds nothing to the system."""
+        return not has_penalty(self.zoning, self.face) and all(program.is_zero for program in self.programs)
+
+    @cached_property
+    def has_varying_data(self) -> bool:
+        return any(program.constant is None for program in self.programs)
+
+    @cached_property
+    def landmarks(self) -> Points | None:
+        is_rough = any(program.may_be_rough for program in self.programs)
+        return witnesses(self.face.pieces, self.face.sides[0].frame, self.programs, 0.0) if is_rough else None
+
+    @cached_property
+    def rule(self) -> tuple[Points, Floats]:
+        """Points with weights for dS, and weights (q, d) for n dS."""
+        laws = [side.material for side in self.sides]
+        is_plain = all(
+            law.flux.value.is_zero and law.source.gradient.is_zero and not any(p.uses for p in law.flux.programs)
+            for law in laws
+        )
+        is_plain = is_plain and not (self.has_varying_data or self.has_resistance)
+        if is_plain and self.zoning.mesh.dimension == 3 and not (self.sides[0].wants_digits and self._is_ill_fitted()):
+            return moments.face_rule(self.face, self._degree)
+        points = self.inner_rule(0 if is_plain else 1)
+        return points, points.weights[:, None] * np.asarray(points.normals)
+
+    def inner_rule(self, richness: int) -> Points:
+        corners = list(dict.fromkeys(corner for side in self.sides for corner in side.span.corners))
+        degree = self._degree + richness * EXTRA_DEGREES
+        return interior.resolving_points(self.face.pieces, self.face.sides, degree, self.landmarks, corners)
+
+    @cached_property
+    def check_rule(self) -> Points:
+        """Richer, at other points, and on the face."""
+        return self.inner_rule(2)
+
+    @property
+    def _degree(self) -> int:
+        return 2 * max(side.span.modes.series_degree for side in self.sides)
+
+    def _is_ill_fitted(self) -> bool:
+        return not all(side.is_by_moments for side in self.sides)
+
+
+def has_penalty(zoning: Zoning, face: CutFace) -> bool:
+    return len(face.sides) == 2 or any(zoning.conditions[face.label].fixed)
+
+
+class Space:
+    """Unknowns are ordered by patch, then by function, then by component."""
+
+    def __init__(self, zoning: Zoning, patches: Sequence[PatchSpace], faces: Sequence[FaceSpace]) -> None:
+        self.zoning, self.patches, self.faces = zoning, patches, faces
+        self.index = {part.patch: k for k, part in enumerate(patches)}
+        self.starts = np.cumsum([0, *(part.span.size for part in patches)])
+
+    @property
+    def size(self) -> int:
+        return int(self.starts[-1]) * self.zoning.components
+
+    def rows(self, patch: CutPatch) -> slice:
+        """Its functions, in an array (functions, c, ...) of coefficients."""
+        k = self.index[patch]
+        return slice(self.starts[k], self.starts[k + 1])
+
+    def norm(self, x: Floats) -> float:
+        """In L², of coefficients (functions, c)."""
+        scale = float(np.abs(x).max()) or 1.0  # so that tiny data do not underflow
+        return scale * float(np.sqrt(self.masses @ ((x / scale) ** 2).sum(axis=1)))
+
+    @cached_property
+    def volumes(self) -> Floats:
+        return np.array([part.basis.volume for part in self.patches])
+
+    @cached_property
+    def masses(self) -> Floats:
+        """The squared norm of each function."""
+        return np.repeat(self.volumes, np.diff(self.starts))
+
+    @cached_property
+    def one(self) -> Floats:
+        """The coefficients (functions,) of the constant 1."""
+        one = np.zeros(self.starts[-1])
+        one[self.starts[:-1]] = [1 / part.basis.constant for part in self.patches]
+        return one
+
+    @cached_property
+    def is_lower(self) -> Floats:
+        """Which functions lack the top degree."""
+        return np.concatenate([np.arange(part.basis.size) < part.basis.lower for part in self.patches])
+
+
+class SpaceBuilder:
+    def __init__(self, zoning: Zoning, options: SpaceOptions, tolerance: float) -> None:
+        self._zoning, self._options, self._wants_digits = zoning, options, tolerance < MOMENT_TOLERANCE
+        self._corners = StrongCorners(zoning, tolerance, options.corners)
+        self._patches: dict[tuple[CutPatch, int], PatchSpace] = {}
+        self._faces: dict[tuple[object, ...], FaceSpace] = {}
+
+    def __call__(self, degrees: Mapping[CutPatch, int], faces: Sequence[CutFace]) -> Space:
+        self._patches = {key: self._patches.get(key) or self._new(*key) for key in degrees.items()}
+        by_patch = {patch: part for (patch, _), part in self._patches.items()}
+        beside = [(face, tuple(by_patch[side] for side in face.sides)) for face in faces]
+        self._faces = {key: self._faces.get(key) or FaceSpace(*key) for key in beside}
+        return Space(self._zoning, list(self._patches.values()), list(self._faces.values()))
+
+    def _new(self, patch: CutPatch, degree: int) -> PatchSpace:
+        modes = modes_of(self._options, patch.mesh.dimension, degree)
+        return PatchSpace(self._zoning, Span(patch, modes, *self._corners.around(patch)), self._wants_digits)

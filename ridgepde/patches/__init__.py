@@ -1,0 +1,1 @@
+"""Cutting a mesh into many small patches by planes."""

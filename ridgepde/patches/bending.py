@@ -1,0 +1,136 @@
+"""Gauss points on many simplices at once, bent with their cells, in a compiled loop."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from numba import njit
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.geometry.mesh import lattice
+from ridgepde.geometry.patches import bend_rows
+from ridgepde.geometry.points import Pieces, Points
+from ridgepde.geometry.rules import simplex_rule
+
+
+def gauss_points(pieces: Pieces, counts: Ints) -> Points:
+    """With counts (n,) points along each direction of each simplex."""
+    nodes, starts = _rules(pieces.simplices.shape[1] - 1, int(counts.max()))
+    return _placed(pieces, nodes, starts[counts - 1], starts[counts])
+
+
+def outline_of(pieces: Pieces) -> Floats:
+    """The true positions (m, d) of the vertices, and of the middles of the edges."""
+    nodes = lattice(pieces.simplices.shape[1] - 1, 2) / 2
+    first = np.zeros(len(pieces), np.int64)
+    points = _placed(pieces, np.c_[np.ones(len(nodes)), nodes], first, first + len(nodes))
+    return points.base + points.offset
+
+
+def spans(pieces: Pieces, matrix: Floats) -> Floats:
+    """The share (n,) of a reference box's width that each simplex spans."""
+    edges = pieces.edges.reshape(-1, len(matrix)) @ matrix.T
+    return np.minimum(np.abs(edges).reshape(len(pieces), -1).max(axis=1) / 2, 1.0)
+
+
+@cache
+def _rules(dimension: int, most: int) -> tuple[Floats, Ints]:
+    """Rows of a weight and reference coordinates, for each count in turn, and where each count's rows start."""
+    rules = [simplex_rule(dimension, count) for count in range(1, most + 1)]
+    nodes = np.concatenate([np.c_[weights, barycentric[:, 1:]] for barycentric, weights in rules])
+    return nodes, np.cumsum([0, *(len(weights) for _, weights in rules)])
+
+
+def _placed(pieces: Pieces, nodes: Floats, first: Ints, last: Ints) -> Points:
+    mesh, dimension = pieces.mesh, pieces.mesh.dimension
+    if (bend := mesh.bend) is None:
+        rows, powers = np.full(len(pieces), -1), lattice(dimension, 1)
+        maps = np.zeros((0, dimension)), np.zeros((0, dimension, dimension)), np.zeros((0, 1, dimension))
+    else:
+        rows, powers = bend_rows(mesh, pieces.cells), lattice(dimension, bend.degree)
+        maps = bend.origins, bend.inverses, bend.monomials
+    normals = np.zeros((0, dimension)) if pieces.normals is None else pieces.normals
+    arrays = pieces.simplices, pieces.sizes, normals, nodes, first, last, rows, powers, *maps
+    base, offset, weights, normals = _place(*map(np.ascontiguousarray, arrays))
+    return Points(base, offset, weights, None if pieces.normals is None else normals)
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _place(
+    simplices: Floats,
+    sizes: Floats,
+    normals: Floats,
+    nodes: Floats,
+    first: Ints,
+    last: Ints,
+    rows: Ints,
+    powers: Ints,
+    origins: Floats,
+    inverses: Floats,
+    monomials: Floats,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    d, total, degree = simplices.shape[2], 0, 0
+    for k in range(len(simplices)):
+        total += last[k] - first[k]
+    for term in range(len(powers)):
+        degree = max(degree, powers[term, 0])
+    base, offset, weights = np.empty((total, d)), np.zeros((total, d)), np.empty(total)
+    turned = np.empty((total if len(normals) else 0, d))
+    values, slopes = np.ones((3, degree + 1)), np.zeros((3, degree + 1))
+    gradient, jacobian, cofactors = np.zeros((3, 3)), np.zeros((3, 3)), np.zeros((3, 3))
+    jacobian[2, 2], q = 1.0, -1
+    for k in range(len(simplices)):
+        row = rows[k]
+        for node in range(first[k], last[k]):
+            q += 1
+            weights[q] = sizes[k] * nodes[node, 0]
+            for a in range(d):
+                base[q, a] = simplices[k, 0, a]
+                for j in range(1, simplices.shape[1]):
+                    offset[q, a] += nodes[node, j] * (simplices[k, j, a] - simplices[k, 0, a])
+                if len(normals):
+                    turned[q, a] = normals[k, a]
+            if row < 0:
+                continue
+            for a in range(d):
+                reference = 0.0
+                for b in range(d):
+                    reference += inverses[row, a, b] * (base[q, b] - origins[row, b] + offset[q, b])
+                    gradient[a, b] = 0
+                for power in range(1, degree + 1):
+                    slopes[a, power], values[a, power] = power * values[a, power - 1], reference * values[a, power - 1]
+            for term in range(len(powers)):
+                i, j, m = powers[term, 0], powers[term, 1], powers[term, 2] if d == 3 else 0
+                x, y, z = values[0, i], values[1, j], values[2, m]
+                by_x, by_y, by_z = slopes[0, i] * y * z, x * slopes[1, j] * z, x * y * slopes[2, m]
+                for a in range(d):
+                    factor = monomials[row, term, a]
+                    offset[q, a] += factor * x * y * z
+                    gradient[a, 0] += factor * by_x
+                    gradient[a, 1] += factor * by_y
+                    gradient[a, 2] += factor * by_z
+            for a in range(d):
+                for b in range(d):
+                    jacobian[a, b] = a == b
+                    for c in range(d):
+                        jacobian[a, b] += gradient[a, c] * inverses[row, c, b]
+            for a in range(3):
+                for b in range(3):
+                    i, j, m, n = (a + 1) % 3, (a + 2) % 3, (b + 1) % 3, (b + 2) % 3
+                    cofactors[a, b] = jacobian[i, m] * jacobian[j, n] - jacobian[i, n] * jacobian[j, m]
+            stretch = 0.0
+            if len(normals):  # Nanson's formula
+                for a in range(d):
+                    turned[q, a] = 0
+                    for b in range(d):
+                        turned[q, a] += cofactors[a, b] * normals[k, b]
+                    stretch += turned[q, a] ** 2
+                stretch = np.sqrt(stretch)
+                for a in range(d):
+                    turned[q, a] /= stretch
+            else:
+                for b in range(3):
+                    stretch += cofactors[0, b] * jacobian[0, b]
+            weights[q] *= abs(stretch)
+    return base, offset, weights, turned

@@ -1,0 +1,112 @@
+"""The edges (in 2D, the points) at which a subdomain's wall turns or its condition changes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints, Mask
+from ridgepde.geometry.layout import Walls
+from ridgepde.geometry.patches import Facets, bend_rows, components
+from ridgepde.geometry.soup import measures
+
+# Turns of a wall, in radians: below FLAT it is rounding in the file, and below SHARP the faceting of a smooth wall.
+FLAT, SHARP = 1e-3, 0.6
+# Between curved cells, a smaller turn is no edge at all.
+SMOOTH = 0.3
+# A notch wider than this is opened along one of its walls; a narrower one along its bisector, to leave no sliver.
+WIDE_NOTCH = 1.4 * np.pi
+
+
+@dataclass(frozen=True, eq=False)
+class SingularEdges:
+    segments: Floats  # (n, 2, d), straight; in 2D the point twice
+    subdomains: Ints  # (n,)
+    is_kink: Mask  # (n,): only the faceting of a smooth wall
+    is_strong: Mask  # (n,): the gradient may be unbounded there
+    # (n, 2, d + 2): planes through the edge that would leave it in corners of patches; zero where none is needed
+    planes: Floats
+
+
+def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask, is_system: bool) -> SingularEdges:
+    """`is_fixed` (conditions + 1,) says which conditions give u; its last entry, for no condition, is False."""
+    mesh, dimension = walls.mesh, walls.mesh.dimension
+    numbers, sides = np.nonzero(is_wall[:, None] & (mesh.facet_cells >= 0))
+    facets = Facets.of(mesh, numbers).flipped(sides == 1)
+    owners, conditions = subdomains[facets.cells[:, 0]], walls.conditions[numbers, sides]
+    beyond = np.where(conditions >= 0, -1, walls.zones[facets.cells[:, 1]])
+    labels = np.column_stack([conditions, beyond, walls.transmissions[numbers]])
+
+    # An edge of a subdomain lies between two of its wall facets.
+    local = np.array(list(combinations(range(dimension), dimension - 1)))
+    keys = (mesh.facets[numbers][:, local] @ len(mesh.points) ** np.arange(dimension - 1)).ravel()
+    order = np.lexsort((keys, owners.repeat(dimension)))
+    repeats = (np.diff(keys[order]) == 0) & (np.diff(owners.repeat(dimension)[order]) == 0)
+    firsts = np.flatnonzero(repeats & ~np.r_[False, repeats[:-1]] & ~np.r_[repeats[1:], False])
+    pairs, places = np.divmod(np.column_stack([order[firsts], order[firsts + 1]]), dimension)
+    segments = facets.vertices[pairs[:, :1], local[places[:, 0]][:, [0, -1]]]
+    arms = facets.vertices[pairs, dimension - 1 - places] - segments[:, :1]
+    normals = facets.normals[pairs]
+    axes = _unit(segments[:, 1:] - segments[:, :1])
+    arms = _unit(arms - (arms * axes).sum(axis=2, keepdims=True) * axes)
+    straight = angles = _angles(arms, normals)
+
+    rows = bend_rows(mesh, facets.cells[pairs, 0])
+    is_curved = (rows >= 0).any(axis=1)
+    if mesh.bend is not None:
+        which = np.nonzero(rows >= 0)
+        jacobians = mesh.bend(rows[which], segments[which[0]].mean(axis=1))[1]
+        true_arms, true_normals, true_axes = arms.copy(), normals.copy(), axes.repeat(2, axis=1)
+        true_axes[which] = _unit(np.einsum("nij,nj->ni", jacobians, true_axes[which]))
+        true_arms[which] = np.einsum("nij,nj->ni", jacobians, arms[which])
+        true_normals[which] = _unit(np.linalg.solve(jacobians.swapaxes(1, 2), normals[which][..., None])[..., 0])
+        angles = _angles(true_arms - (true_arms * true_axes).sum(axis=2, keepdims=True) * true_axes, true_normals)
+
+    turns, changes = angles - np.pi, (labels[pairs[:, 0]] != labels[pairs[:, 1]]).any(axis=1)
+    is_notch = turns > SHARP
+    is_sharp = changes | (np.abs(turns) > SHARP)
+    is_kink = ~is_sharp & (turns > np.where(is_curved, SMOOTH, FLAT))
+    is_mixed = is_fixed[conditions[pairs[:, 0]]] != is_fixed[conditions[pairs[:, 1]]]
+    is_junction = changes & (beyond[pairs] >= 0).any(axis=1)
+    is_strong = is_notch | (changes & (turns > -SMOOTH)) | is_junction
+    is_strong |= is_mixed & (angles > (np.pi / 3 if is_system else 0.55 * np.pi))
+
+    wall_normals, noise = _flat_sheets(facets, pairs[np.abs(straight - np.pi) < FLAT], mesh.size)
+    normals = wall_normals[pairs]
+    middle = np.sin(straight / 2)[:, None] * arms[:, 0] + np.cos(straight / 2)[:, None] * normals[:, 0]
+    is_wide = straight > WIDE_NOTCH
+    cuts = np.where(is_wide[:, None, None], normals, middle[:, None])
+    is_slit = straight > 2 * np.pi - SHARP
+    cuts[is_slit, 1] = arms[is_slit, 0]
+    cuts[~is_wide, 1] = 0
+    cuts[turns < -SMOOTH] = 0
+    planes = np.dstack([cuts, (cuts * segments[:, :1]).sum(axis=2), noise[pairs].max(axis=1).repeat(2).reshape(-1, 2)])
+    kept = is_sharp | is_kink
+    return SingularEdges(segments[kept], owners[pairs[kept, 0]], is_kink[kept], is_strong[kept], planes[kept])
+
+
+def _unit(vectors: Floats) -> Floats:
+    return vectors / np.maximum(np.sqrt((vectors**2).sum(axis=-1, keepdims=True)), 1e-300)
+
+
+def _angles(arms: Floats, normals: Floats) -> Floats:
+    """Through the material, between two walls that run along `arms` (n, 2, d) and have outward `normals`."""
+    angles = np.arctan2(-(arms[:, 1] * normals[:, 0]).sum(axis=1), (arms[:, 1] * _unit(arms[:, 0])).sum(axis=1))
+    return np.where(angles < 1e-7, angles + 2 * np.pi, angles)
+
+
+def _flat_sheets(facets: Facets, coplanar: Ints, size: float) -> tuple[Floats, Floats]:
+    """For each facet, the normal of the flat wall that it is part of, and how far that wall strays from a plane."""
+    sheets = components(len(facets), coplanar)
+    sums = np.zeros((sheets.max() + 1, facets.normals.shape[1]))
+    np.add.at(sums, sheets, facets.normals * measures(facets.vertices)[:, None])
+    normals = _unit(sums)[sheets]
+    heights = np.einsum("nkd,nd->nk", facets.vertices, normals)
+    lowest, highest = np.full(len(sums), np.inf), np.full(len(sums), -np.inf)
+    np.minimum.at(lowest, sheets, heights.min(axis=1))
+    np.maximum.at(highest, sheets, heights.max(axis=1))
+    noise = 2 * (highest - lowest)[sheets]
+    is_flat = noise < FLAT * size / 10  # or else it is a finely meshed curve
+    return np.where(is_flat[:, None], normals, facets.normals), np.where(is_flat, noise, 0.0)

@@ -1,0 +1,204 @@
+"""The patches that cover a mesh, and cutting one of them by a plane."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints, Mask
+from ridgepde.geometry.layout import Walls
+from ridgepde.geometry.patches import Facets, components, groups_of
+from ridgepde.geometry.soup import measures
+from ridgepde.patches import clipping
+from ridgepde.patches.edges import singular_edges
+from ridgepde.patches.patch import CutFace, CutPatch
+
+# A plane this near to a vertex, relative to the patch's radius, goes through it.
+SNAP = 1e-11
+# A part that is fewer than this many snaps thick is rounding, and the cut that would make it is refused.
+THINNEST = 30.0
+
+
+class Partition:
+    """At first, one patch for each subdomain: a set of cells that no wall and no tagged facet divides."""
+
+    def __init__(self, walls: Walls, is_fixed: Mask, is_system: bool) -> None:
+        self.mesh = mesh = walls.mesh
+        first, second = mesh.facet_cells.T
+        is_wall = walls.is_wall() | (walls.kinds > 0)
+        others = (first + second)[mesh.cell_facets] - np.arange(len(mesh.cells))[:, None]
+        self._neighbours = np.where(is_wall[mesh.cell_facets], -1, others)
+        self._slots = np.full(len(mesh.cells), -1)
+        self.subdomains = owners = components(len(mesh.cells), mesh.facet_cells[~is_wall])
+        self.edges = singular_edges(walls, is_wall, owners, is_fixed, is_system)
+        no_planes = np.zeros((0, mesh.dimension + 2))
+        patches = [CutPatch(mesh, int(walls.zones[cells[0]]), k, no_planes, cells) for k, cells in groups_of(owners)]
+
+        numbers, sides = np.nonzero(walls.conditions >= 0)
+        inner = np.flatnonzero(is_wall & (walls.conditions[:, 0] < 0))
+        labels = np.r_[walls.conditions[numbers, sides], walls.transmissions[inner]]
+        is_flipped = np.where(
+            labels[len(sides) :] < 0, owners[first[inner]] > owners[second[inner]], walls.reversed[inner]
+        )
+        facets = Facets.of(mesh, np.r_[numbers, inner]).flipped(np.r_[sides == 1, is_flipped])
+        pairs = owners[facets.cells]
+        pairs[: len(sides), 1] = -1
+        keys, groups = np.unique(np.c_[pairs, labels, walls.kinds[facets.numbers]], axis=0, return_inverse=True)
+        faces = [
+            CutFace(tuple(patches[k] for k in keys[group, :2] if k >= 0), int(keys[group, 2]), True, facets[members])
+            for group, members in groups_of(groups.ravel())
+        ]
+        self._patches = dict.fromkeys(patches)
+        _attach(faces)
+        for k, members in groups_of(self.edges.subdomains):
+            patches[k].edges, patches[k].segments = members, self.edges.segments[members]
+        self._forget_cells(patches, mesh.size)
+
+    def __iter__(self) -> Iterator[CutPatch]:
+        return iter(list(self._patches))
+
+    def __len__(self) -> int:
+        return len(self._patches)
+
+    def faces(self) -> list[CutFace]:
+        return [face for patch in self._patches for face in patch.faces if face.sides[0] is patch]
+
+    def split(self, patch: CutPatch, plane: Floats, least_share: float = 0.0) -> list[CutPatch]:
+        """Replace a patch by its connected parts on each side of a plane (normal, offset, snap).
+
+        It stays as it is if the plane misses it, or would cut off less than `least_share` of its volume.
+        """
+        mesh, dimension, radius = self.mesh, self.mesh.dimension, patch.box.radius
+        plane = np.r_[plane[: dimension + 1], plane[-1] + mesh.rounding + SNAP * radius]
+        labels, section, beside = self._section(patch, plane)
+        if not len(section) or labels.max() < 1:
+            return [patch]
+        cut = Facets(section, np.tile(plane[:dimension], (len(section), 1)), beside, np.full(len(section), -1))
+        faces = [*patch.faces, CutFace((patch, patch), -1, False, cut)]
+        facets, face_of, child_of = self._shared_out(patch, faces, plane, labels)
+
+        areas, count = measures(facets.vertices), labels.max() + 1
+        cones = areas * ((facets.vertices[:, 0] - patch.box.centre) * facets.normals).sum(axis=1) / dimension
+        volumes = np.bincount(child_of.ravel() + 1, np.outer(cones, [1, -1]).ravel(), count + 1)[1:]
+        surfaces = np.bincount(child_of.ravel() + 1, areas.repeat(2), count + 1)[1:]
+        if (volumes <= np.maximum(least_share * patch.volume, THINNEST * plane[-1] * surfaces / 2)).any():
+            return [patch]
+
+        children = []
+        for k in range(count):
+            members, sides = np.nonzero(labels == k)
+            own = np.r_[plane[:-1] * (1 - 2 * sides[0]), plane[-1]]
+            cells = patch.members[members] if len(patch.members) else patch.members
+            children.append(CutPatch(mesh, patch.zone, patch.origin, np.vstack([patch.planes, own]), cells))
+        new_faces = []
+        real = np.flatnonzero(areas > 0)
+        for _, members in groups_of(((face_of * (count + 1) + child_of[:, 0]) * (count + 1) + child_of[:, 1])[real]):
+            rows = real[members]
+            face, mine = faces[face_of[rows[0]]], child_of[rows[0]]
+            sides = tuple(side if k < 0 else children[k] for side, k in zip(face.sides, mine, strict=False))
+            new_faces.append(CutFace(sides, face.label, face.is_wall, facets[rows]))
+        _detach(list(patch.faces))
+        _attach(new_faces)
+        del self._patches[patch]
+        self._patches.update(dict.fromkeys(children))
+        self._forget_cells(children, radius)
+        for child in children:
+            _inherit_edges(patch, child)
+        return children
+
+    def _section(self, patch: CutPatch, plane: Floats) -> tuple[Ints, Floats, Ints]:
+        if patch.is_convex:
+            heights = patch.vertices @ plane[:-2] - plane[-2]
+            sides = plane[None][: int(min(heights.max(), -heights.min()) > plane[-1])]
+            section = clipping.sides_within(sides, patch.planes, patch.box.centre, 2 * patch.box.radius)[0]
+            return np.array([[0, 1]]), section, np.full((len(section), 2), -1)
+        self._slots[patch.members] = np.arange(len(patch.members))
+        mesh = self.mesh
+        found = clipping.split_cells(
+            mesh.points, mesh.cells, self._neighbours, patch.members, self._slots, patch.planes, plane
+        )
+        self._slots[patch.members] = -1
+        return found
+
+    def _shared_out(
+        self, patch: CutPatch, faces: list[CutFace], plane: Floats, labels: Ints
+    ) -> tuple[Facets, Ints, Ints]:
+        """The faces' facets, cut; the face of each; and the child (n, 2) on each side, or -1 for another patch."""
+        whole = Facets.joined([face.facets for face in faces])
+        vertices, parents, sides = clipping.split_facets(whole.vertices, plane)
+        facets = Facets(vertices, whole.normals[parents], whole.cells[parents], whole.numbers[parents])
+        face_of = np.repeat(np.arange(len(faces)), [len(face.facets) for face in faces])[parents]
+        is_mine = np.array([[face.sides[0] is patch, face.sides[1:] == (patch,)] for face in faces])[face_of]
+        faces_up = (facets.normals @ plane[:-2] > 0)[:, None]
+        above = np.where(sides[:, None] == clipping.IN_PLANE, faces_up == [False, True], sides[:, None])
+        rows = np.searchsorted(patch.members, facets.cells).clip(max=len(labels) - 1)
+        # A sliver that rounding puts just past its cell's last piece belongs to that piece.
+        child_of = np.where(labels[rows, above] < 0, labels[rows, 1 - above], labels[rows, above])
+        is_kept = ~(is_mine & (child_of < 0)).any(axis=1)
+        return facets[is_kept], face_of[is_kept], np.where(is_mine, child_of, -1)[is_kept]
+
+    def _forget_cells(self, patches: list[CutPatch], radius: float) -> None:
+        """Convex, straight patches and the faces between them need no mesh, however fine it is."""
+        snap = self.mesh.rounding + SNAP * radius
+        for patch in patches:
+            heights = patch.planes[:, :-2] @ patch.vertices.T - patch.planes[:, -2:-1]
+            patch.planes = patch.planes[heights.max(axis=1) > -THINNEST * patch.planes[:, -1]]
+            if not patch.is_convex and not patch.is_curved:
+                sides = clipping.planes_of(patch.rim.vertices, patch.rim.normals, (-patch.rim_areas).argsort(), snap)[0]
+                if len(sides) and (patch.vertices @ sides[:, :-2].T - sides[:, -2] <= snap).all():
+                    patch.planes, patch.members = sides, patch.members[:0]
+        for face in dict.fromkeys(face for patch in patches for face in patch.faces):
+            if all(side.is_convex for side in face.sides) and (merged := _merged(face, snap)) is not None:
+                _detach([face])
+                _attach([replace(face, facets=merged)])
+        for patch in patches:
+            if patch.is_convex and len(patch.rim) > 2 * sum(len(face.facets) for face in patch.faces):
+                for name in ("rim", "rim_areas", "vertices"):
+                    patch.__dict__.pop(name, None)
+
+
+def _attach(faces: list[CutFace]) -> None:
+    for face in faces:
+        for side in dict.fromkeys(face.sides):
+            side.faces.append(face)
+
+
+def _detach(faces: list[CutFace]) -> None:
+    for face in faces:
+        for side in dict.fromkeys(face.sides):
+            side.faces.remove(face)
+
+
+def _merged(face: CutFace, snap: float) -> Facets | None:
+    """Fewer facets for each flat part of a face that fills all the room between the planes of its sides."""
+    facets, dimension = face.facets, face.facets.normals.shape[1]
+    if len(facets) < dimension:
+        return None
+    sides, side_of = clipping.planes_of(facets.vertices, facets.normals, (-face.areas).argsort(), snap)
+    if len(facets) <= (dimension - 1) * len(sides) or not len(sides):
+        return None
+    planes, own = np.concatenate([patch.planes for patch in face.sides]), face.sides[0].vertices
+    radius = 2 * float(np.linalg.norm(np.ptp(own, axis=0)))
+    vertices, which = clipping.sides_within(sides, planes, own[0], radius)
+    wanted, found = np.bincount(side_of, face.areas), np.bincount(which, measures(vertices), len(sides))
+    is_full = np.abs(found - wanted) <= 1e-9 * wanted
+    vertices, which = vertices[is_full[which]], which[is_full[which]]
+    examples = np.empty(len(sides), int)
+    examples[side_of] = np.arange(len(facets))
+    new = replace(facets[examples[which]], vertices=vertices)
+    return Facets.joined([new, facets[~is_full[side_of]]])
+
+
+def _inherit_edges(parent: CutPatch, child: CutPatch) -> None:
+    if not len(parent.edges):
+        return
+    box = child.box
+    # The box tells apart parts that the same planes bound.
+    heights = child.vertices @ box.normals.T
+    limits = np.r_[heights.max(axis=0), -heights.min(axis=0)]
+    snaps = np.full(len(limits), child.planes[:, -1].max() + 1e-9 * box.radius)
+    planes = np.vstack([child.planes, np.column_stack([np.r_[box.normals, -box.normals], limits, snaps])])
+    segments, is_kept = clipping.clip_segments(parent.segments, planes)
+    child.edges, child.segments = parent.edges[is_kept], segments[is_kept]

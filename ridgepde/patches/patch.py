@@ -1,0 +1,118 @@
+"""A patch as the cells of a mesh within some planes, and the faces where it ends."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.geometry.mesh import Mesh
+from ridgepde.geometry.patches import Facets, Frame, bend_rows
+from ridgepde.geometry.points import Pieces
+from ridgepde.geometry.soup import measures
+from ridgepde.patches import clipping
+from ridgepde.patches.bending import outline_of
+from ridgepde.patches.boxes import Box, fitted_box
+
+
+@dataclass(eq=False, repr=False)
+class CutPatch:
+    """A connected part of one subdomain. It is cut while its cells are straight, and bent with them."""
+
+    mesh: Mesh
+    zone: int
+    origin: int  # the subdomain that it was cut from
+    planes: Floats  # (k, d + 2), as in `clipping`
+    members: Ints  # its cells; none once it is convex and straight: the planes alone then bound it
+    faces: list[CutFace] = field(default_factory=list)
+    # The singular edges that it touches, and their parts (n, 2, d) that lie on it.
+    edges: Ints = field(default_factory=lambda: np.zeros(0, int))
+    segments: Floats = field(default_factory=lambda: np.zeros((0, 2, 2)))
+
+    @property
+    def is_convex(self) -> bool:
+        return not len(self.members)
+
+    def sides(self) -> list[tuple[CutFace, int]]:
+        """Its faces, with the side that it is on. Both sides of an inner wall may be its own."""
+        return [(face, side) for face in self.faces for side, patch in enumerate(face.sides) if patch is self]
+
+    @cached_property
+    def rim(self) -> Facets:
+        """Its whole boundary, with outward normals."""
+        return Facets.joined([face.facets.flipped() if side else face.facets for face, side in self.sides()])
+
+    @cached_property
+    def rim_areas(self) -> Floats:
+        return measures(self.rim.vertices)
+
+    @cached_property
+    def is_curved(self) -> bool:
+        return self.mesh.bend is not None and bool((bend_rows(self.mesh, self.members) >= 0).any())
+
+    @cached_property
+    def vertices(self) -> Floats:
+        """Those (n, d) of its rim, while straight."""
+        return self.rim.vertices.reshape(-1, self.mesh.dimension)
+
+    @cached_property
+    def outline(self) -> Floats:
+        """Points (n, d) whose hull is nearly its own."""
+        return outline_of(Pieces.of_facets(self.mesh, self.rim)) if self.is_curved else self.vertices
+
+    @cached_property
+    def volume(self) -> float:
+        """While straight."""
+        heights = ((self.rim.vertices[:, 0] - self.vertices[0]) * self.rim.normals).sum(axis=1)
+        return float(self.rim_areas @ heights) / self.mesh.dimension
+
+    @cached_property
+    def box(self) -> Box:
+        return fitted_box(self.outline, self.rim.normals, self.rim_areas)
+
+    @cached_property
+    def frame(self) -> Frame:
+        """In which its box fits the unit ball."""
+        return Frame(self.box.centre, self.box.matrix / np.sqrt(self.mesh.dimension))
+
+    @cached_property
+    def interior(self) -> Pieces:
+        mesh, dimension = self.mesh, self.mesh.dimension
+        if self.is_convex:
+            simplices = clipping.cone(self.rim.vertices, mesh.rounding)
+            return Pieces(mesh, simplices, np.full(len(simplices), -1))
+        room, count = 0, len(self.members) + len(self.rim)
+        while count > room:
+            room = count
+            simplices, owners = np.empty((room, dimension + 1, dimension)), np.empty(room, np.int64)
+            count = clipping.fill(mesh.points, mesh.cells, self.members, self.planes, mesh.rounding, simplices, owners)
+        return Pieces(mesh, simplices[:count], owners[:count])
+
+    @property
+    def simplices(self) -> Floats:
+        return self.interior.simplices
+
+    @property
+    def cells(self) -> Ints:
+        """The cell that bends each of its simplices, or -1."""
+        return self.interior.cells
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CutFace:
+    """Where two patches meet, or one meets a condition. Its facets have the same tags, and leave the first side."""
+
+    sides: tuple[CutPatch, ...]
+    label: int  # the condition of a one-sided face, or the transmission of a two-sided one (-1: continuity)
+    is_wall: bool  # it lies on facets of the mesh at which patches had to end, and not on a cut
+    facets: Facets
+
+    @cached_property
+    def areas(self) -> Floats:
+        return measures(self.facets.vertices)
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return Pieces.of_facets(self.sides[0].mesh, self.facets)

@@ -1,0 +1,94 @@
+"""Rules whose points lie in the domain, for data that vary and for functions that are singular."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import comb
+
+import numpy as np
+import scipy.linalg
+
+from ridgepde.geometry.integration import refined_around
+from ridgepde.geometry.patches import bend_rows
+from ridgepde.geometry.placing import SHRINKING, Singular, quadrature
+from ridgepde.geometry.points import Pieces, Points
+from ridgepde.patches.boxes import Box
+from ridgepde.patches.patch import CutPatch
+from ridgepde.quadrature import legendre
+from ridgepde.quadrature.moments import volume_moments
+from ridgepde.patches.bending import gauss_points, spans
+
+# A rule is thinned once it has this many times the points of a tensor rule on the whole box.
+CROWDED = {2: 200, 3: 8}
+
+
+def simplex_points(pieces: Pieces, boxes: Sequence[Box], degree: int) -> Points:
+    """A rule for polynomials of this degree on each of the boxes. Small simplices need few points for that."""
+    return gauss_points(pieces, _counts(pieces, boxes, degree))
+
+
+def resolving_points(
+    pieces: Pieces, patches: Sequence[CutPatch], degree: int, landmarks: Points | None, corners: Sequence[Singular]
+) -> Points:
+    """The same, refined around the landmarks of narrow features and graded toward corners."""
+    if landmarks is not None and len(landmarks):
+        pieces = refined_around(pieces, landmarks)
+    if corners:
+        return quadrature(pieces, [(patch.frame, degree / 2 + 1) for patch in patches], corners)
+    return simplex_points(pieces, [patch.box for patch in patches], degree)
+
+
+def patch_points(patch: CutPatch, degree: int, landmarks: Points | None, corners: Sequence[Singular]) -> Points:
+    box, dimension, count = patch.box, patch.mesh.dimension, degree // 2 + 1
+    if not corners and (landmarks is None or not len(landmarks)):
+        if patch.is_convex and patch.volume > (1 - 1e-12) * box.volume:
+            t, weights = np.polynomial.legendre.leggauss(count)
+            index = np.indices((count,) * dimension).reshape(dimension, -1).T
+            weights = (weights[index] / 2).prod(axis=1) * box.volume
+            return Points(np.broadcast_to(box.centre, index.shape), t[index] @ box.edges, weights)
+        is_crowded = (_counts(patch.interior, [box], degree) ** dimension).sum() > CROWDED[dimension] * count**dimension
+        if is_crowded and (points := _thinned(patch, degree)) is not None:
+            return points
+    return resolving_points(patch.interior, [patch], degree, landmarks, corners)
+
+
+def sampled(pieces: Pieces, boxes: Sequence[Box], count: int, most: int) -> Points:
+    """About `count` points across each box and no more than `most` in all, whose weights give norms roughly."""
+    span = np.max([spans(pieces, box.matrix) for box in boxes], axis=0)
+    points = gauss_points(pieces, np.ceil(count * span).astype(int).clip(1 + (len(pieces) < most), count))
+    if len(points) <= most:
+        return points
+    # Half by area and half by number, since a mesh is finest where its shape is.
+    chances = np.cumsum(points.weights / points.weights.sum() + 1 / len(points))
+    chosen, repeats = np.unique(np.searchsorted(chances, (np.arange(most) + 0.5) * 2 / most), return_counts=True)
+    points, chances = points[chosen], np.diff(chances, prepend=0)[chosen]
+    return Points(points.base, points.offset, points.weights * repeats * 2 / (most * chances), points.normals)
+
+
+def _counts(pieces: Pieces, boxes: Sequence[Box], degree: int) -> np.ndarray:
+    span, exact = np.max([spans(pieces, box.matrix) for box in boxes], axis=0), degree // 2 + 1
+    counts = np.minimum(exact, 2 + np.ceil(exact * span**SHRINKING).astype(int))
+    return counts + (bend_rows(pieces.mesh, pieces.cells) >= 0) * (1 + counts // 4)
+
+
+def _thinned(patch: CutPatch, degree: int) -> Points | None:
+    """One point from each bin of the box, with the least change of weights that restores the patch's moments."""
+    box, dimension, pieces = patch.box, patch.mesh.dimension, patch.interior
+    terms = comb(degree + dimension, dimension)
+    bins = int((5 * terms * box.volume / patch.volume) ** (1 / dimension)) + 1
+    points = gauss_points(pieces, np.ceil(1.5 * bins * spans(pieces, box.matrix)).astype(int).clip(1, bins))
+    local = points.seen_from(box.centre) @ box.matrix.T
+    # Equal in angle, so that they crowd toward the sides as Gauss points do.
+    angles = np.arccos(local.clip(-1, 1)) * (bins / np.pi * (1 - 1e-12))
+    keys = angles.astype(int) @ bins ** np.arange(dimension)
+    order = np.argsort(keys + np.abs(angles % 1 - 0.5).max(axis=1))
+    starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+    chosen, weights = order[starts], np.add.reduceat(points.weights[order], starts)
+    rows, wanted = legendre.values(local[chosen], degree) * np.sqrt(weights)[:, None], volume_moments(patch, degree)
+    gaps = wanted - np.sqrt(weights) @ rows
+    basis, triangle = scipy.linalg.qr(np.vstack([rows, 1e-11 * np.sqrt(wanted[0]) * np.eye(terms)]), mode="economic")
+    changes = basis[: len(rows)] @ scipy.linalg.solve_triangular(triangle, gaps, trans="T")
+    weights = weights + np.sqrt(weights) * changes
+    if np.abs(weights).sum() > 3 * wanted[0]:
+        return None
+    return Points(points.base[chosen], points.offset[chosen], weights)

@@ -1,0 +1,113 @@
+"""Products of Legendre polynomials on [−1, 1]ᵈ, in order of total degree: their values, and moments against them."""
+
+from __future__ import annotations
+
+from functools import cache
+
+import numpy as np
+from numba import njit
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.geometry.mesh import lattice
+
+BLOCK = 256  # points whose tables stay in the processor's cache
+
+
+@cache
+def powers(dimension: int, degree: int) -> Ints:
+    """The degrees (n, d) along each axis. Those of a lower total degree are a leading part."""
+    indices = lattice(dimension, degree)
+    return np.ascontiguousarray(indices[np.argsort(indices.sum(axis=1), kind="stable")])
+
+
+def values(points: Floats, degree: int) -> Floats:
+    """(q, n) at reference points (q, d)."""
+    dimension = points.shape[1]
+    return _jets(np.ascontiguousarray(points), np.zeros((dimension, 0)), powers(dimension, degree), degree)[:, 0]
+
+
+def jets(points: Floats, matrix: Floats, degree: int) -> Floats:
+    """Values and gradients (q, 1 + d, n) at reference points (q, d), which are `matrix` times physical ones."""
+    return _jets(np.ascontiguousarray(points), np.ascontiguousarray(matrix), powers(len(matrix), degree), degree)
+
+
+def moments(points: Floats, weights: Floats, degree: int, is_primitive: bool = False) -> Floats:
+    """Sums (k, n) over points (q, d) with weights (k, q); of the primitives along the first axis, if asked."""
+    table = powers(points.shape[1], degree)
+    return _moments(np.ascontiguousarray(points.T), np.ascontiguousarray(weights), table, degree, is_primitive)
+
+
+@cache
+def moment_rule(dimension: int, degree: int) -> tuple[Floats, Floats]:
+    """As few nodes (n, d) as there are moments, and the matrix from moments to weights.
+
+    They are the corner of a grid of Leja points, on which interpolation by total degree is unique and stable.
+    """
+    candidates, chosen = np.cos(np.linspace(0, np.pi, 1001)), [1.0]
+    for _ in range(degree):
+        chosen.append(candidates[np.abs(candidates[:, None] - chosen).prod(axis=1).argmax()])
+    nodes = np.array(chosen)[powers(dimension, degree)]
+    return nodes, np.linalg.inv(values(nodes, degree))
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _jets(points: Floats, matrix: Floats, indices: Ints, degree: int) -> Floats:
+    d, count = points.shape[1], len(indices)
+    out = np.empty((len(points), 1 + matrix.shape[1], count))
+    value, slope, along = np.ones((3, degree + 2)), np.zeros((3, degree + 2)), np.empty((3, count))
+    for q in range(len(points)):
+        for a in range(d):
+            value[a, 1], slope[a, 1] = points[q, a], 1.0
+            for k in range(1, degree):
+                value[a, k + 1] = ((2 * k + 1) * points[q, a] * value[a, k] - k * value[a, k - 1]) / (k + 1)
+                slope[a, k + 1] = slope[a, k - 1] + (2 * k + 1) * value[a, k]
+        for n in range(count):
+            i, j, k = indices[n, 0], indices[n, 1] if d > 1 else 0, indices[n, 2] if d > 2 else 0
+            x, y, z = value[0, i], value[1, j], value[2, k]
+            out[q, 0, n] = x * y * z
+            along[0, n], along[1, n], along[2, n] = slope[0, i] * y * z, x * slope[1, j] * z, x * y * slope[2, k]
+        for b in range(matrix.shape[1]):
+            first, second, third = matrix[0, b], matrix[1, b], matrix[2, b] if d > 2 else 0.0
+            for n in range(count):
+                out[q, 1 + b, n] = first * along[0, n] + second * along[1, n] + third * along[2, n]
+    return out
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
+def _moments(points: Floats, weights: Floats, indices: Ints, degree: int, is_primitive: bool) -> Floats:
+    d, total = points.shape
+    sums = np.zeros((len(weights), degree + 1, degree + 1, degree + 1))
+    table, first, product = np.ones((3, degree + 2, BLOCK)), np.empty(BLOCK), np.empty(BLOCK)
+    for start in range(0, total, BLOCK):
+        size = min(BLOCK, total - start)
+        for a in range(d):
+            for q in range(size):
+                table[a, 1, q] = points[a, start + q]
+            for k in range(1, degree + 1):
+                rising, falling = (2 * k + 1) / (k + 1), k / (k + 1)
+                for q in range(size):
+                    table[a, k + 1, q] = rising * table[a, 1, q] * table[a, k, q] - falling * table[a, k - 1, q]
+        for i in range(degree + 1):
+            if is_primitive:
+                before, share = min(i, 1), 1 / (2 * i + 1)
+                for q in range(size):
+                    first[q] = share * (table[0, i + 1, q] - before * table[0, i - before, q])
+            else:
+                for q in range(size):
+                    first[q] = table[0, i, q]
+            for channel in range(len(weights)):
+                mine = weights[channel, start : start + size]
+                for j in range(degree + 1 - i if d > 1 else 1):
+                    for q in range(size):
+                        product[q] = mine[q] * first[q] * table[1, j, q]
+                    for k in range(degree + 1 - i - j if d > 2 else 1):
+                        part = 0.0
+                        for q in range(size):
+                            part += product[q] * table[2, k, q]
+                        sums[channel, i, j, k] += part
+    out = np.empty((len(weights), len(indices)))
+    for channel in range(len(weights)):
+        for n in range(len(indices)):
+            j, k = indices[n, 1] if d > 1 else 0, indices[n, 2] if d > 2 else 0
+            out[channel, n] = sums[channel, indices[n, 0], j, k]
+    return out

@@ -1,0 +1,79 @@
+"""Rules that integrate polynomials over a patch or a face with as many points as those have terms.
+
+The moments come from the bounding facets alone, by the divergence theorem, and become weights on fixed nodes of a
+box (Müller, Kummer and Oberlack, 2013). Nodes may lie outside the domain, and weights have either sign.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.geometry.patches import bend_rows
+from ridgepde.geometry.points import Pieces, Points
+from ridgepde.patches.boxes import Box
+from ridgepde.patches.patch import CutFace, CutPatch
+from ridgepde.quadrature import legendre
+from ridgepde.patches.bending import gauss_points, outline_of
+
+# A curved facet takes this many times the points along each direction, since its map raises the degree.
+CURVED_POINTS = 1.5
+BATCH = 4000  # facets
+
+
+def volume_moments(patch: CutPatch, degree: int) -> Floats:
+    box = patch.box
+    parts = [
+        legendre.moments(
+            points.seen_from(box.centre) @ box.matrix.T,
+            (points.weights * (points.normals @ box.edges[0]))[None],
+            degree,
+            is_primitive=True,
+        )[0]
+        for points in _exact_points(Pieces.of_facets(patch.mesh, patch.rim), degree + 1)
+    ]
+    return np.sum(parts, axis=0)
+
+
+def volume_rule(patch: CutPatch, degree: int) -> Points:
+    nodes, to_weights = legendre.moment_rule(patch.mesh.dimension, degree)
+    weights = volume_moments(patch, degree) @ to_weights
+    return Points(np.broadcast_to(patch.box.centre, nodes.shape), nodes @ patch.box.edges, weights)
+
+
+def face_rule(face: CutFace, degree: int) -> tuple[Points, Floats]:
+    """Points with weights for dS, and weights (q, d) for n dS."""
+    pieces, normals, dimension = face.pieces, face.facets.normals, face.facets.normals.shape[1]
+    around = min(face.sides, key=lambda patch: patch.box.volume).box
+    normal, is_curved = normals[face.areas.argmax()], bool((bend_rows(pieces.mesh, pieces.cells) >= 0).any())
+    is_flat = not is_curved and np.abs(normals - normal).max() < 1e-12
+    is_flat = is_flat and np.ptp(pieces.simplices[:, 0] @ normal) <= 1e-10 * around.radius + pieces.mesh.rounding
+    count = dimension - is_flat
+    nodes, to_weights = legendre.moment_rule(count, degree)
+    if not is_curved and len(pieces) * (degree // 2 + 1) ** (dimension - 1) <= 1.7 * len(nodes):
+        points = next(_exact_points(pieces, degree))
+        return points, points.weights[:, None] * np.asarray(points.normals)
+
+    axes = around.normals
+    if is_flat:
+        axes = np.vstack([axes[np.abs(around.edges @ normal / around.halves).argsort()[:count]], normal])
+    box = Box.around(outline_of(pieces) if is_curved else pieces.simplices.reshape(-1, dimension), axes)
+    box = Box(box.centre, axes, np.maximum(box.halves, 1e-6 * around.halves.min()))
+    parts = []
+    for points in _exact_points(pieces, degree):
+        weights = points.weights * (np.ones((1, 1)) if is_flat else np.c_[np.ones(len(points)), points.normals].T)
+        parts.append(legendre.moments(points.seen_from(box.centre) @ box.matrix[:count].T, weights, degree))
+    weights = np.sum(parts, axis=0) @ to_weights
+    offsets = nodes @ box.edges[:count]
+    points = Points(np.broadcast_to(box.centre, offsets.shape), offsets, weights[0])
+    return points, np.outer(weights[0], normal) if is_flat else weights[1:].T
+
+
+def _exact_points(pieces: Pieces, degree: int) -> Iterator[Points]:
+    count = degree // 2 + 1
+    for start in range(0, len(pieces), BATCH):
+        part = pieces if len(pieces) <= BATCH else pieces[np.arange(start, min(start + BATCH, len(pieces)))]
+        yield gauss_points(part, np.where(bend_rows(part.mesh, part.cells) < 0, count, ceil(CURVED_POINTS * count)))

@@ -1,0 +1,1 @@
+"""Modes, which are fixed combinations of ridge features, and their bases on patches."""
