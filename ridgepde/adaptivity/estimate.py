@@ -1,4 +1,4 @@
-"""The relative L² error of a solution, without the exact one.
+"""The L² error of a solution, relative to its distance from its level and without the exact one.
 
 Residuals say where the error is and how it shrinks, but not how far it spreads. The change from the solution before
 measures that, for the patches that were refined between the two; the others are assumed to be the worst.
@@ -41,6 +41,8 @@ FORGETTING = 8.0
 TRUST_POWER = 4
 # No estimate is below this: the features' near dependence leaves that much rounding.
 ROUNDING = 1e-14
+# A solution that is within this share of its level equals it, and is measured against its own norm.
+AT_LEVEL = 1e-11
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +52,7 @@ class Estimate:
     unseen: Floats  # each patch's part of the error that its residual does not show
     ratio: float  # of error to residual, where it was tested
     change: float  # from the solution before; inf at first
+    size: float  # the L² norm that all these are relative to
 
     @property
     def residual(self) -> float:
@@ -58,23 +61,26 @@ class Estimate:
 
 def estimate_error(
     current: Approximation,
+    level: Floats,
     before: tuple[Approximation, Estimate] | None,
     parents: Mapping[Patch, Patch],
     team: Team,
 ) -> Estimate:
     """`parents` gives, for each patch that is new since `before`, the one that it was cut from."""
-    norm = current.norm
     residuals = np.sqrt([verdict.residual for verdict in current.verdicts])
-    if norm == 0 and not residuals.any() and not any(verdict.missed for verdict in current.verdicts):
-        return Estimate(0.0, residuals, residuals, LEAST_RATIO, 0.0)
-    norm = max(norm, sum(verdict.missed for verdict in current.verdicts)) or float(residuals.max())
-    local = residuals * [_influence(element) for element in current.elements] / norm
+    if current.norm == 0 and not residuals.any() and not any(verdict.missed for verdict in current.verdicts):
+        return Estimate(0.0, residuals, residuals, LEAST_RATIO, 0.0, 0.0)
+    local = residuals * [_influence(element) for element in current.elements]
+    norm = _size(current, level, float(np.linalg.norm(local))) or float(residuals.max())
+    local /= norm
     local *= GALERKIN_SHARE if current.is_galerkin else 1
     unseen = np.array([verdict.missed / norm + verdict.roughness for verdict in current.verdicts])
     least, noise = _floors(current, float(np.linalg.norm(local)))
+    # Rounding is in proportion to u itself.
+    noise, rounding = (each * max(1.0, current.norm / norm) for each in (noise, ROUNDING))
     if before is None:
-        value = max(least, UNTESTED_RATIO) * np.linalg.norm(local) + unseen.sum() + ROUNDING
-        return Estimate(float(value), local, unseen, least, np.inf)
+        value = max(least, UNTESTED_RATIO) * np.linalg.norm(local) + unseen.sum() + rounding
+        return Estimate(float(value), local, unseen, least, np.inf, norm)
 
     older, earlier = before
     # A nonlinear law's elements are made anew for each state, but keep their spaces.
@@ -93,20 +99,28 @@ def estimate_error(
     is_new = np.array([element.space not in kept for element in current.elements])
     was = (
         float(np.linalg.norm(earlier.local[[element.space not in kept for element in older.elements]]))
-        * older.norm
+        * earlier.size
         / norm
     )
     tested, untested = float(np.linalg.norm(local[is_new])), float(np.linalg.norm(local[~is_new]))
     ratio = max(
         least,
         earlier.ratio / FORGETTING,
-        SAFETY * change / max(was - tested, SLOWEST * max(was, tested), ROUNDING),
+        SAFETY * change / max(was - tested, SLOWEST * max(was, tested), rounding),
     )
-    value = np.hypot(ratio * tested, max(ratio, UNTESTED_RATIO) * untested) + unseen.sum() + ROUNDING
+    value = np.hypot(ratio * tested, max(ratio, UNTESTED_RATIO) * untested) + unseen.sum() + rounding
     if current.is_galerkin and current.compliance:
         noise += float(np.clip(change, *np.multiply(SLENDER_NOISE, _aspect(current) ** 2)))
     value += noise + min(change, 1.0) ** TRUST_POWER
-    return Estimate(float(value), local, unseen, ratio, change)
+    return Estimate(float(value), local, unseen, ratio, change, norm)
+
+
+def _size(current: Approximation, level: Floats, residual: float) -> float:
+    """The smaller of ‖u‖ and ‖u − level‖, or what a missed load may add."""
+    missed, distance = sum(verdict.missed for verdict in current.verdicts), current.distance(level)
+    if distance + missed + residual < (AT_LEVEL + 30 * _floors(current, 0.0)[1]) * current.norm:
+        return current.norm
+    return max(min(current.norm, distance), missed)
 
 
 def _floors(current: Approximation, residual: float) -> tuple[float, float]:

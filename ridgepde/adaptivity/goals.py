@@ -1,102 +1,165 @@
-"""Whether the reported quantities have settled, which a small L² error does not guarantee."""
+"""The bars of reported quantities in least squares, which a small L² error does not bound.
+
+A bar comes from the estimate, as if that error were spread evenly, and from the residuals of the patches that the
+quantity is read on. Those know less of a gradient, so its last change counts too.
+"""
 
 from __future__ import annotations
 
-import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ridgepde.adaptivity.estimate import Estimate
-from ridgepde.discretisation.assembler import Approximation
-from ridgepde.discretisation.zones import Zoning
-from ridgepde.errors import AccuracyWarning
-from ridgepde.geometry.patches import Face, Patch
-from ridgepde.solution import Solution
-from ridgepde.symbolic.quantity import Quantity as Goal
+from ridgepde.adaptivity.run import Attempt, Run
+from ridgepde.arrays import Floats
+from ridgepde.estimation.allowances import allowance
+from ridgepde.estimation.unbounded import Unbounded
+from ridgepde.geometry.points import Points
+from ridgepde.solution.extremes import CORNER_GAP, peaks
+from ridgepde.solution.pieces import Piece, Piecewise
+from ridgepde.solution.readings import Reading, extreme_of, piece_at, read, rough_points, steepness
+from ridgepde.solution.selection import parts_of
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.law import ConservationLaw
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
 
-# Tolerances that a point value may be off, of the solution's size; and an integral or a flux, of its own.
-SLACK = {"value": 30.0, "integral": 100.0, "flux": 100.0}
-# A quantity's error is taken to be at least this share of its last change. Fluxes converge more slowly than u.
-LEAST_SHARE = {"value": 0.05, "integral": 0.05, "flux": 0.25}
-# A patch is stiff if its diffusion is this many times the least.
-STIFF = 100.0
-# A quantity's change says too little to ask for more than this at once.
-LARGEST_FACTOR = 30.0
-# No estimate below this is asked for on a quantity's behalf.
-NEAR_ROUNDING = 1e-11
-
-
-def unsettled(
-    goals: Sequence[Goal],
-    current: Solution,
-    before: Callable[[], Solution],
-    zoning: Zoning,
-    approximation: Approximation,
-    estimate: Estimate,
-) -> tuple[dict[str, float], dict[str, float]]:
-    """By what factor each doubtful quantity must improve; and the uncertainty of each that may be zero."""
-    tolerance, dimension = current.tolerance or 0.0, current.domain.dimension
-    size = approximation.norm / np.sqrt(sum(element.patch.volume for element in approximation.elements))
-    pairs = zip(approximation.elements, approximation.verdicts, strict=True)
-    # A residual in H¹ bounds the error at a point, nearly; where it is small, point values need no check.
-    pointwise = np.sqrt(sum(verdict.residual * element.size ** (2 - dimension) for element, verdict in pairs))
-    if 10 * estimate.ratio * pointwise < SLACK["value"] * tolerance * size / 3:
-        goals = [goal for goal in goals if goal.kind != "value"]
-    if not goals:
-        return {}, {}
-    earlier, factors, zeros = before(), {}, {}
-    # A flux knows nothing of the level of u, so the error must be small beside its variation too.
-    excess = estimate.value / max(3 * tolerance * _variation(approximation), NEAR_ROUNDING)
-    if excess > 1 and (fluxes := [goal.name for goal in goals if goal.kind == "flux"]):
-        return dict.fromkeys(fluxes, 2 * excess), {}
-    for goal in goals:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", AccuracyWarning)  # the report gives them, once
-            value, old = current.reading(goal).value, earlier.reading(goal).value
-        if value is None or old is None:
-            continue
-        magnitude, change = np.abs(value).max(), np.abs(np.subtract(value, old)).max()
-        if goal.kind == "value":
-            magnitude = max(magnitude, size)
-        elif magnitude < 3 * change:
-            zeros[goal.name] = float(change)  # as by symmetry, where no relative accuracy can be had
-            continue
-        share = np.clip(estimate.value / (estimate.change or 1), LEAST_SHARE[goal.kind], 3.0)
-        error = share * change
-        if goal.kind == "flux":
-            error = max(error, _stiff_flux_error(zoning, goal, approximation))
-        if (factor := error / (SLACK[goal.kind] * tolerance * magnitude or 1)) > 1 / 2:
-            factors[goal.name] = float(min(3 * factor, LARGEST_FACTOR))
-    return factors, zeros
+# A quantity's error is taken to fall with the estimate, within this factor, and to this power: gradients lag behind u.
+CHANGE_SAFETY, LAG = 2.0, 0.85
+# An integrand that jumps with u has no slope to go by, so its error is at least this share of its last change.
+JUMP_SHARE = 0.3
+# The errors of u and of ∇u, in units of what the estimate spreads evenly and of what a patch's residual causes in it.
+# They are about twice the largest that were measured on random problems with known solutions.
+AT_POINT = (4.0, 2.0), (3.0, 1.0)
+OVER_FACETS = (3.0, 0.5), (30.0, 1.5)
+OVER_CELLS = (1.0, 0.0), (5.0, 0.5)
+# Quadrature takes about this share of an integral's allowance.
+QUADRATURE_SHARE = 0.03
 
 
-def _stiff_flux_error(zoning: Zoning, goal: Goal, approximation: Approximation) -> float:
-    """What the residuals of stiff patches allow a flux beside them. They hardly move u, so they may stay unrefined."""
-    domain, elements = zoning.domain, approximation.elements
-    stiffness = np.array([element.probe.diffusion.max() for element in elements])
-    is_stiff = stiffness > STIFF * min(element.probe.diffusion.min() for element in elements)
-    if not is_stiff.any():
-        return 0.0
-    is_tagged, in_region = np.zeros(len(domain.mesh.facets) + 1, bool), np.zeros(len(domain.mesh.cells) + 1, bool)
-    is_tagged[domain.facets_in(goal.tag)] = True
-    if goal.region is not None:
-        in_region[domain.cells_in(goal.region)] = True
-
-    def is_measured(patch: Patch, face: Face) -> bool:
-        facets = face.facets[face.facets.numbers >= 0]
-        is_side = in_region[zoning.cell_parents[facets.cells[:, face.sides.index(patch)]]] | (len(face.sides) == 1)
-        return bool((is_tagged[zoning.facet_parents[facets.numbers]] & is_side).any())
-
-    beside = stiffness[[any(is_measured(e.patch, face) for face in e.patch.faces) for e in elements]].max(initial=0)
-    pairs = zip(elements, approximation.verdicts, strict=True)
-    residuals = np.sqrt([verdict.residual * element.size ** (domain.dimension - 2) for element, verdict in pairs])
-    return float(np.linalg.norm((np.minimum(stiffness, beside) * residuals)[is_stiff & (stiffness < STIFF * beside)]))
+@dataclass(frozen=True, eq=False)
+class Assessment:
+    readings: dict[Quantity, Reading]
+    excesses: dict[str, float]  # bar over allowance, of those that have too large a bar
 
 
-def _variation(approximation: Approximation) -> float:
-    """‖u − its mean‖ / ‖u‖, roughly."""
-    points = [element.probe.points for element in approximation.elements]
-    weights = np.concatenate([part.weights for part in points])
-    values = np.concatenate([function(part) for function, part in zip(approximation.functions, points, strict=True)])
-    return float(np.sqrt(weights @ ((values - weights @ values / weights.sum()) ** 2).sum(axis=1)) / approximation.norm)
+class Goals:
+    def __init__(self, run: Run, quantities: Sequence[Quantity]) -> None:
+        self._run, self._unbounded = run, Unbounded(run.zoning)
+        self._stand_ins = {quantity: _as_load(run.law, quantity) for quantity in quantities}
+
+    def assess(self, attempt: Attempt) -> Assessment:
+        run, readings, excesses = self._run, {}, {}
+        if not self._stand_ins:
+            return Assessment({}, {})
+        field = run.field(attempt.approximation)
+        errors = _Errors.of(attempt)
+        for quantity in self._stand_ins:
+            reading = readings[quantity] = self._reading(quantity, field, attempt, errors)
+            allowed = allowance(quantity, reading, attempt.level, errors.rms, run.tolerance)
+            if reading.bar is not None and not reading.bar <= allowed:
+                excesses[quantity.name] = reading.bar / allowed if allowed else np.inf
+        return Assessment(readings, excesses)
+
+    def _reading(self, quantity: Quantity, field: Piecewise, attempt: Attempt, errors: _Errors) -> Reading:
+        stand_in, estimate = self._stand_ins[quantity], attempt.estimate
+        accuracy = float(
+            np.clip(QUADRATURE_SHARE * min(estimate.value * attempt.share, quantity.tolerance or 1), 1e-13, 1e-5)
+        )
+        found = peaks(field, quantity) if quantity.kind in ("max", "min") else None
+        if (infinite := self._unbounded(field, quantity, found and found[2][0])) is not None:
+            return infinite
+        reading = read(field, quantity, accuracy) if found is None else extreme_of(field, quantity, found)
+        if reading.value is None:
+            return reading
+        if stand_in is not quantity:
+            load = read(field, stand_in, accuracy)
+            reading = replace(reading, value=load.value, bar=load.bar)
+        bar = errors.of_reading(field, stand_in) if found is None else errors.of_peaks(field, quantity, *found)
+        switches = [switch for program in stand_in.programs for switch in program.switches()]
+        has_jump = any(switch.is_jump and switch.level.state_order >= 0 for switch in switches)
+        if attempt.earlier is not None and (stand_in.uses_gradient or has_jump):
+            old = read(self._run.field(attempt.earlier), stand_in, accuracy).value
+            share = np.clip(CHANGE_SAFETY * (estimate.value / (estimate.change or 1)) ** LAG, JUMP_SHARE * has_jump, 3)
+            if old is not None and reading.value is not None:
+                bar = max(bar, share * float(np.linalg.norm(reading.value - old)))
+        return replace(reading, bar=float(max(bar + (reading.bar or 0), 0.1 * reading.rounding)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Errors:
+    """The scales of the error of u."""
+
+    rms: float  # of u's distance from its level
+    spread: float  # from the estimate
+    local: Floats  # in each patch, from its residual
+
+    @classmethod
+    def of(cls, attempt: Attempt) -> _Errors:
+        approximation, estimate = attempt.approximation, attempt.estimate
+        volumes, sizes = np.transpose([(element.patch.volume, element.size) for element in approximation.elements])
+        rms = float(estimate.size / np.sqrt(volumes.sum()))
+        local = sizes * np.sqrt([verdict.residual for verdict in approximation.verdicts] / volumes)
+        return cls(rms, estimate.value * rms, local + estimate.unseen * rms)
+
+    def _at(self, number: int, piece: Piece, quantity: Quantity, points: Points) -> Floats:
+        """The error (n,) of the quantity's expression."""
+        program = quantity.program(piece.material) if quantity.programs else piece.outputs["flux"]
+        errors, width = np.array([self.spread, self.local[number]]), piece.function.space.frame.width
+        lengths = np.array([piece.mesh.size, width])
+        if quantity.is_pointwise:
+            # By Markov's inequality, which is sharp on a wall; the residual is a gradient already. Corners add growth.
+            factors, lengths = AT_POINT, lengths / [piece.degree**2, piece.degree]
+            for corner in piece.corners:
+                nearness = np.clip(corner.distances(points.x).min() / width, CORNER_GAP, 1)
+                lengths *= nearness ** max(0.0, 1 - corner.exponent)
+        else:
+            factors = OVER_CELLS if quantity.tag is None else OVER_FACETS
+        state = piece.function.jet(points, max(program.state_order, 1))
+        return steepness(program, points, state) @ [errors @ factors[0], errors / lengths @ factors[1]]
+
+    def of_reading(self, field: Piecewise, quantity: Quantity) -> float:
+        if quantity.point is not None:
+            number = piece_at(field, quantity)
+            piece = field.pieces[number]
+            # Just inside, since corner functions have no gradient at the corner itself.
+            point = quantity.point + CORNER_GAP * (piece.function.space.frame.centre - quantity.point)
+            return float(self._at(number, piece, quantity, Points.at(point[None]))[0])
+        total = measure = 0.0
+        parts = parts_of(field, quantity.tag, quantity.region)
+        for part in parts:
+            points = rough_points(part.simplices)
+            total += part.share * float(points.weights @ self._at(part.number, part.piece, quantity, points))
+            measure += part.share * points.weights.sum()
+        return total / measure if quantity.kind == "mean" else total
+
+    def of_peaks(
+        self, field: Piecewise, quantity: Quantity, numbers: Floats, values: Floats, x: Floats, normals: Floats | None
+    ) -> float:
+        """The true extreme may lie in any piece whose best value is within its own error of the best."""
+        bar = 0.0
+        for k, number in enumerate(numbers.tolist()):
+            point = replace(Points.at(x[k : k + 1]), normals=None if normals is None else normals[k : k + 1])
+            error = self._at(number, field.pieces[number], quantity, point)[0]
+            bar = max(bar, float(error - abs(values[0] - values[k])))
+        return bar
+
+
+def _as_load(law: ConservationLaw, quantity: Quantity) -> Quantity:
+    """A flux that one condition prescribes as the integral of that load, which converges as u does, or is exact."""
+    if quantity.kind != "flux" or quantity.region is not None:
+        return quantity
+    numbers = law.facet_condition[law.domain.facets_in(quantity.tag)]
+    if (numbers[:, 1] >= 0).any() or np.ptp(numbers[:, 0]) or numbers[0, 0] < 0:
+        return quantity
+    condition = law.conditions[numbers[0, 0]]
+    load = condition.load
+    if any(condition.fixed) or not load.gradient.is_zero or any(p.differentiated_samples for p in load.programs):
+        return quantity
+    u = [graph.leaf("state", (component,)) for component in range(law.components)]
+    nodes = tuple(
+        graph.total([constant, *map(graph.multiply, load.value[row].nodes, u)])
+        for row, constant in enumerate(load.constant.nodes)
+    )
+    return replace(quantity, kind="integral", programs=(Program(nodes, quantity.shape),), direction=None)

@@ -29,13 +29,32 @@ NEWTON_FAILED, NEWTON_TRIES = 1e-2, 3
 # Above this compliance, least squares has lost digits that Galerkin's method keeps.
 SOFT = 1e4
 
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a solve fell short."""
+
+    status: str  # a fixed word
+    reason: str
+
+
 SLENDER = "if the part is slender, try `formulation: variational`"
-RESONANT = (
+RESONANT = Stop(
+    "resonant",
     "the problem is resonant to within rounding, so it has no unique solution; change the wavenumber, the reaction or "
-    "a negative robin coefficient. Where a flow enters, give u, or try `formulation: variational`"
+    "a negative robin coefficient. Where a flow enters, give u, or try `formulation: variational`",
 )
-STALLED = "refinement has stalled; the data may be too rough, or jump where the mesh should have a boundary"
-ROUNDED = "rounding error limits the accuracy"
+STALLED = Stop(
+    "stalled", "refinement has stalled; the data may be too rough, or jump where the mesh should have a boundary"
+)
+ROUNDED = Stop("rounding", "rounding error limits the accuracy")
+DIVERGED = Stop(
+    "newton", "Newton's method did not converge; the problem may have no solution, or need a better solve.guess"
+)
+JUMPING = Stop(
+    "stalled", "the diffusion jumps along a curve, or through curved cells; mesh each side of it as a region of its own"
+)
+FIXED = Stop("fixed_space", "space.resolution fixes the space; raise it, or remove it to let the solver refine")
 
 
 @dataclass(frozen=True)
@@ -47,18 +66,18 @@ class Record:
     newton_gap: float
 
 
-def obstacle(zoning: Zoning, records: Sequence[Record]) -> str | None:
+def obstacle(zoning: Zoning, records: Sequence[Record]) -> Stop | None:
     """Why to give up after these solves, if so."""
     last = records[-1]
     if len(records) < 2:
         return None
     if len(records) >= NEWTON_TRIES and all(record.newton_gap > NEWTON_FAILED for record in records[-NEWTON_TRIES:]):
-        return "Newton's method did not converge; the problem may have no solution, or need a better solve.guess"
+        return DIVERGED
     is_lasting = len(records) > 2 and all(r.amplification > PLATEAU and r.estimate.value >= 1 for r in records[-2:])
     if last.amplification > SINGULAR or is_lasting:
         return RESONANT
     if _has_lasting_jump(zoning, records):
-        return "the diffusion jumps along a curve, or through curved cells; mesh each side of it as a region of its own"
+        return JUMPING
     residuals = np.array([record.estimate.residual + record.estimate.unseen.sum() for record in records])
     best = int(np.flatnonzero(residuals <= 2 * residuals.min())[0])
     steps, growth = len(records) - 1 - best, last.unknowns / records[best].unknowns

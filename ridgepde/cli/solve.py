@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 import time
 from argparse import Namespace
 from contextlib import ExitStack
@@ -11,7 +10,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ridgepde.cli import terminal
+from ridgepde.cli.bars import with_bar
 from ridgepde.cli.settings import output_folder, overrides_of
 from ridgepde.cli.terminal import Status
 from ridgepde.errors import InputError
@@ -123,12 +125,26 @@ def _print(path: Path, result: dict[str, Any], folder: Path, written: list[str])
         l2, h1 = (terminal.number(errors[norm], ".1e") for norm in ("l2", "h1"))
         rows.append(("true error", f"{l2} (H1: {h1})"))
     rows += [
+        ("formulation", result["formulation"]),
         ("unknowns", f"{result['unknowns']:,}"),
         ("patches", f"{result['patches']:,}"),
         ("solver", f"{solver['backend']}, {solver['ksp']} with {solver['pc']}, iterations: {solver['iterations']}"),
     ]
-    # As many digits as the estimate vouches for; result.json has them all.
-    digits = min(max(-math.floor(math.log10(max(estimate, 1e-16))), 4), 13) if estimate is not None else 4
-    rows += [(name, terminal.number(value, f".{digits}g")) for name, value in result["report"].items()]
+    rows += [(name, _reported(result, name)) for name in result["report"]]
     terminal.say_table(None, rows)
     terminal.say(f"Wrote {', '.join(written)} in {folder}")
+
+
+def _reported(result: dict[str, Any], name: str) -> str:
+    value, bar, point = result["report"][name], result["report_errors"][name], result["report_points"].get(name)
+    if value is None:
+        text = "infinite" if bar is None else "undefined"
+    elif bar is None or np.isnan(np.array(value, float)).any():
+        text = terminal.number(value, ".4g")
+    else:
+        text = with_bar(value, bar)
+    if point is None:
+        return text
+    # A search leaves dust where a coordinate is zero.
+    dust = 1e-6 * max(map(abs, point))
+    return f"{text} at ({', '.join(f'{x if abs(x) > dust else 0:.4g}' for x in point)})"

@@ -59,9 +59,19 @@ class Approximation:
     def unknowns(self) -> int:
         return sum(element.unknowns for element in self.elements)
 
-    @property
+    @cached_property
     def norm(self) -> float:
-        return float(np.sqrt(sum(verdict.norm for verdict in self.verdicts)))
+        return self.distance(0 * self.mean)
+
+    @cached_property
+    def mean(self) -> Floats:
+        """(c,)."""
+        return np.average([each.mean for each in self.verdicts], 0, [each.volume for each in self.verdicts])
+
+    def distance(self, level: Floats) -> float:
+        """In L², from a constant (c,)."""
+        squares = ((np.array([verdict.mean for verdict in self.verdicts]) - level) ** 2).sum(axis=1)
+        return float(np.sqrt(squares @ [v.volume for v in self.verdicts] + sum(v.variation for v in self.verdicts)))
 
 
 @dataclass(eq=False)
@@ -85,6 +95,7 @@ class Assembler:
         self._may_bend = zoning.components > 1
         # A user's function may hold locks, count its calls or keep a cache, so it runs in this process alone.
         self._forker = None if any(program.samples for program in zoning.programs) else Forker()
+        self.share = 1.0  # of ‖u‖, against which its changes are measured: less if it is near its level
         self._work: dict[Element, _Work] = {}
         self._faces: dict[Meeting, FaceRows] = {}
 
@@ -247,7 +258,7 @@ class Assembler:
         step, verdict = unknowns - judged[0], judged[1]
         change = self._interior(element).rows.trial[element.patch] @ step
         allowed = 0.01 * verdict.residual * (element.diffusion + element.transport) * element.emphasis**2
-        return bool(change @ change < allowed and np.linalg.norm(step) < 0.02 * np.linalg.norm(unknowns))
+        return bool(change @ change < allowed and np.linalg.norm(step) < 0.02 * self.share * np.linalg.norm(unknowns))
 
     def _coarse(self, element: Element) -> Floats:
         """The modes with the most mass for their energy."""

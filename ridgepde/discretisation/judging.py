@@ -24,14 +24,21 @@ UNRESOLVED = 0.25
 LOCAL_RATIO = 0.15
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Verdict:
     inside: float  # the residual, squared, in the units of the H¹ seminorm of u
     is_unresolved: bool  # the source varies too quickly for the space
-    norm: float  # ∫|u|²
+    volume: float
+    mean: Floats  # (c,), of u
+    variation: float  # ∫|u − mean|²
     missed: float  # the L² error that a source or a load may cause where the fit's points miss or misweigh it
     roughness: float  # the relative error that a flux or a wave which the space cannot follow may cause
     on_faces: float = 0.0  # its share of their squared residuals
+
+    @property
+    def norm(self) -> float:
+        """∫|u|²."""
+        return self.variation + self.volume * float(self.mean @ self.mean)
 
     @property
     def residual(self) -> float:
@@ -64,7 +71,9 @@ def judge(
         explained = 3 * np.sqrt(witnesses.weights.sum() * (points.weights @ (squares / stiffness)))
         mass = max(0.0, witnesses.weights @ (np.linalg.norm(unseen, axis=1) / scale) - explained)
         missed = response(zoning, element, mass)
-    norm = points.weights @ (values**2).sum(axis=1)
+    volume = float(points.weights.sum())
+    mean = points.weights @ values / volume
+    variation = float(points.weights @ ((values - mean) ** 2).sum(axis=1))
     inside, roots = float(weights**2 @ squares + total), (weights / np.sqrt(stiffness))[:, None]
     if element.material.residual.constant.may_be_rough:
         imbalance = float(np.linalg.norm(points.weights / stiffness @ residual))
@@ -72,7 +81,7 @@ def judge(
     least = UNRESOLVED * np.linalg.norm(roots * source)
     is_unresolved = bool(0 < least < np.sqrt(inside) and _misfit(element, roots, source) > least)
     roughness = _roughness(element, witnesses) + unresolved_share(element)
-    return Verdict(inside, is_unresolved, float(norm), missed, roughness), values
+    return Verdict(inside, is_unresolved, volume, mean, variation, missed, roughness), values
 
 
 def with_faces(

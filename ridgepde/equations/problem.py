@@ -16,7 +16,7 @@ from ridgepde.equations.checks import Inside
 from ridgepde.equations.conditions import BoundaryCondition
 from ridgepde.equations.interfaces import materials_and_transmissions
 from ridgepde.equations.regions import classes, pieces
-from ridgepde.equations.reports import checked_reports, reported, with_regions_apart
+from ridgepde.equations.reports import checked_reports, reading_of, reported, with_regions_apart
 from ridgepde.equations.zones import Statement, Zone
 from ridgepde.errors import InputError, Key
 from ridgepde.geometry.domain import Domain
@@ -133,7 +133,7 @@ class Problem:
 
     def report(self, solution: Solution) -> dict[str, Any]:
         """The reported quantities by name: numbers, lists, or None for one that is infinite."""
-        return {each.name: np.asarray(reported(each, solution).value).tolist() for each in self.reports}
+        return {each.name: reported(self.law, each, solution) for each in self.reports}
 
     def report_errors(self, solution: Solution) -> dict[str, float | None]:
         """A bound on the absolute error of each. None if it is infinite, or if this problem's solve did not read it."""
@@ -143,7 +143,7 @@ class Problem:
     def report_points(self, solution: Solution) -> dict[str, list[float]]:
         """Where each maximum or minimum lies, also if it is infinite."""
         extremes = [each for each in self.reports if each.kind in ("max", "min")]
-        return {each.name: np.asarray(solution.reading(each).point).tolist() for each in extremes}
+        return {each.name: np.asarray(reading_of(self.law, each, solution).point).tolist() for each in extremes}
 
     def errors(self, solution: Solution) -> dict[str, Any]:
         """The relative errors against `exact`, as {"l2": …, "h1": …}."""

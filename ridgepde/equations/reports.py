@@ -36,14 +36,25 @@ BESIDE = 1e-7  # of the way from a slit to the middle of a cell
 TWO_VALUED = 1e-3  # of the solution's size: more than the error, or than the slope over that way
 
 
-def reported(quantity: Quantity, solution: Solution) -> Reading:
-    """With its warnings."""
+def reading_of(law: ConservationLaw, quantity: Quantity, solution: Solution) -> Reading:
+    """The solver's, or else one off the solution as it is, such as a saved one."""
+    if quantity not in solution.readings and quantity.is_pointwise and quantity.uses_gradient:
+        from ridgepde.discretisation.zones import Zoning
+        from ridgepde.estimation.unbounded import Unbounded
+
+        if (infinite := Unbounded(Zoning.of(law))(solution.piecewise, quantity)) is not None:
+            return infinite
+    return solution.reading(quantity)
+
+
+def reported(law: ConservationLaw, quantity: Quantity, solution: Solution) -> Any:
+    """A number, a list, or None if it is infinite; with its warnings."""
     if quantity.sides is not None:
         _warn_if_two_valued(quantity.name, solution, quantity.sides)
-    reading = solution.reading(quantity)
+    reading = reading_of(law, quantity, solution)
     if reading.warning is not None:
         warnings.warn(reading.warning, AccuracyWarning, stacklevel=3)
-    return reading
+    return np.asarray(reading.value).tolist()
 
 
 def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[Quantity, ...]:

@@ -179,7 +179,7 @@ class Layout:
                 faces.append(_handed(face, patch, children[k], facets[mine]))
         self._replace(patch, list(children.values()))
         self._attach(list(children.values()), faces)
-        return list(children.values())
+        return [child for child in children.values() if child in self]
 
     def _split_polygon(self, patch: Patch, plane: _Plane) -> list[Patch] | None:
         """The usual case, at a fifth of the cost: its parts are convex, and their faces need no merging."""
@@ -214,7 +214,10 @@ class Layout:
         faces = [replace(face, facets=face.facets[real]) for face in faces if (real := _is_real(face.facets)).any()]
         _list_on_sides(faces)
         for patch in patches:
-            merge_if_convex(patch, self._kinds)
+            if patch.faces:
+                merge_if_convex(patch, self._kinds)
+            else:  # a sliver that lay within rounding of a cut, and has no part in the geometry
+                del self._patches[patch]
         for face in faces:
             # Tagged facets within one zone stay as they are, since the region on each side may change along them.
             is_within = len(face.sides) == 2 and face.sides[0].zone == face.sides[1].zone

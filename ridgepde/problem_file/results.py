@@ -19,18 +19,25 @@ if TYPE_CHECKING:
 def result_of(problem: Problem, solution: Solution, seconds: float, warned: Iterable[str] = ()) -> dict[str, Any]:
     """The contents of result.json. `warned` are the warnings that the solve gave."""
     with collected_warnings() as caught:
-        measured = {"report": problem.report(solution)}
+        measured: dict[str, Any] = {
+            "report": problem.report(solution),
+            "report_errors": problem.report_errors(solution),
+            "report_points": problem.report_points(solution),
+        }
         if problem.exact is not None:
             measured["errors"] = problem.errors(solution)
     return strict(
         {
             "converged": solution.converged,
+            "status": solution.status,
             "reason": solution.reason,
             "tolerance": solution.tolerance,
             "error_estimate": solution.error_estimate,
             "unknowns": solution.unknowns,
+            "coefficients": solution.coefficients,
             "patches": solution.patches,
             "seconds": seconds,
+            "formulation": solution.formulation,
             "solver": solution.solver,
             **measured,
             "history": [asdict(step) for step in solution.history],

@@ -10,14 +10,17 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.geometry.mesh import lattice
+from ridgepde.geometry.patches import Frame
 from ridgepde.geometry.points import Pieces, Points
 from ridgepde.solution.pieces import SEAM, Piece, Piecewise
 from ridgepde.solution.selection import Part, parts_of, spread
 from ridgepde.symbolic.quantity import Quantity
 
 SAMPLES = 300  # in a piece
-# Pieces are searched, up to this many, if their best sample is within this share of all samples' range of the best.
-LEADING, LEAD = 8, 0.1
+# Up to so many searches start from samples that are within this share of all samples' range of the best.
+LEADING, LEAD = 8, 0.25
+# A piece offers so many of them, this far apart in its frame.
+STARTS, APART = 3, 0.4
 # The search walks over so many nearest simplices at a time, and closes in within the best few of them.
 NEIGHBOURS, MOST_WALKS, CLOSEST = 24, 12, 4
 # It ends with a window of this share of a simplex. The value is then good to about its square.
@@ -42,16 +45,16 @@ def peaks(field: Piecewise, quantity: Quantity) -> tuple[Ints, Floats, Floats, F
     The pieces (n,), values (n,), points (n, d) and, on facets, the normals (n, d) that leave the pieces.
     """
     parts = parts_of(field, quantity.tag, quantity.region)
-    found = [_sampled(part, quantity) for part in parts]
-    heights = np.array([best.height for best in found])
-    top = heights.max()
-    margin = LEAD * (top - min(best.lowest for best in found)) if np.isfinite(top) else 0
-    for k in np.argsort(-heights, kind="stable")[:LEADING]:
-        if heights[k] >= top - margin:
-            found[k] = _searched(parts[k], quantity, found[k])
-            heights[k] = found[k].height
+    starts = [(k, start) for k, part in enumerate(parts) for start in _sampled(part, quantity)]
+    starts.sort(key=lambda pair: -pair[1].height)
+    top = starts[0][1].height
+    margin = LEAD * (top - min(start.lowest for _, start in starts)) if np.isfinite(top) else 0
+    for rank, (k, start) in enumerate(starts[:LEADING]):
+        if start.height >= top - margin:
+            starts[rank] = k, _searched(parts[k], quantity, start)
+    found, heights = [best for _, best in starts], np.array([best.height for _, best in starts])
     order = np.argsort(-heights, kind="stable")
-    numbers = np.array([part.number for part in parts])
+    numbers = np.array([parts[k].number for k, _ in starts])
     order = order[np.sort(np.unique(numbers[order], return_index=True)[1])]
     normals = None if quantity.tag is None else np.array([found[k].normal for k in order])
     return numbers[order], quantity.sign * heights[order], np.array([found[k].point for k in order]), normals
@@ -96,20 +99,38 @@ def _samples(simplices: Pieces, count: int) -> tuple[Points, Floats]:
         degree += 1
     if degree:
         return _placed(simplices, _nodes(dimension, degree + 1))
+    simplices = simplices[np.arange(0, len(simplices), len(simplices) // (4 * count) + 1)]
     # Small simplices count as much as large ones, since the mesh is fine where the wall turns.
     chosen = spread(simplices.sizes / (simplices.sizes.sum() or 1) + 1 / len(simplices), count // 2)
     return _placed(simplices[chosen], np.r_[_nodes(dimension, 0), _nodes(dimension, 1)[:1]])
 
 
-def _sampled(part: Part, quantity: Quantity) -> _Best:
-    piece = part.piece
-    if quantity.tag is not None or (piece.roles == SEAM).all():
-        points, straight = _samples(part.simplices, SAMPLES)
-    else:  # most extremes lie on a wall
-        walls = Pieces.of_facets(piece.mesh, piece.facets[piece.roles != SEAM])
-        (inner, within), (outer, on_walls) = _samples(part.simplices, SAMPLES // 2), _samples(walls, SAMPLES // 2)
-        points, straight = Points.joined([inner, outer]), np.r_[within, on_walls]
-    return _best(_heights(piece, quantity, points), points, straight)
+def _tips(simplices: Pieces, frame: Frame) -> tuple[Points, Floats]:
+    """The outermost vertices in several directions, which samples of a few simplices would miss."""
+    width, dimension = simplices.simplices.shape[1:]
+    directions = (np.indices(dimension * (3,)).reshape(dimension, -1).T - 1) @ frame.matrix
+    tips = np.unique((directions @ simplices.simplices.reshape(-1, dimension).T).argmax(axis=1))
+    first = (tips[:, None] + np.arange(width)) % width
+    turned = simplices.replaced(simplices.simplices[tips[:, None] // width, first], tips // width)
+    return _placed(turned, np.eye(width)[:1])
+
+
+def _sampled(part: Part, quantity: Quantity) -> list[_Best]:
+    """The best sample, and the best that are well apart from it."""
+    piece, frame = part.piece, part.piece.function.space.frame
+    sets = [part.simplices]
+    if quantity.tag is None and (piece.roles != SEAM).any():  # most extremes lie on a wall
+        sets.append(Pieces.of_facets(piece.mesh, piece.facets[piece.roles != SEAM]))
+    samples = [*(_samples(each, SAMPLES // len(sets)) for each in sets), _tips(sets[-1], frame)]
+    points, straight = Points.joined([each[0] for each in samples]), np.concatenate([each[1] for each in samples])
+    heights, local = _heights(piece, quantity, points), frame(points.x)
+    starts = [_best(heights, points, straight)]
+    while len(starts) < STARTS:
+        heights = np.where(np.linalg.norm(local - frame(starts[-1].point), axis=1) < APART, -np.inf, heights)
+        if not np.isfinite(heights.max()):
+            break
+        starts.append(_best(heights, points, straight))
+    return starts
 
 
 def _searched(part: Part, quantity: Quantity, best: _Best) -> _Best:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
 from ridgepde.geometry.points import Pieces, Points
 from ridgepde.geometry.rules import simplex_rule
@@ -41,24 +42,30 @@ def read(field: Piecewise, quantity: Quantity, accuracy: float = 1e-8) -> Readin
         return _flux(field, quantity)
     if quantity.kind == "value":
         return _value(field, quantity)
-    parts = parts_of(field, quantity.tag, quantity.region)
-    magnitude, rounding = _rough_means(parts, quantity)
     if quantity.is_pointwise:
-        _, values, points, _ = extremes.peaks(field, quantity)
-        if not np.isfinite(values[0]):
-            raise InputError(f"the expression of {quantity.name!r} has no finite value", ("report", quantity.name))
-        finest = extremes.FINEST_FOR_GRADIENTS if quantity.uses_gradient else extremes.FINEST
-        return Reading(values[0], float(finest**2 * max(abs(values[0]), magnitude)), points[0], magnitude, rounding)
+        return extreme_of(field, quantity, extremes.peaks(field, quantity))
+    parts = parts_of(field, quantity.tag, quantity.region)
+    rounding = _rough_means(parts, quantity)[1]
     total, measure = integrals.over_parts(parts, lambda piece: quantity.program(piece.material), accuracy)
     scale = 1 / measure if quantity.kind == "mean" else 1.0
     bar, magnitude = (scale * float(np.linalg.norm(each)) for each in (total.error, total.magnitude))
     return Reading(scale * total.value.reshape(quantity.shape), bar, None, magnitude, scale * measure * rounding)
 
 
+def extreme_of(field: Piecewise, quantity: Quantity, peaks: tuple[Ints, Floats, Floats, Floats | None]) -> Reading:
+    """The reading of an extreme whose `peaks` are known."""
+    value, point = peaks[1][0], peaks[2][0]
+    if not np.isfinite(value):
+        raise InputError(f"the expression of {quantity.name!r} has no finite value", ("report", quantity.name))
+    magnitude, rounding = _rough_means(parts_of(field, quantity.tag, quantity.region), quantity)
+    finest = extremes.FINEST_FOR_GRADIENTS if quantity.uses_gradient else extremes.FINEST
+    return Reading(value, float(0.1 * finest**2 * max(abs(value), magnitude)), point, magnitude, rounding)
+
+
 def piece_at(field: Piecewise, quantity: Quantity) -> int:
     """The piece in which a value is read."""
     assert quantity.point is not None
-    number = int(pieces_at(field, quantity.point[None], materials_in(field, quantity.region))[0])
+    number = int(pieces_at(field, quantity.point[None], materials_in(field, quantity.region), is_inside=True)[0])
     if number < 0:
         raise InputError(f"the point {place(quantity.point)} is outside the domain", ("report", quantity.name))
     return number
@@ -90,14 +97,14 @@ def _flux(field: Piecewise, quantity: Quantity) -> Reading:
         if piece.fluxes is not None:
             magnitude += np.linalg.norm(piece.fluxes[is_wall], axis=1).sum()
         else:
-            points = _rough_points(walls[-1].simplices)
+            points = rough_points(walls[-1].simplices)
             fluxes = np.einsum("nci,ni->nc", piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals))
             magnitude += points.weights @ np.linalg.norm(fluxes, axis=1)
     area = sum(part.simplices.sizes.sum() for part in walls)
     return Reading(value.reshape(quantity.shape), 0.0, None, float(magnitude), area * _rough_means(walls, quantity)[1])
 
 
-def _rough_points(simplices: Pieces) -> Points:
+def rough_points(simplices: Pieces) -> Points:
     """A few, whose weights sum to the measure."""
     chosen, total = spread(simplices.sizes, ROUGH_SIMPLICES), simplices.sizes.sum()
     points = simplices[chosen].place(*simplex_rule(simplices.simplices.shape[1] - 1, 4 if len(chosen) < 5 else 2))
@@ -108,21 +115,29 @@ def _rough_means(parts: list[Part], quantity: Quantity) -> tuple[float, float]:
     """Of its absolute value, and of its rounding."""
     sums = np.zeros(3)
     for k in spread(np.array([part.simplices.sizes.sum() for part in parts]), ROUGH_PIECES):
-        piece, points = parts[k].piece, _rough_points(parts[k].simplices)
+        piece, points = parts[k].piece, rough_points(parts[k].simplices)
         program = quantity.program(piece.material) if quantity.programs else piece.outputs["flux"]
         sums += points.weights @ np.c_[np.ones(len(points)), _sizes(piece, program, points)]
     return float(sums[1] / sums[0]), float(sums[2] / sums[0])
 
 
+def steepness(program: Program, points: Points, state: Sequence[Floats]) -> Floats:
+    """The lengths (n, 2) of the program's derivatives by u and by ∇u."""
+    slopes = slopes_of(program, *state[1].shape[1:])
+    return np.column_stack([_lengths(slope(points.x, points.normals, state)) for slope in slopes])
+
+
 def _sizes(piece: Piece, program: Program, points: Points) -> Floats:
     """The length of the program's value, and of its rounding: (n, 2)."""
-
-    def length(values: Floats) -> Floats:
-        return np.linalg.norm(np.nan_to_num(values, posinf=0, neginf=0).reshape(len(points), -1), axis=1)
-
     state = piece.function.jet(points, max(program.state_order, 1))
-    programs = program, *slopes_of(program, *state[1].shape[1:])
-    size, by_value, by_gradient = (length(each(points.x, points.normals, state)) for each in programs)
-    u, gradient = length(state[0]), length(state[1])
+    size, (by_value, by_gradient) = (
+        _lengths(program(points.x, points.normals, state)),
+        steepness(program, points, state).T,
+    )
+    u, gradient = _lengths(state[0]), _lengths(state[1])
     rounding = VALUE_ROUNDING * (size + by_value * u)
     return np.c_[size, rounding + GRADIENT_ROUNDING * by_gradient * (gradient + u / piece.mesh.size)]
+
+
+def _lengths(values: Floats) -> Floats:
+    return np.linalg.norm(np.nan_to_num(values, posinf=0, neginf=0).reshape(len(values), -1), axis=1)

@@ -63,8 +63,11 @@ def _facet_parts(field: Piecewise, tag: Any, region: Any) -> Iterator[Part]:
                 yield Part(number, piece, Pieces.of_facets(mesh, facets[chosen]), share)
 
 
-def pieces_at(field: Piecewise, x: Floats, materials: Mask | None = None) -> Ints:
-    """A piece (n,) of these materials that holds each of a few points (n, d), or -1."""
+def pieces_at(field: Piecewise, x: Floats, materials: Mask | None = None, is_inside: bool = False) -> Ints:
+    """A piece (n,) of these materials that holds each of a few points (n, d), or -1.
+
+    For points that are known to be inside, a lone candidate needs no search.
+    """
     mesh = field.domain.mesh
     allowed = [k for k, piece in enumerate(field.pieces) if materials is None or materials[piece.material]]
     frames = [field.pieces[k].function.space.frame for k in allowed]
@@ -75,6 +78,8 @@ def pieces_at(field: Piecewise, x: Floats, materials: Mask | None = None) -> Int
         near = np.array(allowed)[(radii[:, found < 0] <= reach).any(axis=1)]
         if not len(near):
             continue
+        if is_inside and len(near) == 1:
+            return np.where(found < 0, near[0], found)
         simplices = np.concatenate([field.pieces[k].simplices for k in near])
         cells = np.concatenate([field.pieces[k].cells for k in near])
         owners = near.repeat([len(field.pieces[k].cells) for k in near])

@@ -123,6 +123,10 @@ class Solution:
         with serial_blas():
             return read(self._field, quantity, self._accuracy)
 
+    @property
+    def piecewise(self) -> Piecewise:
+        return self._field
+
     def errors(self, exact: Exact) -> dict[str, float | None]:
         with serial_blas():
             return integrals.errors(self._field, exact)

@@ -130,6 +130,6 @@ def _written(path: Path, runs: list[Run], folder: Path, plot: bool) -> dict[str,
 def _row(run: Run) -> dict[str, Any]:
     row = dict(run["settings"])
     row |= {name: run.get(name) for name in ("converged", "unknowns", "patches", "error_estimate", "seconds", "error")}
-    for name in ("errors", "report", "solver"):
+    for name in ("errors", "report", "report_errors", "solver"):
         row.update(flattened(name, run.get(name, {})))
     return row
