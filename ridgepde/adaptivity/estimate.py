@@ -22,19 +22,13 @@ from ridgepde.solvers.team import Team
 SAFETY = 3.0
 # The least ratio that is believed, and the one assumed where nothing was refined.
 LEAST_RATIO, UNTESTED_RATIO = 0.15, 2.0
-# Galerkin's residuals are orthogonal to the space, so they cause this much less error than those of least squares.
-GALERKIN_SHARE = 0.15
 # Where refinement hardly helps, the change may be as little as this share of the error.
 SLOWEST = 0.1
 # A slender part yields far to a small residual, by an amount that one change shows poorly. Measured on beams up to 60:1
 # (and anisotropic plates) and on fins up to 1000:1, the ratio reaches these times the softest mode's compliance.
 BEAM_RATIO, FIN_RATIO = 0.035, 0.001
-# Galerkin's residual leaves that mode alone. But as much as NOISY of it may be rounding, which moves it by this ratio.
-NOISE_RATIO, NOISY = 0.15, 3e-8
 # Rounding in the rows moves it by this times the size of their inverse.
 ROW_NOISE = 3e-15
-# Galerkin's rounding in a slender part is between these times its squared aspect. A change within that is rounding.
-SLENDER_NOISE = 6e-16, 1e-14
 # A large ratio is a property of the problem, so it is believed to fall by at most this in a step.
 FORGETTING = 8.0
 # A solution that has just changed by much may be far off at any residual: this power of the change is added.
@@ -73,9 +67,8 @@ def estimate_error(
     local = residuals * [_influence(element) for element in current.elements]
     norm = _size(current, level, float(np.linalg.norm(local))) or float(residuals.max())
     local /= norm
-    local *= GALERKIN_SHARE if current.is_galerkin else 1
     unseen = np.array([verdict.missed / norm + verdict.roughness for verdict in current.verdicts])
-    least, noise = _floors(current, float(np.linalg.norm(local)))
+    least, noise = _floors(current)
     # Rounding is in proportion to u itself.
     noise, rounding = (each * max(1.0, current.norm / norm) for each in (noise, ROUNDING))
     if before is None:
@@ -109,8 +102,6 @@ def estimate_error(
         SAFETY * change / max(was - tested, SLOWEST * max(was, tested), rounding),
     )
     value = np.hypot(ratio * tested, max(ratio, UNTESTED_RATIO) * untested) + unseen.sum() + rounding
-    if current.is_galerkin and current.compliance:
-        noise += float(np.clip(change, *np.multiply(SLENDER_NOISE, _aspect(current) ** 2)))
     value += noise + min(change, 1.0) ** TRUST_POWER
     return Estimate(float(value), local, unseen, ratio, change, norm)
 
@@ -118,26 +109,16 @@ def estimate_error(
 def _size(current: Approximation, level: Floats, residual: float) -> float:
     """The smaller of ‖u‖ and ‖u − level‖, or what a missed load may add."""
     missed, distance = sum(verdict.missed for verdict in current.verdicts), current.distance(level)
-    if distance + missed + residual < (AT_LEVEL + 30 * _floors(current, 0.0)[1]) * current.norm:
+    if distance + missed + residual < (AT_LEVEL + 30 * _floors(current)[1]) * current.norm:
         return current.norm
     return max(min(current.norm, distance), missed)
 
 
-def _floors(current: Approximation, residual: float) -> tuple[float, float]:
+def _floors(current: Approximation) -> tuple[float, float]:
     """The least ratio of error to residual, and the least error, that the softest mode allows."""
     compliance = current.compliance
-    if current.is_galerkin:
-        ratio, inverse = NOISE_RATIO * NOISY / max(NOISY, residual), compliance**2
-    else:
-        is_fin = not compliance or not any(e.components > 1 or e.is_anisotropic for e in current.elements)
-        ratio, inverse = FIN_RATIO if is_fin else BEAM_RATIO, compliance
-    return max(LEAST_RATIO, ratio * compliance), ROW_NOISE * inverse
-
-
-def _aspect(current: Approximation) -> float:
-    """About the domain's length over its width."""
-    mesh, volume = current.elements[0].patch.mesh, sum(element.patch.volume for element in current.elements)
-    return (mesh.size**mesh.dimension / volume) ** (1 / (mesh.dimension - 1))
+    is_fin = not compliance or not any(e.components > 1 or e.is_anisotropic for e in current.elements)
+    return max(LEAST_RATIO, (FIN_RATIO if is_fin else BEAM_RATIO) * compliance), ROW_NOISE * compliance
 
 
 def _influence(element: Element) -> float:

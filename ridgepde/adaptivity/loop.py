@@ -137,7 +137,7 @@ def _adaptive(run: Run, goals: Goals) -> Solution:
                 stop = Stop("max_seconds", f"refining further would pass max_seconds, {run.max_seconds:g}")
         if stop is not None:
             stop = RESONANT if stop == ROUNDED and attempt.is_doubtful else stop
-            if compliance > SOFT and run.zoning.components > 1 and not approximation.is_galerkin:
+            if compliance > SOFT and run.zoning.components > 1:
                 stop = replace(stop, reason=f"{stop.reason}; {SLENDER}")
             return _stopped(run, best, goals.assess(best), stop, is_within=tightenings > 0)
         before = attempt

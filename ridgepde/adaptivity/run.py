@@ -74,7 +74,7 @@ class Run:
         ridges = find_ridges(self.zoning.walls)
         for_gradients = any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities)
         corners = find_corners(self.zoning, ridges, self.tolerance, for_gradients)
-        self._corners = CornerIndex(corners, is_galerkin=options.formulation == "variational")
+        self._corners = CornerIndex(corners)
         floating = floating_parts(self.zoning, list(self.layout), self.tolerance)
         self.settler = Settler(
             self.layout,
@@ -88,7 +88,7 @@ class Run:
         else:
             divide(self.layout, self.settler, options.space.patches)
         solver = SolverOptions(options.backend, options.preconditioner, options.petsc)
-        self.assembler = Assembler(self.zoning, options.formulation, solver, floating, self.team)
+        self.assembler = Assembler(self.zoning, solver, floating, self.team)
 
     def element(self, patch: Patch, resolution: int) -> Element:
         zoning = self.zoning
@@ -177,5 +177,5 @@ class Run:
             seconds=time.perf_counter() - self._started,
             history=tuple(self._history),
             solver=approximation.solver,
-            formulation="variational" if approximation.is_galerkin else "least-squares",
+            formulation="least-squares",
         )

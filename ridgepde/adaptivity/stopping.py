@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepde.adaptivity.estimate import NOISY, Estimate
+from ridgepde.adaptivity.estimate import Estimate
 from ridgepde.adaptivity.resonance import PLATEAU, SINGULAR
 from ridgepde.discretisation.zones import Zoning
 
@@ -21,8 +21,9 @@ UNRESOLVED = 1e-2
 NEAR_ROUNDING = 1e-10
 # Below this no refinement helps.
 AT_ROUNDING = 2e-13
-# In a soft part, an estimate that has grown this much again shows that refinement adds more rounding than it removes.
-SWAMPED = 10.0
+# In a soft part, an estimate that has grown this much again shows that refinement adds more rounding than it removes,
+# once the residual is below NOISY.
+SWAMPED, NOISY = 10.0, 3e-8
 MOST_STEPS = 150
 # Newton's method has failed if its last step, relative to the solution, was above this; it gets this many spaces.
 NEWTON_FAILED, NEWTON_TRIES = 1e-2, 3

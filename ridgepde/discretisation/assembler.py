@@ -13,7 +13,7 @@ from ridgepde.discretisation.balances import Term, means, stiff_balances
 from ridgepde.discretisation.bases import Given
 from ridgepde.discretisation.coupled import SolverOptions, Unknowns, solve_rows
 from ridgepde.discretisation.elements import Element, face_collocation
-from ridgepde.discretisation.faces import FaceBuilder, FaceRows, Meeting, Side, meetings_of
+from ridgepde.discretisation.faces import FaceBuilder, FaceRows, Meeting, meetings_of
 from ridgepde.discretisation.forking import Forker
 from ridgepde.discretisation.judging import Verdict, judge, with_faces
 from ridgepde.discretisation.least_squares import Interior, LeastSquares, face_residuals
@@ -22,8 +22,7 @@ from ridgepde.discretisation.scan import Scanner
 from ridgepde.discretisation.sharing import Workers, cost, shares
 from ridgepde.discretisation.spaces import LocalFunction, Stencil
 from ridgepde.discretisation.stability import is_soft, may_resonate, misses_layer
-from ridgepde.discretisation.traces import trace
-from ridgepde.discretisation.variational import Variational
+from ridgepde.discretisation.traces import Trace, trace
 from ridgepde.discretisation.zones import Zoning
 from ridgepde.geometry.patches import Face, Patch
 from ridgepde.geometry.points import Points
@@ -47,7 +46,6 @@ class Approximation:
     unsolved: float
     amplification: float  # the size of the matrix's inverse, if the problem may resonate
     compliance: float  # of the softest mode, in a system or a slender part: the root of that size
-    is_galerkin: bool
     too_coarse: frozenset[Patch]  # for the layer of a mode that may resonate
     fresh_values: dict[Element, Floats]  # at their fresh points, of those that this rank has just judged
 
@@ -84,14 +82,11 @@ class _Work:
 
 
 class Assembler:
-    def __init__(
-        self, zoning: Zoning, formulation: str, options: SolverOptions, floating: Sequence[frozenset[int]], team: Team
-    ) -> None:
+    def __init__(self, zoning: Zoning, options: SolverOptions, floating: Sequence[frozenset[int]], team: Team) -> None:
         self._zoning, self._options, self._floating, self._team = zoning, options, floating, team
-        self._is_least_squares = formulation == "least-squares"
-        self._form = LeastSquares(zoning) if self._is_least_squares else Variational(zoning)
+        self._form = LeastSquares()
         self.scanner = Scanner(zoning)
-        self._builder = FaceBuilder(zoning, self._form, self.scanner)
+        self._builder = FaceBuilder(zoning, self.scanner)
         self._may_bend = zoning.components > 1
         # A user's function may hold locks, count its calls or keep a cache, so it runs in this process alone.
         self._forker = None if any(program.samples for program in zoning.programs) else Forker()
@@ -126,7 +121,6 @@ class Assembler:
             Unknowns([*blocks, *partial_sums], sizes, owners, coarse),
             is_unstable,
             self._may_bend,
-            self._is_least_squares,
             self._options,
             team,
             self._zoning.mesh.dimension,
@@ -149,7 +143,6 @@ class Assembler:
             solved.unsolved,
             solved.amplification * is_unstable,
             np.sqrt(solved.amplification) * self._may_bend,
-            not self._is_least_squares,
             frozenset(element.patch for element in elements if is_unstable and misses_layer(self._zoning, element)),
             fresh_values,
         )
@@ -160,7 +153,7 @@ class Assembler:
         team, total = self._team, 0.0
         with team.together():
             for element in elements[team.rank :: team.size]:
-                total += judge(self._zoning, element, given[element].function, None, False)[0].residual
+                total += judge(self._zoning, element, given[element].function, None)[0].residual
             for face, beside in meetings_of(elements)[team.rank :: team.size]:
                 points = face_collocation(face.facets, list(beside), fresh=True)
                 traces = [trace(self._zoning, face, element, given[element], points) for element in beside]
@@ -194,7 +187,7 @@ class Assembler:
         new = [(k, meeting) for k, meeting in mine if meeting not in self._faces]
         within = [meeting for _, meeting in new if all(map(self.owns, meeting[1]))]
         across = [(k, meeting) for k, meeting in new if not all(map(self.owns, meeting[1]))]
-        outgoing: list[dict[int, Side]] = [{} for _ in range(team.size)]
+        outgoing: list[dict[int, Trace]] = [{} for _ in range(team.size)]
         with team.together():
             built = workers.each(lambda m: self._builder.whole(m, [*map(self._interior, m[1])]), within, FACE_EFFORT)
             self._faces |= zip(within, built, strict=True)
@@ -213,9 +206,7 @@ class Assembler:
         self, elements: list[Element], blocks: Mapping[Patch, tuple[int, int]]
     ) -> tuple[list[Rows], dict[Hashable, tuple[int, int]]]:
         """The rows of the sums over many patches, and the sizes and owners of their partial sums."""
-        sums = means(elements, self._floating) + (
-            stiff_balances(self._zoning, elements) if self._is_least_squares else []
-        )
+        sums = means(elements, self._floating) + stiff_balances(self._zoning, elements)
         terms = [term for total in sums for term, _ in total.terms]
         mine = {}
         with self._team.together():
@@ -238,7 +229,7 @@ class Assembler:
 
         def judged(element: Element) -> tuple[Verdict, Floats, Points | None]:
             witnesses = self.scanner.in_patch(element.patch)
-            return *judge(self._zoning, element, functions[element], witnesses, not self._is_least_squares), witnesses
+            return *judge(self._zoning, element, functions[element], witnesses), witnesses
 
         results = workers.each(judged, stale, JUDGING_EFFORT)
         for element, (verdict, _, witnesses) in zip(stale, results, strict=True):
@@ -253,7 +244,7 @@ class Assembler:
 
     def _verdict_holds(self, element: Element, unknowns: Floats) -> bool:
         """The free modes nearly solve the homogeneous equation, so a small change leaves the verdict as it was."""
-        if (judged := self._work[element].judged) is None or judged[1].missed or not self._is_least_squares:
+        if (judged := self._work[element].judged) is None or judged[1].missed:
             return False
         step, verdict = unknowns - judged[0], judged[1]
         change = self._interior(element).rows.trial[element.patch] @ step

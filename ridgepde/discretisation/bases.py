@@ -25,9 +25,9 @@ def column_scales(*matrices: Floats) -> Floats:
     return 1 / np.where(norms > 0, norms, 1)
 
 
-def damping_of(space: LocalSpace, components: int, damping: float = DAMPING) -> Floats:
+def damping_of(space: LocalSpace, components: int) -> Floats:
     """The diagonal matrix of penalties. Affine functions go free, so that they come out exactly."""
-    penalties = np.full((components, space.size), damping)
+    penalties = np.full((components, space.size), DAMPING)
     penalties[:, : space.affine_count] *= 1e-6
     return np.diag(penalties.ravel()).T
 
@@ -58,12 +58,12 @@ class Basis:
     space: LocalSpace
     components: int
     triangle: Floats  # (n, n)
-    modes: Floats | None  # (n, k + 1); None for the identity beside a column of zeros
+    modes: Floats  # (n, k + 1)
     twins: tuple[Repeats, Hashable] | None = None  # a name for the bases that differ from it in the last mode alone
 
     @property
     def size(self) -> int:
-        return len(self.triangle) if self.modes is None else self.modes.shape[1] - 1
+        return self.modes.shape[1] - 1
 
     def rows(self, points: Points, stencil: Stencil) -> Floats:
         """The stencil as an affine function of the unknowns: (r, n, k + 1)."""
@@ -85,8 +85,9 @@ class Basis:
         return rows
 
     def _from_twin(self, points: Points, stencil: Stencil) -> Floats | None:
-        if self.twins is None or (modes := self.modes) is None:
+        if self.twins is None:
             return None
+        modes = self.modes
 
         def make() -> Tables:
             matrix = as_matrix(self.space.rows(points, stencil, self.components))
@@ -102,10 +103,10 @@ class Basis:
 
     def _reduced(self, matrix: Floats) -> Floats:
         matrix = divided(matrix, self.triangle)
-        return (np.vstack([matrix.T, np.zeros(len(matrix))]) if self.modes is None else self.modes.T @ matrix.T).T
+        return (self.modes.T @ matrix.T).T
 
     def function(self, unknowns: Floats) -> LocalFunction:
-        combined = unknowns if self.modes is None else self.modes @ np.append(unknowns, 1)
+        combined = self.modes @ np.append(unknowns, 1)
         return LocalFunction(self.space, blas.dtrsv(self.triangle, combined).reshape(self.components, -1))
 
 

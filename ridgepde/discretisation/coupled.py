@@ -50,7 +50,6 @@ def solve_rows(
     unknowns: Unknowns,
     may_resonate: bool,
     may_bend: bool,
-    is_least_squares: bool,
     options: SolverOptions,
     team: Team,
     dimension: int,
@@ -65,10 +64,12 @@ def solve_rows(
             if i in mine:
                 place = mine[i], index[j]
                 blocks[place] = blocks[place] + block if place in blocks else block
-    is_symmetric = is_least_squares or all(team.gather(all(map(_is_symmetric, rows))))
-    kind = "general" if not is_symmetric else "symmetric" if may_resonate and not is_least_squares else "definite"
     system = BlockSystem(
-        np.array(unknowns.sizes), np.array(unknowns.owners), blocks, kind, lambda k: unknowns.coarse(unknowns.keys[k])
+        np.array(unknowns.sizes),
+        np.array(unknowns.owners),
+        blocks,
+        "definite",
+        lambda k: unknowns.coarse(unknowns.keys[k]),
     )
     ends = np.cumsum(unknowns.sizes)
 
@@ -83,9 +84,9 @@ def solve_rows(
             right_side = {k: np.zeros(unknowns.sizes[k]) for k in mine.values()}
             for part in rows:
                 residual = part.residual(values)
-                for key, test in part.tests.items():
+                for key, trial in part.trial.items():
                     if key in mine:
-                        right_side[mine[key]] -= residual @ test
+                        right_side[mine[key]] -= residual @ trial
             return np.concatenate(solver.solve(right_side, CORRECTION_TOLERANCE))
 
         x, unsolved = _corrected(correction, int(ends[-1]), accuracy)
@@ -128,9 +129,3 @@ def _corrected(correction: Callable[[Floats], Floats], size: int, accuracy: floa
 
 def _norm(parts: Sequence[Floats]) -> float:
     return float(np.linalg.norm(np.concatenate(parts)))
-
-
-def _is_symmetric(rows: Rows) -> bool:
-    blocks = rows.blocks
-    scale = max(np.abs(block).max() for block in blocks.values())
-    return all(np.abs(block - blocks[j, i].T).max() <= 1e-9 * scale for (i, j), block in blocks.items())

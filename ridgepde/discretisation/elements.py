@@ -141,8 +141,8 @@ class Element:
     def fresh_points(self) -> Points:
         return self.collocation(fresh=True)
 
-    def quadrature(self, extra_degree: int = 0) -> Points:
-        scales = [(self.patch.frame, _effective_degree(self) + extra_degree)]
+    def quadrature(self) -> Points:
+        scales = [(self.patch.frame, _effective_degree(self))]
         return quadrature(Pieces.of_patch(self.patch), scales, self.surroundings.graded)
 
     def at(self, points: Points) -> Site:

@@ -9,12 +9,11 @@ import numpy as np
 
 from ridgepde.arrays import Floats, fingerprint
 from ridgepde.discretisation.bases import Basis
-from ridgepde.discretisation.elements import Element, face_collocator, face_counts, face_quadrature
-from ridgepde.discretisation.least_squares import Interior, LeastSquares, face_residuals
+from ridgepde.discretisation.elements import Element, face_collocator, face_counts
+from ridgepde.discretisation.least_squares import Interior, face_residuals
 from ridgepde.discretisation.rows import Rows
 from ridgepde.discretisation.scan import Scanner
 from ridgepde.discretisation.traces import Trace, trace
-from ridgepde.discretisation.variational import Variational
 from ridgepde.discretisation.zones import Zoning
 from ridgepde.geometry.patches import Face, Patch
 from ridgepde.geometry.points import Points
@@ -23,7 +22,6 @@ from ridgepde.geometry.points import Points
 ROUGH_DENSITY = {2: 4, 3: 2}
 
 Meeting = tuple[Face, tuple[Element, ...]]
-Side = tuple[Trace, float]  # with the patch's trace constant
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +29,7 @@ class Traced:
     points: Points  # those to fit, and then those to judge on
     fitted: int
     witnesses: int  # the last of them
-    sides: Mapping[int, Side]
+    sides: Mapping[int, Trace]
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,8 +55,8 @@ def meetings_of(elements: Sequence[Element]) -> list[Meeting]:
 
 
 class FaceBuilder:
-    def __init__(self, zoning: Zoning, form: LeastSquares | Variational, scanner: Scanner) -> None:
-        self._zoning, self._form, self._scanner = zoning, form, scanner
+    def __init__(self, zoning: Zoning, scanner: Scanner) -> None:
+        self._zoning, self._scanner = zoning, scanner
 
     def whole(self, meeting: Meeting, interiors: Sequence[Interior]) -> FaceRows:
         """Where this rank has every side."""
@@ -79,28 +77,22 @@ class FaceBuilder:
         """On the sides whose interiors are given."""
         face, beside = meeting[0], list(meeting[1])
         collocator, counts = face_collocator(face.facets, beside), face_counts(beside)
-        is_galerkin = isinstance(self._form, Variational)
         density = ROUGH_DENSITY[self._zoning.mesh.dimension] if self._has_rough_load(face) else 1
-        parts = [
-            face_quadrature(face.facets, beside) if is_galerkin else collocator(counts),
-            collocator([density * count for count in counts], fresh=True),
-        ]
+        parts = [collocator(counts), collocator([density * count for count in counts], fresh=True)]
         if (unseen := self._scanner.on_face(face)) is not None:
             parts.append(unseen)
         points = Points.joined(parts)
-        sides = {
-            side: (trace(self._zoning, face, beside[side], mine.basis, points, is_galerkin), mine.trace_constant)
-            for side, mine in interiors.items()
-        }
+        sides = {side: trace(self._zoning, face, beside[side], mine.basis, points) for side, mine in interiors.items()}
         return Traced(points, len(parts[0]), 0 if unseen is None else len(unseen), sides)
 
     def rows(self, meeting: Meeting, traced: Traced) -> FaceRows:
         face, beside, points, count = meeting[0], list(meeting[1]), traced.points, traced.fitted
-        traces, constants = zip(*(traced.sides[side] for side in range(len(beside))), strict=True)
-        fresh = [mine[count:] for mine in traces]
+        fitted, fresh = (
+            [traced.sides[side][part] for side in range(len(beside))] for part in (slice(count), slice(count, None))
+        )
         return FaceRows(
-            self._form.face_rows(face, beside, points[:count], [mine[:count] for mine in traces], constants),
-            face_residuals(self._zoning, face, beside, points[count:], fresh, False),
+            face_residuals(self._zoning, face, beside, points[:count], fitted, in_energy=True),
+            face_residuals(self._zoning, face, beside, points[count:], fresh, in_energy=False),
             self._leaks(face, traced) if self._has_rough_load(face) else None,
         )
 
@@ -118,7 +110,7 @@ class FaceBuilder:
 
         They upset the whole domain, however small the face is.
         """
-        traces, weights = [side[0] for _, side in sorted(traced.sides.items())], traced.points.weights
+        traces, weights = [traced.sides[side] for side in sorted(traced.sides)], traced.points.weights
         is_free = ~np.array(self._zoning.conditions[face.label].fixed) if len(traces) == 1 else slice(None)
         weights = weights / np.maximum(traces[0].stiffness, traces[-1].stiffness)
         weights[: traced.fitted] *= -1
@@ -145,7 +137,6 @@ def _congruence(meeting: Meeting, bases: Sequence[Basis]) -> Hashable:
 
 def _opened(basis: Basis) -> Basis:
     """With the entries of its last mode, which carries the source, as further unknowns."""
-    assert basis.modes is not None
     count = len(basis.modes)
     return replace(basis, modes=np.hstack([basis.modes[:, :-1], np.eye(count, count + 1)]), twins=None)
 
@@ -168,7 +159,7 @@ class _Pattern:
         return sum(part.nbytes for part in (*self.free.trial.values(), *self.responses))
 
     def rows(self, patches: Sequence[Patch], bases: Sequence[Basis], is_fitted: bool) -> Rows:
-        first, second = (part @ np.asarray(b.modes)[:, -1] for part, b in zip(self.responses, bases, strict=True))
+        first, second = (part @ b.modes[:, -1] for part, b in zip(self.responses, bases, strict=True))
         keys: dict[Hashable, Hashable] = dict(enumerate(patches))
         blocks = {(keys[i], keys[j]): block for (i, j), block in self.free.blocks.items()} if is_fitted else None
         return Rows({keys[side]: part for side, part in self.free.trial.items()}, first + second, matrix=blocks)

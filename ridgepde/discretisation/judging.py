@@ -54,7 +54,7 @@ def residuals(element: Element, function: LocalFunction, points: Points) -> tupl
 
 
 def judge(
-    zoning: Zoning, element: Element, function: LocalFunction, witnesses: Points | None, is_galerkin: bool
+    zoning: Zoning, element: Element, function: LocalFunction, witnesses: Points | None
 ) -> tuple[Verdict, Floats]:
     """With the function's values at the element's fresh points."""
     points = element.fresh_points
@@ -77,7 +77,7 @@ def judge(
     inside, roots = float(weights**2 @ squares + total), (weights / np.sqrt(stiffness))[:, None]
     if element.material.residual.constant.may_be_rough:
         imbalance = float(np.linalg.norm(points.weights / stiffness @ residual))
-        missed += misweighed(zoning, element, imbalance, LOCAL_RATIO * np.sqrt(inside) * element.size, is_galerkin)
+        missed += misweighed(zoning, element, imbalance, LOCAL_RATIO * np.sqrt(inside) * element.size)
     least = UNRESOLVED * np.linalg.norm(roots * source)
     is_unresolved = bool(0 < least < np.sqrt(inside) and _misfit(element, roots, source) > least)
     roughness = _roughness(element, witnesses) + unresolved_share(element)

@@ -42,16 +42,14 @@ SHARED_ELIMINATIONS = 12
 
 @dataclass(frozen=True, eq=False)
 class Interior:
-    """What a formulation makes of one element."""
+    """An element's modes, and what is left of its interior rows."""
 
     basis: Basis
     rows: Rows
-    trace_constant: float = 0.0
 
 
 class LeastSquares:
-    def __init__(self, zoning: Zoning) -> None:
-        self._zoning = zoning
+    def __init__(self) -> None:
         self._shared: OrderedDict[Hashable, Elimination] = OrderedDict()
         self._lock = Lock()
 
@@ -77,11 +75,6 @@ class LeastSquares:
         twins = None if key is None else (element.repeats, elimination.name)
         basis = Basis(element.space, element.components, elimination.triangle, modes, twins)
         return Interior(basis, Rows.affine({element.patch: rest}))
-
-    def face_rows(
-        self, face: Face, elements: list[Element], points: Points, traces: Sequence[Trace], _: Sequence[float]
-    ) -> Rows:
-        return face_residuals(self._zoning, face, elements, points, traces, in_energy=True)
 
 
 def interior_weights(element: Element, points: Points, stiffness: Floats) -> tuple[Floats, Floats]:

@@ -18,8 +18,6 @@ from ridgepde.geometry.placing import Collocator
 REACH = {2: 2.0, 3: 0.5}
 # A corner with bounded second derivatives, such as a right angle, matters only this near.
 WEAK_REACH = 1.2
-# Galerkin's method must integrate every such function accurately, so it takes only those of strong corners in 2D.
-GALERKIN_REACH, GALERKIN_TOP = 0.5, 3.05
 # More corners than this cost more than splitting the patch does.
 MOST_CORNERS = 10
 # A patch this many times as long as wide is a layer, in which a corner's functions hold only at one end.
@@ -42,7 +40,6 @@ class Surroundings:
     near: tuple[tuple[Corner, float], ...] = ()  # those that give it functions, and their distances in radii
     graded: tuple[Corner, ...] = ()
     faint: tuple[Corner, ...] = ()  # graded toward on faces only
-    top: float = np.inf  # the highest order of a term
     # Those that grade toward corners are slow to make, and serve every resolution.
     collocators: dict[Hashable, Collocator] = field(default_factory=dict)
     _coordinates: dict[Corner, tuple[Floats, Floats, Floats] | None] = field(default_factory=dict)
@@ -54,9 +51,7 @@ class Surroundings:
         chosen = [
             (
                 corner,
-                corner.terms[0][
-                    (rank < limit) & (corner.terms[1] <= (TOP_OF_SLIGHT if corner.is_slight else self.top))
-                ],
+                corner.terms[0][(rank < limit) & (corner.terms[1] <= (TOP_OF_SLIGHT if corner.is_slight else np.inf))],
             )
             for (corner, _), rank in zip(self.near, ranks, strict=True)
         ]
@@ -70,8 +65,8 @@ class Surroundings:
 
 
 class CornerIndex:
-    def __init__(self, corners: Sequence[Corner], is_galerkin: bool) -> None:
-        self._corners, self._is_galerkin = corners, is_galerkin
+    def __init__(self, corners: Sequence[Corner]) -> None:
+        self._corners = corners
         self._found: WeakKeyDictionary[Patch, Surroundings] = WeakKeyDictionary()
         self._middles = np.array([corner.ends.mean(axis=0) for corner in corners])
         self._half_lengths = np.array([np.linalg.norm(corner.ends[1] - corner.ends[0]) / 2 for corner in corners])
@@ -84,7 +79,7 @@ class CornerIndex:
     def _search(self, patch: Patch) -> Surroundings:
         centre, dimension = patch.frame.centre, patch.mesh.dimension
         radius = np.sqrt(((patch.outline - centre) ** 2).sum(axis=1).max())
-        reach = (GALERKIN_REACH if self._is_galerkin else REACH[dimension]) + 1e-6
+        reach = REACH[dimension] + 1e-6
         close = np.linalg.norm(self._middles - centre, axis=1) - self._half_lengths <= (1 + reach) * radius
         corners = [self._corners[k] for k in np.flatnonzero(close).tolist() if patch.zone in self._corners[k].maps]
         if not corners:
@@ -99,20 +94,12 @@ class CornerIndex:
         if sum(corner.is_slight for corner in touching) > MOST_CORNERS // 2:
             near = [corner for corner in near if not corner.is_slight]
         near = near[: MOST_CORNERS if 2 * radius < SLENDER * patch.frame.width else 0]
-        if self._is_galerkin:
-            near = graded = [
-                corner
-                for corner in near
-                if dimension == 2 and corner.exponent < (GALERKIN_TOP if corner in touching else 0.9)
-            ]
-        else:
-            graded = [corner for corner in near if corner in touching and _needs_grading(corner)]
+        graded = [corner for corner in near if corner in touching and _needs_grading(corner)]
         return Surroundings(
             touching,
             tuple((corner, distances[corner] / radius) for corner in near),
             tuple(graded),
             tuple(corner for corner in near if corner in touching and corner.is_slight and corner not in graded),
-            GALERKIN_TOP if self._is_galerkin else np.inf,
         )
 
 

@@ -24,7 +24,7 @@ def response(zoning: Zoning, element: Element, mass: float, exposure: float = 1.
     return float(POINT_RESPONSE * mass * depth * mesh.size ** (1 - mesh.dimension / 2))
 
 
-def misweighed(zoning: Zoning, element: Element, imbalance: float, local_error: float, is_galerkin: bool) -> float:
+def misweighed(zoning: Zoning, element: Element, imbalance: float, local_error: float) -> float:
     """Where the fit's points and richer ones disagree on the source's integral, and that outweighs `local_error`.
 
     The residual's integral, `imbalance`, bounds that: what the space follows of the source cancels in it.
@@ -36,10 +36,7 @@ def misweighed(zoning: Zoning, element: Element, imbalance: float, local_error: 
         site = element.at(points)
         return points.weights / element.stiffness(site) @ site(element.material.residual.constant)
 
-    if is_galerkin:
-        gap = total(element.quadrature()) - total(element.quadrature(extra_degree=2))
-    else:
-        gap = total(element.collocation(fresh=False)) - total(element.fresh_points)
+    gap = total(element.collocation(fresh=False)) - total(element.fresh_points)
     mass = min(imbalance, float(np.linalg.norm(gap)))
     if response(zoning, element, mass) <= local_error:
         return 0.0

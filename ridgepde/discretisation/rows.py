@@ -16,12 +16,11 @@ Blocks = dict[tuple[Hashable, Hashable], Floats]
 
 @dataclass(frozen=True, eq=False)
 class Rows:
-    """The residual Σ trial[key] @ unknowns[key] + constant, which enters the equations of `key` through test[key]."""
+    """The residual Σ trial[key] @ unknowns[key] + constant, whose square is minimised."""
 
     trial: dict[Hashable, Floats]
     constant: Floats
-    test: dict[Hashable, Floats] | None = None  # None in least squares, where it is `trial`
-    matrix: Blocks | None = None  # where the system's matrix is not exactly testᵀ trial
+    matrix: Blocks | None = None  # trialᵀ trial, where congruent faces share it
 
     @classmethod
     def affine(cls, parts: Mapping[Hashable, Floats]) -> Rows:
@@ -36,19 +35,15 @@ class Rows:
             trial, constant = dict(zip(trial, columns, strict=True)), last[:, 0]
         return cls(trial, constant)
 
-    @property
-    def tests(self) -> dict[Hashable, Floats]:
-        return self.trial if self.test is None else self.test
-
     @cached_property
     def blocks(self) -> Blocks:
         if self.matrix is not None:
             return self.matrix
-        if self.test is None and len(self.trial) == 2:
+        if len(self.trial) == 2:
             (i, first), (j, second) = self.trial.items()
             across = first.T @ second
             return {(i, i): first.T @ first, (i, j): across, (j, i): across.T, (j, j): second.T @ second}
-        return {(i, j): test.T @ trial for i, test in self.tests.items() for j, trial in self.trial.items()}
+        return {(i, j): left.T @ right for i, left in self.trial.items() for j, right in self.trial.items()}
 
     def residual(self, unknowns: Mapping[Hashable, Floats]) -> Floats:
         result = self.constant

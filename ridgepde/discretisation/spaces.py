@@ -33,12 +33,6 @@ class Stencil:
         value[:, :: components + 1] = 1
         return cls(np.zeros((count, components)), value.reshape(count, components, components))
 
-    @classmethod
-    def slopes(cls, count: int, components: int, dimension: int) -> Stencil:
-        size = components * dimension
-        picks = np.eye(size).reshape(size, components, dimension)
-        return cls(np.zeros((count, size)), None, np.broadcast_to(picks, (count, *picks.shape)))
-
     @property
     def factors(self) -> tuple[Floats | None, Floats | None, Floats | None]:
         return self.value, self.gradient, self.hessian

@@ -30,36 +30,29 @@ class Trace:
     flux: Floats | None
     stiffness: Floats  # (n,)
     exchange: Floats  # (n,): the size of the load's dependence on u, or on a two-sided face the resistance
-    conormal: Floats | None = None  # F·n itself, where it is asked for and `flux` has a load taken off
 
     def __getitem__(self, which: slice | Mask) -> Trace:
-        value, flux, conormal = (None if r is None else r[:, which] for r in (self.value, self.flux, self.conormal))
-        return Trace(value, flux, self.stiffness[which], self.exchange[which], conormal)
+        value, flux = (None if rows is None else rows[:, which] for rows in (self.value, self.flux))
+        return Trace(value, flux, self.stiffness[which], self.exchange[which])
 
 
-def trace(
-    zoning: Zoning, face: Face, element: Element, basis: Basis | Given, points: Points, in_full: bool = False
-) -> Trace:
-    """Unless `in_full`, rows that a boundary condition does not constrain are left out."""
+def trace(zoning: Zoning, face: Face, element: Element, basis: Basis | Given, points: Points) -> Trace:
+    """Rows that a boundary condition does not constrain are left out."""
     site, count = element.at(points), zoning.components
     value: Stencil | None = Stencil.identity(len(points), count)
     assert value is not None
     flux: Stencil | None = None
-    exchange, conormal = np.zeros(len(points)), None
+    exchange = np.zeros(len(points))
     if len(face.sides) == 1:
         condition = zoning.conditions[face.label]
         fixed = np.array(condition.fixed)
-        value = replace(value, constant=-site(condition.value, BOUNDARY)) if fixed.any() or in_full else None
+        value = replace(value, constant=-site(condition.value, BOUNDARY)) if fixed.any() else None
         if not fixed.all():
             load = site.stencil(condition.load, BOUNDARY)
             load = load.only(~fixed) if fixed.any() else load
             flux = site.conormal - load
-            if in_full and (load.value is not None or load.gradient is not None):
-                conormal = basis.rows(points, site.conormal)
             if load.value is not None:
                 exchange = np.abs(load.value).max(axis=(1, 2))
-        elif in_full:
-            flux = site.conormal
     else:
         flux = site.conormal
         if face.label >= 0:
@@ -78,4 +71,4 @@ def trace(
     if len(face.sides) == 1 and not element.material.source.gradient.is_zero:
         # Where the flow leaves, a layer that is not resolved yet must not pull on the solution upstream.
         stiffness = np.where(site.normal_velocity.min(axis=0) > 0, site.diffusion, stiffness)
-    return Trace(rows[0], rows[1], stiffness, exchange, conormal)
+    return Trace(rows[0], rows[1], stiffness, exchange)
