@@ -13,11 +13,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ridgepde.cli import terminal
-from ridgepde.cli.bars import with_bar
 from ridgepde.cli.settings import output_folder, overrides_of
 from ridgepde.cli.terminal import Status
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
+from ridgepde.plotting.bars import with_bar
 from ridgepde.plotting.field import VIEWS, SampledField
 from ridgepde.plotting.pictures import Renderer, RenderingError, show
 from ridgepde.plotting.vtu import write_vtu
@@ -26,6 +26,7 @@ from ridgepde.problem_file.results import collected_warnings, result_of
 from ridgepde.solvers.team import world
 
 if TYPE_CHECKING:
+    from ridgepde.equations.problem import Problem
     from ridgepde.solution import Solution, Step
 
 RESULT_FILES = ("solution.npz", "solution.vtu", "result.json")
@@ -34,6 +35,7 @@ RESULT_FILES = ("solution.npz", "solution.vtu", "result.json")
 def run(arguments: Namespace) -> Status:
     file = ProblemFile(arguments.file, overrides_of(arguments.set))
     views = _views(arguments, has_exact="exact" in file.settings)
+    shown = next(iter(arguments.view), "solution")
     folder = output_folder(arguments)
     for name in (*RESULT_FILES, *(f"{view}.png" for view in VIEWS)):
         if (folder / name).is_dir():
@@ -50,11 +52,12 @@ def run(arguments: Namespace) -> Status:
         result = result_of(problem, solution, time.perf_counter() - start, warned)
         with world().together():
             if is_root:
-                field = solution.sampled(problem.exact)
-                _write(folder, solution, field, result)
+                filled = solution.sampled(problem.exact)
+                _write(folder, solution, filled, result)
                 for warning in result["warnings"]:
                     terminal.warn(warning)
-                pictures = _draw(renderer, field, folder, views)
+                fields = _pictured(problem, solution, views or [shown] * arguments.show, filled)
+                pictures = _draw(renderer, fields, folder, views)
     if is_root:
         if arguments.json:
             terminal.say_json(result)
@@ -62,7 +65,7 @@ def run(arguments: Namespace) -> Status:
             _print(arguments.file, result, folder, [*RESULT_FILES, *pictures])
         if arguments.show:
             try:
-                show(field, next(iter(arguments.view), "solution"))
+                show(fields[shown], shown)
             except RenderingError as error:
                 terminal.warn(error)
     return Status.TOLERANCE_MISSED if terminal.missed(result) else Status.DONE
@@ -99,12 +102,21 @@ def _write(folder: Path, solution: Solution, field: SampledField, result: dict[s
         drafts["result.json"].write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
-def _draw(renderer: Renderer, field: SampledField, folder: Path, views: list[str]) -> list[str]:
+def _pictured(problem: Problem, solution: Solution, views: list[str], filled: SampledField) -> dict[str, SampledField]:
+    from ridgepde.discretisation.zones import Zoning
+    from ridgepde.estimation.unbounded import Unbounded
+
+    if not views:
+        return {}
+    return solution.pictured(views, problem.exact, lambda *asked: Unbounded(Zoning.of(problem.law))(*asked), filled)
+
+
+def _draw(renderer: Renderer, fields: dict[str, SampledField], folder: Path, views: list[str]) -> list[str]:
     """Draw what can be drawn, and remove the pictures of an earlier solution, which would pass for this one's."""
     drawn = []
     try:
         for view in views:
-            renderer.draw(field, folder / f"{view}.png", view)
+            renderer.draw(fields[view], folder / f"{view}.png", view)
             drawn.append(f"{view}.png")
     except RenderingError as error:
         terminal.warn(error)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.geometry.soup import measures
 from ridgepde.plotting.field import SampledField
 
 SHOWN_FRACTION = 0.995  # of the domain lies within the colour bar, where the quantity may be singular
@@ -38,7 +39,7 @@ def colouring_of(field: SampledField, view: str) -> Colouring:
     if view == "gradient":
         return _without_peaks(field, _magnitude(data["gradient"]), r"$|\nabla u|$", "magma")
     if view == "solution" and is_displacement(field):
-        return _without_peaks(field, data["von_mises"], "von Mises stress", "viridis")
+        return _stress(field)
     if view == "error":
         error = data["error"]
         size = _without_peaks(field, _magnitude(error), r"$|\mathrm{error}|$", "magma")
@@ -68,8 +69,7 @@ def magnification(field: SampledField) -> float:
 
 def volumes(field: SampledField) -> Floats:
     """Each cell's measure (m,), up to a common factor."""
-    corners = field.points[field.cells]
-    return np.abs(np.linalg.det((corners[:, 1:] - corners[:, :1]) / np.ptp(field.points, axis=0)))
+    return measures(field.points[field.cells] / np.ptp(field.points, axis=0).max())
 
 
 def _magnitude(values: Floats) -> Floats:
@@ -82,7 +82,19 @@ def _widened(low: float, high: float) -> tuple[float, float]:
     return (low, high) if high - low > 1e-7 * size else (low - 0.1 * (size or 1), high + 0.1 * (size or 1))
 
 
-def _without_peaks(field: SampledField, values: Floats, label: str, colours: str) -> Colouring:
+def _stress(field: SampledField) -> Colouring:
+    """The colour bar reaches every finite peak. It has an arrow unless one of them is known to be the highest."""
+    # A sample that may lie at a singular point is as high as the patches there are small, so it sets no limit.
+    finite = [peak for peak in field.peaks if peak.value is not None and (peak.name or peak.is_overall)]
+    least, is_bounded = max((peak.value or 0 for peak in finite), default=0), any(peak.is_overall for peak in finite)
+    values = field.point_data["von_mises"]
+    if is_bounded:
+        values = np.fmin(values, least)
+    colouring = _without_peaks(field, values, "von Mises stress", "viridis", least)
+    return replace(colouring, is_clipped=not is_bounded) if field.peaks else colouring
+
+
+def _without_peaks(field: SampledField, values: Floats, label: str, colours: str, least: float = 0) -> Colouring:
     """Samples crowd at singular points, so the limit is a quantile by volume and not by count."""
     is_finite = np.isfinite(values)
     top = float(values[is_finite].max(initial=0))
@@ -91,5 +103,6 @@ def _without_peaks(field: SampledField, values: Floats, label: str, colours: str
     limit = float(np.quantile(in_cells, SHOWN_FRACTION, weights=volumes(field), method="inverted_cdf"))
     if not 1e-3 * top < limit < 0.8 * top:  # all the field is in a small part, or there is no peak to cut
         limit = top
+    limit = max(limit, least)
     is_clipped = limit < top or not is_finite.all()
     return Colouring(np.minimum(values, limit), label, (0, limit or 1), colours, is_clipped, has_contours=False)

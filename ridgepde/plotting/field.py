@@ -7,8 +7,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.plotting.viewpoint import Viewpoint
 
 VIEWS = ("solution", "patches", "error", "gradient")
+# Where a triangle of an opened solid lies: on its surface, behind the cut or before it; or on the cut.
+KEPT, REMOVED, SECTION = range(3)
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """A maximum of von Mises stress."""
+
+    point: Floats
+    value: float | None  # None where it is infinite
+    bar: float | None = None
+    name: str = ""  # of the report that read it
+    is_overall: bool = False  # it is known that nothing in the domain is higher, not even at a singular point
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,15 +31,21 @@ class SampledField:
 
     `point_data` has "u" (n,) or (n, c); "gradient", NaN where it is unbounded; "flux", or "stress" and
     "von_mises"; and "error" when the exact solution is known. `cell_data` has "patch" and "material".
+
+    With a `viewpoint` it is an opened solid: triangles on the surface and the cut, whose "side" is in `cell_data`.
     """
 
     points: Floats  # (n, d)
     cells: Ints  # (m, d + 1)
     point_data: dict[str, Floats]
     cell_data: dict[str, Ints]
-    # Segments (k, 2, d): of the boundary, the interfaces and in 3D the sharp edges; and in 2D between patches.
+    # Segments (k, 2, d): of the boundary and the interfaces, and between patches.
     outline: Floats = field(default_factory=lambda: np.empty((0, 2, 2)))
     seams: Floats = field(default_factory=lambda: np.empty((0, 2, 2)))
+    peaks: tuple[Peak, ...] = ()
+    viewpoint: Viewpoint | None = None
+    normals: Floats | None = None  # (n, 3), of an opened solid
+    patches: int | None = None  # how many there are, if some may have no cell here
 
     @property
     def dimension(self) -> int:

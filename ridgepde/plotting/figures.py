@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +14,17 @@ from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from numpy.typing import ArrayLike
 
 from ridgepde.arrays import Floats
-from ridgepde.plotting import page
-from ridgepde.plotting.colouring import Colouring, colouring_of, is_displacement, magnification, volumes
+from ridgepde.plotting import marks, page, solid
+from ridgepde.plotting.colouring import Colouring, colouring_of, is_displacement, magnification
 from ridgepde.plotting.field import SampledField
-from ridgepde.plotting.scene import FLAT, INK, LIT, Frame, Panel, Viewpoint
-from ridgepde.plotting.vtu import VTK_SIMPLEX
+from ridgepde.plotting.scene import FLAT, INK, LIT, Frame, Panel
 
 CONTOURS = 14  # at most, at round values
 PATCH_COLOURS = 12  # of the map Set3
 LEVEL_LINE = {"color": "#d9d9d9", "line_width": 2}
-GHOST = "#8c8c8c"  # the undeformed outline
+EDGE_LINE = {"color": INK, "line_width": 2}
+LIFT = 2e-3  # of lines above their surface, as a share of the domain
+GHOST = "#8c8c8c"  # the undeformed outline of a plane domain
 
 
 class View:
@@ -34,29 +36,39 @@ class View:
         self.factor = magnification(field) if view == "solution" and is_displacement(field) else None
         points = field.points + self.factor * field.point_data["u"] if self.factor else field.points
         self.frame = Frame.around(points, field.points)
-        self.grid = pyvista.UnstructuredGrid({VTK_SIMPLEX[field.dimension]: field.cells}, self.frame.to_scene(points))
+        self.points = self.frame.to_scene(points)
         self.style: dict[str, Any] = {**(FLAT if field.dimension == 2 else LIT), "scalars": "shade", "clim": (0, 1)}
-        if self.colouring:
-            self.grid.point_data["shade"] = self.colouring.fractions
-            self.style["cmap"] = self.colouring.colours
-        else:
-            # Numbers that differ by a multiple of the count share a colour; the second term breaks up such rows.
-            patch = field.cell_data["patch"]
-            self.grid.cell_data["shade"] = (
-                (patch + 5 * (patch // PATCH_COLOURS)) % PATCH_COLOURS + 0.5
-            ) / PATCH_COLOURS
-            self.style["cmap"] = "Set3"
+        self.style["cmap"] = self.colouring.colours if self.colouring else "Set3"
+        # Numbers that differ by a multiple of the count share a colour; the second term breaks up such rows.
+        patch = field.cell_data["patch"]
+        by_patch = ((patch + 5 * (patch // PATCH_COLOURS)) % PATCH_COLOURS + 0.5) / PATCH_COLOURS
+        self.shade = self.colouring.fractions if self.colouring else by_patch
         self.ink = GHOST if self.factor else INK
+        self.peaks = field.peaks if self.factor else ()
 
     @property
     def caption(self) -> str:
         if self.colouring is None:
-            count = len(np.unique(self.field.cell_data["patch"]))
+            count = self.field.patches or len(np.unique(self.field.cell_data["patch"]))
             return f"{count:,} {'patch' if count == 1 else 'patches'}"
         return f"displacement × {self.factor:g}" if self.factor else ""
 
+    @cached_property
+    def spots(self) -> Floats:
+        """The peaks (k, 3) in the scene, moved with the nearest sample."""
+        places = np.reshape([peak.point for peak in self.peaks], (-1, self.field.dimension))
+        nearest = [np.linalg.norm(self.field.points - place, axis=1).argmin() for place in places]
+        return self.frame.to_scene(places + self.frame.from_scene(self.points[nearest]) - self.field.points[nearest])
+
+    @cached_property
+    def plane(self) -> Any:
+        """The mesh of a plane domain."""
+        mesh = pyvista.PolyData.from_regular_faces(self.points, self.field.cells)
+        (mesh.point_data if self.colouring else mesh.cell_data)["shade"] = self.shade
+        return mesh
+
     def contours(self, surface: Any) -> Floats:
-        """Segments (k, 2, d) of the level lines on a part of the grid."""
+        """Segments (k, 2, 3) of the level lines on a mesh, in the scene."""
         if self.colouring and self.colouring.has_contours and surface.n_cells:
             low, high = self.colouring.limits
             levels = (np.asarray(MaxNLocator(CONTOURS).tick_values(low, high)) - low) / (high - low)
@@ -64,42 +76,52 @@ class View:
             levels = levels[(levels > 0.01) & (levels < 0.99)] + 1e-4
             lines = surface.contour(levels, scalars="shade")
             if lines.n_cells:
-                return self.frame.from_scene(np.asarray(lines.points)[lines.lines.reshape(-1, 3)[:, 1:]])
-        return np.empty((0, 2, self.field.dimension))
+                return np.asarray(lines.points)[lines.lines.reshape(-1, 3)[:, 1:]]
+        return np.empty((0, 2, 3))
 
     def panels(self) -> tuple[list[Panel], list[str]]:
         """The panels and their captions: the plane domain, or a solid's surface and a cut."""
         if self.field.dimension == 2:
-            return [Panel(self.frame, [(self.grid, self.style)])], [self.caption]
-        centres = self.field.points[self.field.cells].mean(axis=1)
-        viewpoint = Viewpoint.of(centres, volumes(self.field), Frame.around(self.field.points))
-        plane, eye = viewpoint.plane(self.frame), viewpoint.eye
-        surface = self.grid.extract_surface()
-        section, rest = self.grid.slice(**plane), surface.clip(**plane)
-        outline = self.lines(self.field.outline, eye, color=self.ink, line_width=3)
-        whole = [(surface, self.style), *outline, *self.lines(self.contours(surface), eye, **LEVEL_LINE)]
-        opened = [(rest, self.style), (section, self.style), *outline]
-        opened += self.lines(self.contours(section), eye, **LEVEL_LINE)
-        panels = [Panel(self.frame, parts, eye) for parts in (whole, opened)]
+            return [Panel(self.frame, [(self.plane, self.style)])], [self.caption]
+        viewpoint, surface, rest, section = solid.opened(self.field, self.frame, self.points, self.shade)
+        eye, panels = viewpoint.eye, []
+        for meshes in ([surface], [rest, section]):
+            parts = [(mesh, self.style) for mesh in meshes]
+            for mesh in meshes:
+                parts += _lines(self.contours(mesh), eye, **LEVEL_LINE)
+                if self.field.viewpoint:
+                    parts += _lines(solid.creases(mesh), eye, **EDGE_LINE)
+            panels.append(Panel(self.frame, parts, eye, self.points))
         return panels, [self.caption or "surface", viewpoint.caption]
 
-    def lines(self, segments: Floats, eye: ArrayLike = (0, 0, 1), **style: Any) -> list[tuple[Any, dict[str, Any]]]:
-        """As a part of a panel, lifted towards the viewer so that the surface they lie on does not cover them."""
-        if not len(segments):
-            return []
-        return [(self.frame.lines(segments).translate(2e-3 * np.asarray(eye)), {**FLAT, **style})]
+
+def _lines(segments: Floats, eye: ArrayLike = (0, 0, 1), **style: Any) -> list[tuple[Any, dict[str, Any]]]:
+    """As a part of a panel, lifted towards the viewer so that the surface they lie on does not cover them."""
+    if not len(segments):
+        return []
+    return [(pyvista.line_segments_from_points(segments.reshape(-1, 3) + LIFT * np.asarray(eye)), {**FLAT, **style})]
 
 
 def draw_field(field: SampledField, path: Path, name: str, title: str | None) -> None:
     view = View(field, name)
-    axes = page.page_of(*view.panels())[-1]
+    panels, captions = view.panels()
+    all_axes = page.page_of(panels, captions)
+    axes = all_axes[-1]
     if field.dimension == 2:
         if view.colouring is None:
             page.add_lines(axes, field.seams, color=INK, linewidth=0.4)
         else:
             ink = "white" if view.colouring.colours == "viridis" else INK
-            page.add_lines(axes, view.contours(view.grid), color=ink, linewidth=0.5, alpha=0.6)
+            page.add_lines(axes, view.frame.from_scene(view.contours(view.plane)), color=ink, linewidth=0.5, alpha=0.6)
         page.add_lines(axes, field.outline, color=view.ink, linewidth=0.9)
+        marks.add_marks(axes, view.peaks, view.frame.from_scene(view.spots))
+    else:
+        for each, panel in zip(all_axes, panels, strict=True):
+            surfaces = [mesh for mesh, style in panel.parts if style is view.style]
+            are_hidden = [solid.is_hidden(spot, surfaces, panel.basis) for spot in view.spots]
+            marks.add_marks(each, view.peaks, view.spots @ panel.basis[:2].T, are_hidden)
+    if view.peaks:
+        marks.add_legend(axes, view.peaks, float(np.ptp(field.points, axis=0).max()))
     if view.colouring:
         _add_bar(page.beside(axes, 0.17), view.colouring)
     page.save(axes, path, title)
@@ -125,9 +147,13 @@ def show_field(field: SampledField, name: str) -> None:
     for column, (panel, caption) in enumerate(zip(panels, captions, strict=True)):
         plotter.subplot(0, column)
         if field.dimension == 2:
-            panel.parts.extend(view.lines(field.outline, color=view.ink, line_width=2))
-            panel.parts.extend(view.lines(view.contours(view.grid) if view.colouring else field.seams, color=INK))
+            inner = view.contours(view.plane) if view.colouring else view.frame.to_scene(field.seams)
+            panel.parts.extend(_lines(view.frame.to_scene(field.outline), color=view.ink, line_width=2))
+            panel.parts.extend(_lines(inner, color=INK))
         panel.stage(plotter)
+        if view.peaks:
+            labels = [marks.label_of(peak, float(np.ptp(field.points, axis=0).max())) for peak in view.peaks]
+            plotter.add_point_labels(view.spots, labels, point_color=marks.COLOUR, point_size=10, always_visible=True)
         plotter.add_text(caption, font_size=10, color=INK)
         plotter.reset_camera()
     if view.colouring:

@@ -50,7 +50,7 @@ def _place_plane(axes: Axes, panel: Panel) -> None:
 
 
 def _place_solid(axes: Axes, panel: Panel) -> None:
-    axes.imshow(panel.image(), aspect="auto")
+    axes.imshow(panel.image(), extent=tuple(panel.limits.T.ravel()), aspect="auto")
     axes.set_axis_off()
     for name, direction in zip("xyz", panel.basis[:2].T, strict=True):
         origin = np.array([-6.0, -14.0])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 from typing import Any
 
@@ -17,7 +18,6 @@ PIXELS = {2: 1500, 3: 1400}  # along the longer side of a panel
 INK = "#1a1a1a"
 FLAT = {"lighting": False, "show_scalar_bar": False}
 LIT = {"ambient": 0.68, "diffuse": 0.4, "specular": 0.0, "show_scalar_bar": False}
-USUAL_EYE = np.array([0.62, -1.0, 0.58])
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +51,6 @@ class Frame:
     def from_scene(self, points: Floats) -> Floats:
         return (points[..., : len(self.lower)] / self.sides + 0.5) * (self.upper - self.lower) + self.lower
 
-    def lines(self, segments: Floats) -> pyvista.PolyData:
-        """From segments (k, 2, d)."""
-        return pyvista.line_segments_from_points(self.to_scene(segments).reshape(-1, 3))
-
     def surface(self, triangles: Floats) -> pyvista.PolyData:
         """From triangles (k, 3, d)."""
         points = self.to_scene(triangles).reshape(-1, 3)
@@ -68,6 +64,7 @@ class Panel:
     frame: Frame
     parts: list[tuple[Any, dict[str, Any]]]
     eye: Floats | None = None  # in 3D, the direction from the domain to the viewer
+    fitted: Floats | None = None  # in 3D, points (n, 3) of the scene that the window fits; else it fits the frame
 
     @property
     def basis(self) -> Floats:
@@ -78,13 +75,18 @@ class Panel:
         rows = np.array([right, np.cross(self.eye, right), self.eye])
         return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
+    @cached_property
+    def limits(self) -> Floats:
+        """The lower left and upper right corners (2, 2) of the window, along the screen's right and up."""
+        corners = np.array(list(product((-0.5, 0.5), repeat=3))) * np.resize(self.frame.sides, 3)
+        seen = (corners if self.fitted is None else self.fitted) @ self.basis[:2].T
+        margin = 0 if self.eye is None else 0.01
+        return np.array([seen.min(axis=0) - margin, seen.max(axis=0) + margin])
+
     @property
     def window(self) -> Floats:
-        """The width and height on the screen that the frame takes."""
-        if self.eye is None:
-            return self.frame.sides
-        corners = np.array(list(product((-0.5, 0.5), repeat=3))) * self.frame.sides
-        return np.ptp(corners @ self.basis[:2].T, axis=0) + 0.02
+        """Its width and height."""
+        return self.limits[1] - self.limits[0]
 
     def stage(self, plotter: pyvista.Plotter) -> None:
         plotter.set_background("white")
@@ -92,7 +94,8 @@ class Panel:
             if mesh.n_cells:
                 plotter.add_mesh(mesh, **style)
         plotter.enable_parallel_projection()
-        plotter.camera_position = [tuple(3 * self.basis[2]), (0, 0, 0), tuple(self.basis[1])]
+        centre = self.limits.mean(axis=0) @ self.basis[:2]
+        plotter.camera_position = [tuple(centre + 3 * self.basis[2]), tuple(centre), tuple(self.basis[1])]
         plotter.camera.parallel_scale = self.window[1] / 2
         plotter.camera.clipping_range = (1, 5)
 
@@ -113,41 +116,3 @@ def warm_up() -> None:
     corners = np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 0.1]])
     frame = Frame.around(corners)
     Panel(frame, [(frame.surface(corners[None]), {**FLAT, "scalars": corners[:, 0]})]).image()
-
-
-@dataclass(frozen=True, eq=False)
-class Viewpoint:
-    """Where to look at a solid from, and the plane that opens it towards the viewer."""
-
-    eye: Floats
-    axis: int
-    position: float
-
-    @classmethod
-    def of(cls, centres: Floats, volumes: Floats, frame: Frame) -> Viewpoint:
-        """From the cells' centres (m, 3) and volumes (m,)."""
-        extents = frame.upper - frame.lower
-        middle = frame.lower + extents / 2
-        centroid = np.average(centres, axis=0, weights=volumes)
-        # Face the side where material is missing, which is where a notch shows.
-        hollow = (middle - centroid) / extents
-        eye = np.where(np.abs(hollow) > 0.02, np.sign(hollow) * np.abs(USUAL_EYE), USUAL_EYE)
-        axis = int(np.argmin(extents * [1.01, 1, 1.02]))  # the largest section
-        eye[axis] = np.sign(eye[axis])
-        # A round figure near the centroid, unless that falls in a gap between parts.
-        position = round(float(centroid[axis]), 2 - int(np.floor(np.log10(extents[axis] * 0.999)))) + 0.0
-        nearest = float(centres[np.argmin(np.abs(centres[:, axis] - position)), axis])
-        return cls(eye, axis, position if abs(nearest - position) < 0.05 * extents[axis] else nearest)
-
-    def is_kept(self, points: Floats) -> Floats:
-        return (points[:, self.axis] - self.position) * self.eye[self.axis] < 0
-
-    def plane(self, frame: Frame) -> dict[str, Floats]:
-        """For VTK's slice and clip. It is a hair off `position`, where it could lie in the cells' faces."""
-        normal = np.eye(3)[self.axis] * self.eye[self.axis]
-        origin = frame.to_scene(np.where(normal, self.position, frame.lower))
-        return {"normal": normal, "origin": origin - 1e-5 * frame.sides * normal}
-
-    @property
-    def caption(self) -> str:
-        return f"cut at {'xyz'[self.axis]} = {self.position:.12g}"

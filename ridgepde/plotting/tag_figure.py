@@ -13,8 +13,9 @@ from matplotlib.patches import Patch
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.plotting import page
-from ridgepde.plotting.scene import FLAT, INK, LIT, Frame, Panel, Viewpoint
+from ridgepde.plotting.scene import FLAT, INK, LIT, Frame, Panel
 from ridgepde.plotting.tags import TaggedMesh
+from ridgepde.plotting.viewpoint import Viewpoint
 
 MOST_NAMED = 24  # groups of one kind in the legend; more could not be told apart by colour
 MOST_EDGES = 30_000  # beyond this the cells' edges would cover the colours
@@ -113,7 +114,8 @@ def _draw_solid(tagged: TaggedMesh, regions: Coloured, boundaries: Coloured) -> 
     centres = corners.mean(axis=1)
     outer = tagged.skin(np.ones(len(centres), bool))
     frame = Frame.around(mesh.points, tagged.facet_shapes(outer).reshape(-1, 3))
-    viewpoint = Viewpoint.of(centres, np.abs(np.linalg.det((corners[:, 1:] - corners[:, :1]) / mesh.size)), frame)
+    volumes = np.abs(np.linalg.det((corners[:, 1:] - corners[:, :1]) / mesh.size))
+    viewpoint = Viewpoint.of(centres, volumes, frame.lower, frame.upper)
     is_curved = mesh.bend is not None
     style = {**LIT, "show_edges": len(outer) <= MOST_EDGES and not is_curved, "edge_color": INK}
 

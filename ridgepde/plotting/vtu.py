@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import os
+import zlib
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 VTK_SIMPLEX = {1: 3, 2: 5, 3: 10}  # line, triangle, tetrahedron
 VTK_NUMBERS = {"<f8": "Float64", "<i4": "Int32"}
+BLOCK = 1 << 20  # bytes that are compressed together
 
 
 def in_space(values: Floats, dimension: int) -> Floats:
@@ -36,6 +38,7 @@ def write_vtu(field: SampledField, path: str | os.PathLike[str]) -> None:
     root = ElementTree.Element(
         "VTKFile", type="UnstructuredGrid", version="1.0", byte_order="LittleEndian", header_type="UInt64"
     )
+    root.set("compressor", "vtkZLibDataCompressor")
     grid = ElementTree.SubElement(root, "UnstructuredGrid")
     piece = ElementTree.SubElement(grid, "Piece", NumberOfPoints=str(len(field.points)), NumberOfCells=str(count))
     sections = {
@@ -64,7 +67,9 @@ def _add_array(section: ElementTree.Element, name: str, values: Floats) -> None:
     if values.ndim == 2:
         array.set("NumberOfComponents", str(values.shape[1]))
     data = values.astype(number, copy=False).tobytes()
-    array.text = base64.b64encode(len(data).to_bytes(8, "little") + data).decode()
+    blocks = [zlib.compress(data[start : start + BLOCK], 1) for start in range(0, len(data), BLOCK)]
+    header = np.array([len(blocks), BLOCK, len(data) % BLOCK, *map(len, blocks)], "<u8")
+    array.text = (base64.b64encode(header.tobytes()) + base64.b64encode(b"".join(blocks))).decode()
 
 
 def to_pyvista(field: SampledField) -> pyvista.UnstructuredGrid:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import astuple, dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -25,6 +25,7 @@ from ridgepde.symbolic.quantity import Quantity
 
 if TYPE_CHECKING:
     from ridgepde.plotting.field import SampledField
+    from ridgepde.solution.sampling.peaks import Unbounded
     from ridgepde.symbolic.exact import Exact
 
 
@@ -132,10 +133,31 @@ class Solution:
             return integrals.errors(self._field, exact)
 
     def sampled(self, exact: Exact | None = None) -> SampledField:
-        from ridgepde.solution.sampling import sampled
+        from ridgepde.solution.sampling.volume import sampled
 
         with serial_blas():
-            return sampled(self._field, exact)
+            return sampled(self._field, exact, self.error_estimate)
+
+    def pictured(
+        self,
+        views: Sequence[str],
+        exact: Exact | None = None,
+        unbounded: Unbounded | None = None,
+        filled: SampledField | None = None,
+    ) -> dict[str, SampledField]:
+        """The samples for each view. Only `unbounded` can tell whether an unreported peak of stress is finite.
+
+        `filled` is what `sampled` gave, if that is at hand.
+        """
+        from ridgepde.solution.sampling.peaks import stress_peaks
+
+        with serial_blas():
+            peaks = stress_peaks(self._field, self.readings, unbounded)
+            if self.domain.dimension == 2:
+                return dict.fromkeys(views, replace(filled or self.sampled(exact), peaks=peaks))
+            from ridgepde.solution.sampling.surface import for_views  # it loads Numba
+
+            return for_views(self._field, views, exact, peaks)
 
     def to_pyvista(self) -> Any:
         from ridgepde.plotting.vtu import to_pyvista
@@ -149,9 +171,9 @@ class Solution:
         if not world().is_root:
             return
         if path is None:
-            pictures.show(self.sampled(), view)
+            pictures.show(self.pictured([view])[view], view)
         else:
-            pictures.draw(self.sampled(), path, view)
+            pictures.draw(self.pictured([view])[view], path, view)
 
     def write_vtu(self, path: str | PathLike[str]) -> None:
         from ridgepde.plotting.vtu import write_vtu

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from ridgepde.cli.bars import with_bar
+from ridgepde.plotting.bars import with_bar
 
 NOTCH = """
 domain: {polygon: [[0, 0], [1, 0], [1, 1], [-1, 1], [-1, -1], [0, -1]]}

@@ -1,0 +1,1 @@
+"""The solution as plain arrays, for pictures and VTU files."""

@@ -1,0 +1,54 @@
+"""What is sampled at each point."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.geometry.locate import locator_of
+from ridgepde.geometry.patches import groups_of
+from ridgepde.geometry.points import Points
+from ridgepde.solution.evaluation import in_piece
+from ridgepde.solution.pieces import Piece, Piecewise
+from ridgepde.symbolic.exact import Exact
+
+
+def values_at(field: Piecewise, x: Floats, owners: Ints, exact: Exact | None = None) -> dict[str, Floats]:
+    """The point data of a SampledField at points (n, d), each in the piece that owns it."""
+    data: dict[str, Floats] = {}
+    for owner, members in groups_of(owners):
+        for name, values in _in(field, field.pieces[owner], x[members], exact).items():
+            if name not in data:
+                data[name] = np.empty((len(x), *values.shape[1:]))
+            data[name][members] = values
+    return data
+
+
+def _jet(piece: Piece, points: Points) -> Floats:
+    """u beside ∇u: (n, c, 1 + d)."""
+    return np.dstack(piece.function.jet(points, 1))
+
+
+def _in(field: Piecewise, piece: Piece, x: Floats, exact: Exact | None) -> dict[str, Floats]:
+    jet = in_piece(piece, x, _jet, True)
+    values, gradients = jet[:, :, 0], jet[:, :, 1:]
+    if (is_singular := np.isnan(values[:, 0])).any():  # only the gradient is unbounded there
+        values[is_singular] = in_piece(piece, x[is_singular], lambda piece, points: piece.function(points), False)
+    result = {"u": values.reshape(len(x), *field.shape), "gradient": gradients.reshape(len(x), *field.shape, -1)}
+    for name, program in piece.outputs.items():
+        if name != "flux" or "stress" not in piece.outputs:
+            result[name] = np.array(program(x, None, (values, gradients)))
+    if "flux" in result:
+        result["flux"] = result["flux"].reshape(result["gradient"].shape)
+    if exact is not None:
+        is_mine = field.cell_material == piece.material
+        which = np.full(len(x), exact.cell_piece[is_mine.argmax()])
+        if np.ptp(exact.cell_piece[is_mine]):
+            which = exact.cell_piece[locator_of(piece.mesh)(x, is_mine)]
+        # A hair inside, since a formula may take the other side's value on a slit.
+        inside = x + 1e-14 * (piece.function.space.frame.centre - x)
+        known = np.empty_like(values)
+        for formula, members in groups_of(which):
+            known[members] = exact.values[formula](inside[members])
+        result["error"] = (piece.function(Points.at(inside)) - known).reshape(result["u"].shape)
+    return result
