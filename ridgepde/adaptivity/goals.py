@@ -30,10 +30,12 @@ CHANGE_SAFETY, LAG = 2.0, 0.85
 # An integrand that jumps with u has no slope to go by, so its error is at least this share of its last change.
 JUMP_SHARE = 0.3
 # The errors of u and of ∇u, in units of what the estimate spreads evenly and of what a patch's residual causes in it.
-# They are about twice the largest that were measured on random problems with known solutions.
-AT_POINT = (4.0, 2.0), (3.0, 1.0)
-OVER_FACETS = (3.0, 0.5), (30.0, 1.5)
-OVER_CELLS = (1.0, 0.0), (5.0, 0.5)
+# They cover the largest that were measured on random problems with known solutions.
+AT_POINT = (5.0, 2.5), (6.0, 1.0)
+OVER_FACETS = (3.0, 0.5), (60.0, 1.5)
+OVER_CELLS = (2.0, 0.0), (5.0, 0.5)
+# The fit holds a gradient less well beside any corner with functions of its own, down to this share of the patch.
+BESIDE_CORNER = 4e-3
 # Quadrature takes about this share of an integral's allowance.
 QUADRATURE_SHARE = 0.03
 
@@ -113,7 +115,7 @@ class _Errors:
             factors, lengths = AT_POINT, lengths / [piece.degree**2, piece.degree]
             for corner in piece.corners:
                 nearness = np.clip(corner.distances(points.x).min() / width, CORNER_GAP, 1)
-                lengths *= nearness ** max(0.0, 1 - corner.exponent)
+                lengths *= min(nearness ** max(0.0, 1 - corner.exponent), max(nearness, BESIDE_CORNER) ** 0.5)
         else:
             factors = OVER_CELLS if quantity.tag is None else OVER_FACETS
         state = piece.function.jet(points, max(program.state_order, 1))

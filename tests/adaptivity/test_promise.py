@@ -73,11 +73,15 @@ def test_the_benchmark_measures_a_known_error_and_catches_a_false_claim(benchmar
     assert not benchmark.summarise([benchmark.Run(1, "corner", "variational", 1e-3, 9e-4, 2e-3, converged=True)])
 
 
-def test_a_flux_too_small_to_resolve_is_not_reported_in_silence():
+def test_a_flux_too_small_to_resolve_has_a_bar_that_says_so():
     ends = [rp.Dirichlet("sin(pi*y)", tag="xmin"), rp.Dirichlet(0)]
     problem = rp.Poisson(rp.Domain.box([0, 0], [12, 1]), boundary=ends, report={"far": {"flux": "xmax"}})
-    with pytest.warns(rp.AccuracyWarning, match="'far'|reported"):
-        problem.solve(tolerance=1e-4)
+    u = problem.solve(tolerance=1e-4)
+    # In all, 4 passes through the walls, and a flux that cancels is held to a thousandth of that.
+    assert (
+        u.converged
+        and abs(problem.report(u)["far"] + 2 / np.sinh(12 * np.pi)) <= problem.report_errors(u)["far"] <= 4.1e-7
+    )
 
 
 def test_a_small_heater_is_measured_whatever_the_ambient_temperature():

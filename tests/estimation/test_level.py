@@ -18,16 +18,16 @@ def test_the_level_is_the_mean_within_the_range_of_the_data(mean, level):
 
 
 @pytest.mark.parametrize(
-    "problem",
+    ("kind", "keywords"),
     [
-        rp.ConvectionDiffusion(SQUARE, reaction=1, boundary=HOT_AND_COOLED),
-        rp.Poisson(SQUARE, diffusion="1 + u", boundary=HOT_AND_COOLED),
-        rp.Poisson(SQUARE, boundary=[rp.Neumann("nx")]),
+        (rp.ConvectionDiffusion, {"reaction": 1, "boundary": HOT_AND_COOLED}),
+        (rp.Poisson, {"diffusion": "1 + u", "boundary": HOT_AND_COOLED}),
+        (rp.Poisson, {"boundary": [rp.Neumann("nx")]}),
     ],
     ids=["reaction", "nonlinear", "no-data"],
 )
-def test_otherwise_it_is_zero(problem):
-    assert level_of(Zoning.of(problem.law), np.array([320.0])) == [0]
+def test_otherwise_it_is_zero(kind, keywords):
+    assert level_of(Zoning.of(kind(SQUARE, **keywords).law), np.array([320.0])) == [0]
 
 
 def test_each_component_has_its_own():

@@ -5,6 +5,7 @@ import pytest
 
 import ridgepde as rp
 from ridgepde.geometry.layout import Layout, Walls
+from ridgepde.geometry.patches import Facets
 from ridgepde.geometry.points import Pieces
 from ridgepde.geometry.rules import simplex_rule
 
@@ -84,3 +85,16 @@ def test_cuts_through_a_polygons_vertices_and_its_neighbours_ends_leave_no_slive
         rim = points_of(Pieces.of_facets(layout.mesh, patch.boundary()))
         np.testing.assert_allclose((rim.weights * rim.x.T) @ rim.normals, patch.volume * np.eye(2), atol=1e-14)
         assert len(patch.boundary()) == len(patch.simplices) + 2 == (3 if patch.volume < 0.7 else 4)
+
+
+@pytest.mark.parametrize("seed", [46, 221, 353])
+def test_cuts_that_graze_a_facet_leave_no_patch_without_faces(seed):
+    domain, rng = rp.Domain.read(MESHES / "fichera.msh"), np.random.default_rng(seed)
+    layout, facet = layout_of(domain), Facets.of(domain.mesh, rng.integers(len(domain.mesh.facets), size=1))
+    point, normal, gap = facet.vertices[0, 0], facet.normals[0], 10 ** rng.uniform(-10, -7)
+    for scale in (gap, gap, 0):
+        tilted, shifted = normal + scale * rng.normal(size=3), point + scale * rng.normal() * normal
+        for patch in layout:
+            assert all(part in layout for part in layout.split(patch, shifted, tilted))
+    assert all(patch.faces for patch in layout)
+    assert sum(patch.volume for patch in layout) == pytest.approx(domain.measure, rel=1e-9)

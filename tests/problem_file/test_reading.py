@@ -129,7 +129,7 @@ def test_overriding_an_alias_leaves_its_anchor(saved):
         ("box: [[0, 0], [2, 1]]", "mesh: absent.msh", "line 2, key domain.mesh", "no such file"),
         ("{integral: u}", "{value: [0,5, 1]}", "line 11, key report.Total.value", "write 0.5"),
         ("{integral: u}", "{value: [min(1, 2), 1]}", "line 11, key report.Total.value.0", '"min(1, 2)"'),
-        ("{integral: u}", "u", "line 11, key report.Total", "value, integral, flux"),
+        ("{integral: u}", "u", "line 11, key report.Total", "integral, mean, max, min, flux"),
         ("report:", "---\nreport:", "line 11", "second document"),
     ],
 )

@@ -32,4 +32,5 @@ problem = rp.Interface(
     interfaces=[{"between": ["a", "b"], "jump": 1}],
     boundary=[rp.Dirichlet("exact")],
 )
-problem.solve(tolerance=1e-6).save(Path(__file__).parent / f"version-{FORMAT_VERSION}.npz")
+u = problem.solve(tolerance=1e-6, formulation="least-squares")
+u.save(Path(__file__).parent / f"version-{FORMAT_VERSION}.npz")
