@@ -118,8 +118,7 @@ class _Errors:
                 lengths *= min(nearness ** max(0.0, 1 - corner.exponent), max(nearness, BESIDE_CORNER) ** 0.5)
         else:
             factors = OVER_CELLS if quantity.tag is None else OVER_FACETS
-        state = piece.function.jet(points, max(program.state_order, 1))
-        return steepness(program, points, state) @ [errors @ factors[0], errors / lengths @ factors[1]]
+        return steepness(piece, program, points) @ [errors @ factors[0], errors / lengths @ factors[1]]
 
     def of_reading(self, field: Piecewise, quantity: Quantity) -> float:
         if quantity.point is not None:

@@ -35,7 +35,7 @@ def allowance(quantity: Quantity, reading: Reading, level: Floats, rms: float, t
         size = max(float(np.linalg.norm(reading.value)), CANCELLING * reading.magnitude)
     else:
         offset, slopes = affine
-        gain = float(np.linalg.norm(slopes, 2))
+        gain = float(np.linalg.norm(slopes, axis=1).max())
         size = max(float(np.linalg.norm(np.ravel(reading.value) - offset - slopes @ level)), gain * rms)
         rounding = max(rounding, VALUE_ROUNDING * gain * (float(np.linalg.norm(level)) + rms))
     return max(relative_tolerance(quantity, tolerance) * size, rounding)

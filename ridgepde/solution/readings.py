@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -23,6 +23,8 @@ from ridgepde.symbolic.quantity import Quantity, slopes_of
 VALUE_ROUNDING, GRADIENT_ROUNDING = 1e-12, 1e-10
 # A magnitude need only be rough, so it is taken from so many pieces, and so many simplices of each.
 ROUGH_PIECES, ROUGH_SIMPLICES = 32, 16
+
+_HOLDERS: WeakKeyDictionary[Piecewise, dict[Quantity, int]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +67,10 @@ def extreme_of(field: Piecewise, quantity: Quantity, peaks: tuple[Ints, Floats, 
 def piece_at(field: Piecewise, quantity: Quantity) -> int:
     """The piece in which a value is read."""
     assert quantity.point is not None
-    number = int(pieces_at(field, quantity.point[None], materials_in(field, quantity.region), is_inside=True)[0])
+    if quantity not in (known := _HOLDERS.setdefault(field, {})):
+        materials = None if quantity.region is None else materials_in(field, quantity.region)
+        known[quantity] = int(pieces_at(field, quantity.point[None], materials, is_inside=True)[0])
+    number = known[quantity]
     if number < 0:
         raise InputError(f"the point {place(quantity.point)} is outside the domain", ("report", quantity.name))
     return number
@@ -121,10 +126,12 @@ def _rough_means(parts: list[Part], quantity: Quantity) -> tuple[float, float]:
     return float(sums[1] / sums[0]), float(sums[2] / sums[0])
 
 
-def steepness(program: Program, points: Points, state: Sequence[Floats]) -> Floats:
+def steepness(piece: Piece, program: Program, points: Points) -> Floats:
     """The lengths (n, 2) of the program's derivatives by u and by ∇u."""
-    slopes = slopes_of(program, *state[1].shape[1:])
-    return np.column_stack([_lengths(slope(points.x, points.normals, state)) for slope in slopes])
+    slopes = slopes_of(program, len(piece.function.coefficients), piece.mesh.dimension)
+    if all(slope.constant is not None for slope in slopes):
+        return np.tile([np.linalg.norm(np.asarray(slope.constant)) for slope in slopes], (len(points), 1))
+    return np.column_stack([_lengths(piece.evaluate(slope, points)) for slope in slopes])
 
 
 def _sizes(piece: Piece, program: Program, points: Points) -> Floats:
@@ -132,7 +139,7 @@ def _sizes(piece: Piece, program: Program, points: Points) -> Floats:
     state = piece.function.jet(points, max(program.state_order, 1))
     size, (by_value, by_gradient) = (
         _lengths(program(points.x, points.normals, state)),
-        steepness(program, points, state).T,
+        steepness(piece, program, points).T,
     )
     u, gradient = _lengths(state[0]), _lengths(state[1])
     rounding = VALUE_ROUNDING * (size + by_value * u)
