@@ -25,7 +25,11 @@ from ridgepde.solution.readings import Reading
 from ridgepde.symbolic.quantity import Quantity
 
 # The squared local error is these times the energy of the change and that of the residuals.
-CHANGE_SHARE, RESIDUAL_SHARE = 0.5, 1.0
+CHANGE_SHARE = 0.25
+SAFETY, SLOWEST, LEAST_RATIO, MOST_RATIO = 0.8, 0.4, 1.0, 1e3
+SPOT=1.0
+ALIGNED=0.5
+SMOOTHED=1
 # The rounding of the matrix's entries, relative to its diagonal.
 ROUNDING = 4 * float(np.finfo(float).eps)
 # Variation below this share of u's size is rounding: the solution equals its level.
@@ -60,7 +64,7 @@ class Assessment:
     solutions: Floats
     changes: Floats
     errors: Floats  # (patches, columns)
-    unseen: Floats  # (patches, columns): the share of those that only the residuals show
+    falls: Floats  # (patches, columns): the share of the residuals' energy that the top degree has left
     parts: dict
 
     @property
@@ -87,20 +91,26 @@ def assess(
     if system.may_resonate:
         shapes.append(np.random.default_rng(0).normal(size=x.shape) * space.is_lower[:, None])
     loads = [(space.masses[:, None] * shape / (norm(shape) or 1))[..., None] for shape in shapes]
-    loads = np.concatenate(loads + [functional.loads for functional in functionals], axis=2)
-    adjoints = system.solve(loads, is_adjoint=True)
-    solutions = np.dstack([x, adjoints])
-    changes = np.dstack([change, adjoints - system.solve(loads, is_lower=True, is_adjoint=True)])
+    loads = np.concatenate(loads + [_smoothed(system, functional) for functional in functionals], axis=2)
+    solutions = np.dstack([x, system.solve(loads, is_adjoint=True)])
+    lower = np.dstack([x - change, system.solve(loads, is_lower=True, is_adjoint=True)])
+    changes = solutions - lower
 
     ends = np.cumsum([1 + len(shapes), *(functional.loads.shape[2] for functional in functionals)])
     columns = [range(start, end) for start, end in zip(ends, ends[1:], strict=False)]
-    residuals = validator(system, solutions, _adjoint_data(functionals, columns))
-    flat = changes.reshape(-1, changes.shape[2])
-    own = np.split(flat, space.starts[1:-1] * x.shape[1])
+    residuals = validator(system, solutions, lower, _adjoint_data(functionals, columns))
+    own = np.split(changes.reshape(-1, changes.shape[2]), space.starts[1:-1] * x.shape[1])
     changed = np.array([(d * (block.energy @ d)).sum(axis=0) for block, d in zip(system.volumes, own, strict=True)])
-    energies = CHANGE_SHARE * np.maximum(changed, 0) + RESIDUAL_SHARE * residuals.energies
+    now, before, _ = residuals.energies.sum(axis=1).swapaxes(0, 1)
+    ratios = np.maximum(changed, 0) / (np.maximum(before - now, SLOWEST * np.maximum(before, now)) + 1e-300)
+    ratios = np.clip(SAFETY * ratios, LEAST_RATIO, MOST_RATIO)
+    energies, kinds = ratios * now, np.sqrt(ratios[:, None] * residuals.energies[:, :, 0])
     errors = np.sqrt(energies)
-    products = errors[:, :1] * errors + residuals.quadrature
+    paired = residuals.energies[:, :, 2] * np.sqrt(ratios[:, :1] * ratios)[:, None] * np.array([[-1], [1]])
+    paired[..., 1:3] = (kinds[..., :1] * kinds[..., 1:3]) * np.array([[-1], [1]])
+    terms = np.maximum(np.abs(paired), ALIGNED * kinds[..., :1] * kinds)
+    sums = np.maximum((terms * (paired > 0)).sum(axis=(0, 1)), (terms * (paired <= 0)).sum(axis=(0, 1)))
+    products = terms.sum(axis=1) * sums / np.maximum(terms.sum(axis=(0, 1)), 1e-300) + residuals.quadrature
     # The change of each quantity is known exactly, and holds for an operator whose energy is no norm.
     steps = np.r_[0, np.abs(np.tensordot(change, loads, 2))]
     bars = np.maximum(products.sum(axis=0), CHANGE_SHARE * steps)
@@ -109,7 +119,7 @@ def assess(
 
     noises = np.array([part.basis.noise(x[space.rows(part.patch)]) for part in space.patches])
     worst = 1 + int(bars[1:3].argmax())
-    squares = residuals.squares + noises * space.volumes
+    squares = residuals.nearby[:, 0] + noises * space.volumes
     error = float(np.hypot(bars[worst], np.sqrt(squares.sum())))
     shares = (products[:, worst] * bars[worst] + squares) / (error or 1)
     floor = float(roundings[1:3].max()) + ROUNDING * norm(x)
@@ -133,20 +143,28 @@ def assess(
         reading = functional.reading
         reading = replace(reading, rounding=max(reading.rounding, float(np.linalg.norm(roundings[mine]))))
         allowed = allowance(functional.quantity, reading, level, size / np.sqrt(volume), tolerance)
-        if functional.rivals is not None:
-            bar = _with_rivals(system, functional, residuals, bar, shares, allowed)
+        if (spot := functional.spot) is not None:
+            nearby = SPOT * np.sqrt(ratios[:, 0]) * (residuals.nearby[:, 1:] @ spot.gains)
+            own = max(nearby[spot.patch], CHANGE_SHARE * np.linalg.norm(np.tensordot(change, functional.loads, 2)))
+            bar += own
+            shares[spot.patch] += own
+            if functional.rivals is not None:  # whose local errors may hide a higher extreme
+                numbers, shortfalls = functional.rivals
+                overshoots = nearby[numbers] - shortfalls
+                shares[numbers] += np.where(overshoots > allowed, overshoots, 0)
+                bar = max(bar, float(overshoots.max(initial=0)))
         bar += (reading.bar or 0.0) + float(np.linalg.norm(roundings[mine]))
         readings[functional.quantity] = replace(reading, bar=bar)
         targets.append(Target(bar, max(allowed, 10 * reading.rounding), shares, mine))
     estimate = max((error + floor) / size if error else 0.0, float(doubt > 0))
-    unseen = RESIDUAL_SHARE * residuals.energies / np.maximum(energies, 1e-300)
+    falls = now / np.maximum(before, now + 1e-300)
     roots = np.sqrt(np.concatenate([block.energy.diagonal() for block in system.volumes])).reshape(*x.shape, 1)
     parts = dict(
         size=size,
         d=norm(change),
         local=np.sqrt(squares.sum()),
         changed=changed,
-        res=residuals.energies,
+        res=now,
         steps=steps,
         columns=columns,
         quad=residuals.quadrature.sum(0),
@@ -161,7 +179,7 @@ def assess(
         solutions * roots,
         changes * roots,
         errors,
-        unseen,
+        falls,
         parts,
     )
 
@@ -176,14 +194,14 @@ def _adjoint_data(functionals: Sequence[Functional], columns: Sequence[range]) -
     return data
 
 
-def _with_rivals(
-    system: System, functional: Functional, residuals: Residuals, bar: float, shares: Floats, allowed: float
-) -> float:
-    """The bar of an extreme, widened where another patch's local error could hide a higher one; adds to `shares`."""
-    assert functional.rivals is not None
-    numbers, shortfalls, (by_value, by_gradient) = functional.rivals
-    parts = [system.space.patches[k] for k in numbers]
-    lengths = np.array([part.patch.box.halves.min() / part.degree for part in parts])
-    overshoots = residuals.slopes[numbers] * (by_gradient + by_value * lengths) - shortfalls
-    shares[numbers] += np.where(overshoots > allowed, overshoots, 0)
-    return max(bar, float(overshoots.max(initial=0)))
+def _smoothed(system: System, functional: Functional) -> Floats:
+    """Its loads; for a value at a point, those of that value's affine fit over the patch.
+
+    A point's own adjoint is singular, and its product with the residuals far too large. The fit's has what reaches
+    the point from afar, and the residuals' peaks on its patch show the rest.
+    """
+    if functional.spot is None:
+        return functional.loads
+    loads, part = functional.loads.copy(), system.space.patches[functional.spot.patch]
+    loads[system.space.rows(part.patch)][part.basis.powers.sum(axis=1) > SMOOTHED] = 0
+    return loads

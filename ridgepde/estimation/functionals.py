@@ -8,7 +8,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.estimation.residuals import Validator
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.geometry.points import Points
@@ -18,6 +17,14 @@ from ridgepde.solution.readings import Reading, piece_at, read
 from ridgepde.solution.selection import materials_in
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.quantity import Quantity
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """Where a quantity is read at a point."""
+
+    patch: int
+    gains: Floats  # (2,): the most that it changes for a unit change of u, and of ∇u
 
 
 @dataclass(eq=False)
@@ -30,20 +37,20 @@ class Functional:
     # The adjoints' data on faces: jumps (c, k), and loads (q, c, k) at the validation points.
     gaps: dict[FaceSpace, Floats] = field(default_factory=dict)
     tractions: dict[FaceSpace, Floats] = field(default_factory=dict)
-    # Of an extreme: the other patches, how far each falls short of it, and its slopes there by u and by ∇u.
-    rivals: tuple[Ints, Floats, Floats] | None = None
+    spot: Spot | None = None  # of a value or an extreme
+    rivals: tuple[Ints, Floats] | None = None  # of an extreme: the other patches, and how far each falls short of it
     is_exact: bool = True  # or else the reading is from a rule that may be too poor for the integrand
 
 
 class Lineariser:
-    def __init__(self, system: System, x: Floats, function: Piecewise, validator: Validator) -> None:
+    def __init__(self, system: System, x: Floats, function: Piecewise) -> None:
         self._system, self._space, self._x = system, system.space, x
-        self._field, self._validator = function, validator
+        self._field = function
 
     def __call__(self, quantity: Quantity) -> Functional:
         loads = np.zeros((*self._x.shape, int(np.prod(quantity.shape))))
         if quantity.kind == "flux":
-            return self._flux(Functional(quantity, read(self._field, quantity), loads))
+            return self._flux(Functional(quantity, Reading(None, 0.0, None, 0.0), loads))
         if quantity.kind == "value":
             assert quantity.point is not None
             part, functional = (
@@ -72,6 +79,9 @@ class Lineariser:
         values, slopes = self._slopes(functional.quantity, part, points)
         tests = part.basis.jets(points) * points.weights[:, None, None]
         functional.loads[self._space.rows(part.patch)] += np.tensordot(tests, slopes, ((0, 1), (0, 1)))
+        if functional.quantity.is_pointwise:
+            gains = np.array([np.linalg.norm(part.reshape(-1, values.shape[1]), 2) for part in np.split(slopes[0], [1])])
+            functional.spot = Spot(self._space.index[part.patch], gains)
         return values
 
     def _extreme(self, quantity: Quantity, loads: Floats) -> Functional:
@@ -87,9 +97,7 @@ class Lineariser:
         reading = Reading(values[0], 0.0, x[0], float(np.abs(values[np.isfinite(values)]).mean()))
         functional = Functional(quantity, reading, loads)
         self._add(functional, *at(0))
-        slopes = self._slopes(quantity, *at(0))[1][0]
-        gains = np.array([np.linalg.norm(slopes[0]), np.linalg.norm(slopes[1:].reshape(-1, 1), 2)])
-        functional.rivals = numbers[1:], np.abs(values[1:] - values[0]), gains
+        functional.rivals = numbers[1:], np.abs(values[1:] - values[0])
         return functional
 
     def _integral(self, functional: Functional) -> Functional:
@@ -126,7 +134,7 @@ class Lineariser:
 
     def _facing(self, face: FaceSpace, side: int, points: Points | None = None) -> Points:
         """With normals that leave this side."""
-        points = self._validator.points(face) if points is None else points
+        points = face.validation_points if points is None else points
         return replace(points, normals=-points.normals) if side and points.normals is not None else points
 
     def _in_region(self, quantity: Quantity) -> Floats:
@@ -157,15 +165,19 @@ class Lineariser:
 
     def _flux(self, functional: Functional) -> Functional:
         system, direction, count = self._system, functional.quantity.direction, self._x.shape[1]
-        flat = functional.loads.reshape(-1, count)
+        flat, total = functional.loads.reshape(-1, count), np.zeros(count)
         for face, side, share in self._tagged(functional.quantity):
             sign, facets = 1 - 2 * side, face.face.facets
             is_open = len(face.sides) == 2 and share < 1
             if face.is_free or (is_open and sign * (face.face.areas @ facets.normals) @ direction < 0):
                 continue
+            total += system.flux(face, side, self._x)
             np.add.at(flat, system.unknowns(face), system.flux_rows(face, side)[0].T)
             functional.gaps[face] = -sign * np.eye(count)
             if len(face.sides) == 1 and not (load := face.zoning.conditions[face.face.label].load.value).is_zero:
-                site = face.sides[0].site(self._validator.points(face), self._x[self._space.rows(face.face.sides[0])])
+                site = face.sides[0].site(face.validation_points, self._x[self._space.rows(face.face.sides[0])])
                 functional.tractions[face] = site(load).swapaxes(1, 2)
+        walls = [system.flux(face, 0, self._x) for face in system.faces if len(face.sides) == 1]
+        magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
+        functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)
         return functional

@@ -1,9 +1,7 @@
 """What a solution and its adjoints leave unsatisfied on each patch, which shows what the space cannot see.
 
-Each side of a face is a spring, whose compliance is the length that it resolves over its diffusion. A jump of the
-value stretches the two springs in series, and a jump of the flux loads them in parallel; the energy of that is the
-squared error indicator. With constant data, Galerkin's equations bound the residual inside a patch by those on its
-faces, so the inside is visited only where data vary, to find their oscillation.
+With constant data, Galerkin's equations bound the residual inside a patch by those on its faces. So the inside is
+visited only where data vary, to find their oscillation.
 """
 
 from __future__ import annotations
@@ -14,16 +12,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.galerkin.coefficients import WeakForm, affine, is_constant, values
+from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, THIN_SHARE, add_energies, add_traces, spring
+from ridgepde.formulations.galerkin.coefficients import affine, values
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.formulations.galerkin.volume import VolumeBlock
-from ridgepde.geometry.points import Points
-from ridgepde.quadrature.interior import sampled
 
-# A residual varies across a patch's thinnest direction on at most this share of that width.
-THIN_SHARE = 0.25
+UNLIMITED = np.array([np.inf])
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,188 +34,141 @@ class AdjointData:
 class Residuals:
     """Arrays over patches. The first column is the solution's, and the others are the adjoints'."""
 
-    energies: Floats  # (patches, columns)
-    squares: Floats  # (patches,): the squared L² error that the solution's residuals cause nearby
-    slopes: Floats  # (patches,): the largest error of the gradient that they show at a point
+    # (patches, 2, 3, columns): of jumps and of fluxes; in the space, in that of one degree less, and paired with u's
+    energies: Floats
+    # (patches, 3): the squared L² error that the solution's residuals cause nearby; the largest of u, and of ∇u
+    nearby: Floats
     quadrature: Floats  # (patches, columns): what richer rules would add to each adjoint's quantity
 
 
 class Validator:
-    """Keeps the points of each face, and the law there, for as long as the face lasts."""
+    """Keeps a linear law's springs on each face for as long as the face lasts."""
 
     def __init__(self) -> None:
         self._faces: dict[FaceSpace, _Springs] = {}
 
-    def points(self, face: FaceSpace) -> Points:
-        return self._faces[face].points
-
-    def prepare(self, system: System, state: Floats) -> None:
-        space = system.space
-        kept = {} if space.zoning.is_nonlinear else self._faces
-
-        def springs(face: FaceSpace) -> _Springs:
-            volumes = [system.volumes[space.index[side.patch]] for side in face.sides]
-            return _Springs(face, volumes, [state[space.rows(side.patch)] for side in face.sides])
-
-        self._faces = {face: kept.get(face) or springs(face) for face in space.faces}
-
-    def __call__(self, system: System, x: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
-        """Of the columns of x (functions, c, columns)."""
-        space, count = system.space, len(system.space.patches)
-        result = Residuals(
-            np.zeros((count, x.shape[2])), np.zeros(count), np.zeros(count), np.zeros((count, x.shape[2]))
-        )
-        own = [x[space.rows(part.patch)] for part in space.patches]
-        series = [
-            part.basis.series @ mine.reshape(len(mine), -1) for part, mine in zip(space.patches, own, strict=True)
-        ]
-        for face, springs in self._faces.items():
+    def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
+        """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
+        space, count, columns = system.space, len(system.space.patches), x.shape[2]
+        result = Residuals(np.zeros((count, 2, 3, columns)), np.zeros((count, 3)), np.zeros((count, columns)))
+        own = np.split(np.dstack([x, lower]), space.starts[1:-1])
+        series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
+        kept, self._faces = {} if space.zoning.is_nonlinear else self._faces, {}
+        for face in space.faces:
             numbers = [space.index[side.patch] for side in face.sides]
+            springs = self._faces[face] = kept.get(face) or _Springs(
+                face, [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
+            )
             springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
         for k, part in enumerate(space.patches):
-            if space.zoning.is_nonlinear or not is_constant(part.material):
-                _add_oscillation(result, k, part, system.volumes[k], own[k])
+            if part.law.form is None:
+                _add_oscillation(result, k, part, system.volumes[k], own[k][..., :columns])
         return result
-
-
-def validation_points(face: FaceSpace) -> Points:
-    if face.has_varying_data or any(side.span.corners for side in face.sides):
-        return face.check_rule
-    count = max(side.degree for side in face.sides) + 1
-    most = (8 if face.zoning.mesh.dimension == 2 else 3 * count) * count
-    return sampled(face.face.pieces, [side.patch.box for side in face.sides], count, most)
-
-
-def _resolved(part: PatchSpace, volume: VolumeBlock, depths: Floats, diffusion: Floats) -> Floats:
-    """The lengths on which residuals vary, at points where the patch is so deep and its diffusion so strong."""
-    thinnest = (2 * part.patch.box.halves / np.sqrt(volume.diffusion)).min() * np.sqrt(diffusion)
-    return np.minimum(depths / (2 * part.degree + 2), THIN_SHARE * thinnest)
-
-
-def _stiffness(form: WeakForm, diffusion: Floats, lengths: Floats) -> Floats:
-    """The diffusion, with what convection and reaction add to it over these lengths."""
-    if not form.has_lower_terms:
-        return diffusion
-    speed = np.abs(np.sum(form.velocities(), axis=0)).max(axis=(1, 2))
-    return diffusion + speed * lengths + np.maximum(form.factors[:, 0, :, :, 0].max(axis=(1, 2)), 0) * lengths**2
 
 
 class _Springs:
     def __init__(self, face: FaceSpace, volumes: list[VolumeBlock], states: list[Floats]) -> None:
-        self._face, self.points = face, validation_points(face)
-        points, count, zoning = self.points, face.zoning.components, face.zoning
-        normals = np.asarray(points.normals)
-        sites = [side.site(points, state) for side, state in zip(face.sides, states, strict=True)]
-        # For each side: F·n as factors (q, c, (1 + d) c) and a constant (q, c); the adjoint's factors; the spring.
-        self._conormals, lengths, compliances = [], [], []
-        for side, site, volume in zip(face.sides, sites, volumes, strict=True):
-            form = WeakForm.at(site)
-            factors = np.broadcast_to(form.factors, (len(points), *form.factors.shape[1:]))
-            own = np.einsum("qa,qaceb->qcbe", normals, factors[:, 1:]).reshape(len(points), count, -1)
-            is_self_adjoint = volume.is_symmetric
-            adjoint = (
-                own if is_self_adjoint else np.einsum("qa,qbcea->qebc", normals, factors[..., 1:]).reshape(own.shape)
-            )
-            self._conormals.append((own, (normals[:, :, None] * form.constant[:, 1:]).sum(axis=1), adjoint))
-            diffusion = form.diffusion_along(normals)
-            length = _resolved(side, volume, side.patch.box.depths(normals), diffusion)
+        self._face, points, zoning = face, face.validation_points, face.zoning
+        self._forms = [side.form(points, state) for side, state in zip(face.sides, states, strict=True)]
+        self._springs = []
+        for side, form, volume in zip(face.sides, self._forms, volumes, strict=True):
+            limits = UNLIMITED
             for corner in side.span.corners:  # a singular flux is not square-integrable
-                length = np.minimum(length, np.sqrt((points.seen_from(corner.ends[0]) ** 2).sum(axis=1)) + 1e-200)
-            lengths.append(length)
-            compliances.append(length / _stiffness(form, diffusion, length))
-        self._lengths, self._compliances = np.array(lengths), np.array(compliances)
-        series = self._compliances.sum(axis=0)
-        self._gap, self._resistance, self._load, self._is_held = 0.0, 0.0, None, np.ones((count, 1))
-        parallel = 1 / (1 / self._compliances).sum(axis=0)
-        self._misweighed = np.zeros(count)
+                limits = np.minimum(limits, np.sqrt((points.seen_from(corner.ends[0]) ** 2).sum(axis=1)) + 1e-200)
+            matrix = side.patch.box.matrix
+            self._springs.append(spring(points.normals, form.factors, matrix, volume.thinnest, side.degree, limits))
+        self._data: Floats | None = None  # (2, q, c): what the law adds to the mismatches
+        self._load = self._resistance = self._misweighed = None
+        self._stiffnesses = np.empty((len(face.sides), 2, len(points), zoning.components))
         if len(face.sides) == 1:
-            condition = zoning.conditions[face.face.label]
-            self._is_held = np.array(condition.fixed, float)[:, None]
-            self._gap = -values(condition.value, sites[0], BOUNDARY)
-            self._flux_gap, factors = affine(condition.load, sites[0], BOUNDARY)
-            if factors.any():
-                self._load = factors.swapaxes(2, 3).reshape(len(factors), count, -1)
-                parallel = 1 / (1 / parallel + np.abs(factors[..., 0]).max(axis=(1, 2)))
-            program, key = condition.load.constant, BOUNDARY
-        elif face.face.label >= 0:
-            transmission = zoning.transmissions[face.face.label]
-            self._gap, flux_gap, resistance = (values(p, sites[0], INTERFACES) for p in transmission.programs)
-            self._flux_gap, self._resistance, series = -flux_gap, resistance[:, None, None], series + resistance
-            program, key = transmission.flux_jump, INTERFACES
+            self._set_wall(states[0])
         else:
-            self._flux_gap, program = 0.0, None
-        if program is not None and program.constant is None:
-            rule = face.rule[0]
-            fitted = rule.weights @ face.sides[0].site(rule, states[0])(program, key)
-            self._misweighed = points.weights @ sites[0](program, key) - fitted
-        self._series, self._parallel = series, parallel
-        # The larger patch is the likelier cause of a mismatch.
-        sizes = np.array([side.patch.box.radius / side.degree for side in face.sides])[:, None]
-        blames = self._compliances * sizes, sizes / self._compliances
-        self._blames = [blame / blame.sum(axis=0) for blame in blames]
+            self._set_seam(states[0])
+
+    def _set_wall(self, state: Floats) -> None:
+        face, compliance = self._face, self._springs[0][1]
+        condition = face.zoning.conditions[face.face.label]
+        self._stiffnesses[0, JUMP] = np.outer(1 / compliance, condition.fixed)
+        if any(not program.is_zero for program in face.programs):
+            site = face.sides[0].site(face.validation_points, state)
+            load, factors = affine(condition.load, site, BOUNDARY)
+            self._set_data(-values(condition.value, site, BOUNDARY), -load, state)
+            if factors.any():
+                self._load = factors.swapaxes(2, 3).reshape(*factors.shape[:2], -1)
+                compliance = 1 / (1 / compliance + np.abs(factors[..., 0]).max(axis=(1, 2)))
+        self._stiffnesses[0, FLUX] = np.outer(compliance, np.logical_not(condition.fixed))
+
+    def _set_seam(self, state: Floats) -> None:
+        face, (first, second) = self._face, (each[1] for each in self._springs)
+        series = first + second
+        parallel = first * (second / series)
+        if face.face.label >= 0:
+            site = face.sides[0].site(face.validation_points, state)
+            gap, flux_gap, resistance = (values(program, site, INTERFACES) for program in face.programs)
+            self._set_data(gap, flux_gap, state)
+            self._resistance, series = resistance[:, None, None], series + resistance
+        # A jump strains the softer side and a load the stiffer; the larger patch is the likelier cause of either.
+        ratio, other = (side.patch.box.radius / side.degree for side in face.sides)
+        for kind, weight, odds in ((JUMP, 1 / series, first / second), (FLUX, parallel, second / first)):
+            self._stiffnesses[1, kind] = (seconds := weight / (1 + odds * (ratio / other)))[:, None]
+            self._stiffnesses[0, kind] = (weight - seconds)[:, None]
+
+    def _set_data(self, gap: Floats, flux_gap: Floats, state: Floats) -> None:
+        face, points = self._face, self._face.validation_points
+        self._data = np.empty(self._stiffnesses.shape[1:])
+        self._data[JUMP], self._data[FLUX] = gap, flux_gap
+        program, key = (face.programs[1], BOUNDARY if len(face.sides) == 1 else INTERFACES)
+        if program.constant is None:
+            fitted, checked = (at.weights @ face.sides[0].site(at, state)(program, key) for at in (face.rule[0], points))
+            self._misweighed = np.abs(checked - fitted)
 
     def add_to(self, result: Residuals, numbers: list[int], series: list[Floats], data: AdjointData | None) -> None:
-        points, count = self.points, len(self._is_held)
-        jets, fluxes = [], []
-        for side, mine, (own, constant, adjoint) in zip(self._face.sides, series, self._conormals, strict=True):
-            jet = (side.span.terms(points).reshape(-1, len(mine)) @ mine).reshape(len(points), own.shape[2], -1)
-            flux = adjoint @ jet
-            flux[..., 0] = constant + (flux if adjoint is own else own @ jet[..., :1])[..., 0]
-            jets.append(jet)
-            fluxes.append(flux)
-        if len(jets) == 2:
-            jump, imbalance = (
-                jets[0][:, :count] - jets[1][:, :count] + self._resistance * fluxes[0],
-                fluxes[0] - fluxes[1],
-            )
-        else:
-            jump, imbalance = jets[0][:, :count].copy(), fluxes[0]
-            if self._load is not None:
-                imbalance[..., :1] -= self._load @ jets[0][..., :1]
-                imbalance[..., 1:] -= self._load[..., :count].swapaxes(1, 2) @ jets[0][:, :count, 1:]
-        jump[..., 0] += self._gap
-        imbalance[..., 0] -= self._flux_gap
+        points, (count, columns) = self._face.validation_points, (self._stiffnesses.shape[3], result.quadrature.shape[1])
+        sums = np.zeros((2, len(points), count, 2 * columns))
+        for k, (side, form) in enumerate(zip(self._face.sides, self._forms, strict=True)):
+            jets = (side.span.terms(points).reshape(-1, len(series[k])) @ series[k]).reshape(len(points), -1, *sums.shape[2:])
+            add_traces(jets, points.normals, form.factors, form.constant, 1.0 - 2 * k, columns, sums)
+            if k == 0 and self._resistance is not None:
+                sums[JUMP] += self._resistance * sums[FLUX]
+        if self._load is not None:
+            loads = self._load[..., :count].swapaxes(1, 2) @ jets[:, 0]
+            loads[..., ::columns] = self._load @ jets[..., ::columns].reshape(len(points), -1, 2)
+            sums[FLUX] -= loads
+        if self._data is not None:
+            sums[..., ::columns] += self._data[..., None]
         if data is not None:
-            for column, gap in data.gaps.items():
-                jump[..., column] -= gap
-            for column, load in data.loads.items():
-                imbalance[..., column] -= load
-        is_loaded = 1 - self._is_held if len(jets) == 1 else 1.0
-        stretched = (jump**2 * self._is_held).sum(axis=1) / self._series[:, None]
-        loaded = (imbalance**2 * is_loaded).sum(axis=1) * self._parallel[:, None]
-        for side, k in enumerate(numbers):
-            densities = stretched * self._blames[0][side, :, None] + loaded * self._blames[1][side, :, None]
-            result.energies[k] += points.weights @ densities
-            near = densities[:, 0] * self._compliances[side]
-            result.squares[k] += points.weights @ (near * self._lengths[side]) / 2
-            result.slopes[k] = max(result.slopes[k], np.sqrt((near / self._lengths[side] ** 2).max()))
-        if self._misweighed.any():
-            result.quadrature[numbers[0]] += np.abs(self._misweighed) @ np.abs(jets[0][:, :count]).max(axis=0)
+            for kind, given in ((JUMP, data.gaps), (FLUX, data.loads)):
+                for column, value in given.items():
+                    sums[kind, ..., column::columns] -= value[..., None]
+        for k, stiffnesses, own in zip(numbers, self._stiffnesses, self._springs, strict=True):
+            add_energies(sums, stiffnesses, points.weights, own, result.energies[k], result.nearby[k])
+        if self._misweighed is not None:
+            result.quadrature[numbers[0]] += self._misweighed @ np.abs(jets[:, 0, :, :columns]).max(axis=0)
 
 
 def _add_oscillation(result: Residuals, k: int, part: PatchSpace, volume: VolumeBlock, own: Floats) -> None:
     """The parts of S and F that the patch's functions cannot follow, and what its rule makes of them."""
     points, basis, state = part.check_rule, part.basis, own[..., 0]
-    form, jets = WeakForm.at(part.site(points, state)), basis.jets(points)
+    form, jets = part.form(points, state), basis.jets(points)
     solution = (jets @ state).swapaxes(1, 2).reshape(len(points), -1, 1)
-    terms = (form.factors.reshape(len(form.factors), -1, solution.shape[1]) @ solution).reshape(
-        len(points), jets.shape[1], -1
-    )
-    terms += form.constant
-    residual = (jets * points.weights[:, None, None]).reshape(-1, basis.size).T @ terms.reshape(-1, state.shape[1])
+    terms = form.factors.reshape(len(form.factors), -1, solution.shape[1]) @ solution
+    terms = terms.reshape(*jets.shape[:2], -1) + form.constant
+    residual = jets.reshape(-1, basis.size).T @ (terms * points.weights[:, None, None]).reshape(-1, state.shape[1])
     missed = residual.ravel() - volume.matrix @ state.ravel() - volume.constant
     result.quadrature[k] += np.abs(missed @ own.reshape(len(missed), -1))
 
-    weights = np.abs(points.weights)
-    roots = np.sqrt(weights)[:, None]
-    rows, flat = jets[:, 0] * roots, terms.reshape(len(points), -1) * roots
-    misfits = (flat - rows @ np.linalg.lstsq(rows, flat, rcond=1e-10)[0]).reshape(terms.shape) ** 2
-    diffusions = np.array([form.diffusion_along(normal[None]) for normal in part.patch.box.normals])
-    diffusion = diffusions.max(axis=0)
-    length = _resolved(part, volume, 2 * part.patch.box.halves.max() * np.ones(1), diffusion)
-    stiffness = _stiffness(form, diffusion, length)
-    densities = misfits[:, 0].sum(axis=1) * length**2 / stiffness
-    if not part.span.corners and any(program.constant is None for program in part.material.flux.programs):
-        densities += misfits[:, 1:].sum(axis=(1, 2)) / stiffness
-    result.energies[k, 0] += densities.sum()
-    result.squares[k] += (densities * length**2 / stiffness).sum()
+    flat, roots = terms.reshape(len(points), -1), np.sqrt(np.abs(points.weights))[:, None]
+    for _ in range(2):  # the rule's own error would be left by one projection
+        flat = flat - jets[:, 0] @ (jets[:, 0].T @ (flat * points.weights[:, None])) / basis.volume
+    misfits = (roots * flat).reshape(terms.shape) ** 2
+    box = part.patch.box
+    axis = np.broadcast_to(box.normals[box.halves.argmax()], points.base.shape).copy()
+    length, compliance = spring(axis, form.factors, box.matrix, volume.thinnest / THIN_SHARE, part.degree, UNLIMITED)
+    densities = misfits[:, 0].sum(axis=1) * length * compliance
+    if not part.span.corners and not part.law.has_constant_flux:
+        densities += misfits[:, 1:].sum(axis=(1, 2)) * compliance / length
+    result.energies[k, FLUX, :PAIRED, 0] += densities.sum()
+    squares = densities * length * compliance
+    result.nearby[k, 0] += squares.sum()
+    error = np.sqrt(squares.sum() / basis.volume)
+    result.nearby[k, 1:] = np.maximum(result.nearby[k, 1:], [error, error / length.max()])

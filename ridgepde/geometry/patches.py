@@ -39,7 +39,7 @@ class Facets:
     def __len__(self) -> int:
         return len(self.numbers)
 
-    def __getitem__(self, which: Ints | Mask) -> Facets:
+    def __getitem__(self, which: Ints | Mask | slice) -> Facets:
         return Facets(self.vertices[which], self.normals[which], self.cells[which], self.numbers[which])
 
     def flipped(self, which: Mask | bool = True) -> Facets:

@@ -28,10 +28,18 @@ def outline_of(pieces: Pieces) -> Floats:
     return points.base + points.offset
 
 
-def spans(pieces: Pieces, matrix: Floats) -> Floats:
-    """The share (n,) of a reference box's width that each simplex spans."""
-    edges = pieces.edges.reshape(-1, len(matrix)) @ matrix.T
-    return np.minimum(np.abs(edges).reshape(len(pieces), -1).max(axis=1) / 2, 1.0)
+@njit(cache=True)
+def spans(simplices: Floats, matrix: Floats) -> Floats:
+    """The share (n,) of a reference box's width that each simplex spans. Several boxes' matrices may be stacked."""
+    shares = np.zeros(len(simplices))
+    for k in range(len(simplices)):
+        for j in range(1, simplices.shape[1]):
+            for row in matrix:
+                along = 0.0
+                for a in range(len(row)):
+                    along += row[a] * (simplices[k, j, a] - simplices[k, 0, a])
+                shares[k] = min(1.0, max(shares[k], abs(along) / 2))
+    return shares
 
 
 @cache
@@ -42,14 +50,19 @@ def _rules(dimension: int, most: int) -> tuple[Floats, Ints]:
     return nodes, np.cumsum([0, *(len(weights) for _, weights in rules)])
 
 
+@cache
+def _straight(dimension: int) -> tuple[Floats, ...]:
+    """What stands for the bend of a mesh that has none."""
+    return lattice(dimension, 1), *(np.zeros((0, *[dimension] * rank)) for rank in (1, 2, 2))
+
+
 def _placed(pieces: Pieces, nodes: Floats, first: Ints, last: Ints) -> Points:
     mesh, dimension = pieces.mesh, pieces.mesh.dimension
     if (bend := mesh.bend) is None:
-        rows, powers = np.full(len(pieces), -1), lattice(dimension, 1)
-        maps = np.zeros((0, dimension)), np.zeros((0, dimension, dimension)), np.zeros((0, 1, dimension))
+        rows, (powers, *maps) = np.full(len(pieces), -1), _straight(dimension)
     else:
         rows, powers = bend_rows(mesh, pieces.cells), lattice(dimension, bend.degree)
-        maps = bend.origins, bend.inverses, bend.monomials
+        maps = [bend.origins, bend.inverses, bend.monomials]
     normals = np.zeros((0, dimension)) if pieces.normals is None else pieces.normals
     arrays = pieces.simplices, pieces.sizes, normals, nodes, first, last, rows, powers, *maps
     base, offset, weights, normals = _place(*map(np.ascontiguousarray, arrays))

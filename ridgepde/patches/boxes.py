@@ -35,12 +35,12 @@ class Box:
     @cached_property
     def matrix(self) -> Floats:
         """From x − centre to the reference box [−1, 1]ᵈ."""
-        return self.normals / self.halves[:, None]
+        return np.ascontiguousarray(self.normals / self.halves[:, None])
 
     @cached_property
     def edges(self) -> Floats:
         """Rows (d, d): from the reference box back to x − centre."""
-        return np.linalg.inv(self.normals).T * self.halves[:, None]
+        return np.linalg.inv(self.normals.T) * self.halves[:, None]
 
     @cached_property
     def volume(self) -> float:
@@ -50,10 +50,6 @@ class Box:
     def radius(self) -> float:
         """No point is farther from the centre."""
         return float(np.linalg.norm(self.edges, axis=1).sum())
-
-    def depths(self, normals: Floats) -> Floats:
-        """About its widths (n,) along unit directions (n, d)."""
-        return 2 / np.sqrt(((normals @ self.matrix.T) ** 2).sum(axis=1))
 
 
 def fitted_box(points: Floats, normals: Floats, areas: Floats) -> Box:

@@ -93,6 +93,30 @@ def _measure(x: Floats, first: int, second: int) -> float:
 
 
 @njit(cache=True)
+def areas_of(vertices: Floats) -> Floats:
+    """Of facets (n, d, d)."""
+    areas = np.empty(len(vertices))
+    for k in range(len(vertices)):
+        areas[k] = _measure(vertices[k], 1, vertices.shape[1] - 1)
+    return areas
+
+
+@njit(cache=True)
+def mapped_area(areas: Floats, normals: Floats, edges: Floats) -> float:
+    """That of facets in the reference coordinates of a box with these edges, times the box's volume."""
+    total = 0.0
+    for k in range(len(areas)):
+        squares = 0.0
+        for edge in edges:
+            along = 0.0
+            for a in range(len(edge)):
+                along += edge[a] * normals[k, a]
+            squares += along**2
+        total += areas[k] * np.sqrt(squares)
+    return total
+
+
+@njit(cache=True)
 def _facet(points: Floats, cell: Ints, opposite: int, polygon: Floats) -> int:
     d = points.shape[1]
     for i in range(d):

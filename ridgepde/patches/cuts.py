@@ -7,14 +7,16 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.geometry.points import Pieces, Points
 from ridgepde.geometry.soup import SKEW
-from ridgepde.patches.partition import Partition
+from ridgepde.patches.partition import THINNEST, Partition
 from ridgepde.patches.patch import CutPatch
-from ridgepde.patches.bending import gauss_points
+from ridgepde.patches.bending import gauss_points, spans
 
 # A cut through an edge that a patch does not wrap round must leave this share of its width on both sides.
 LEAST_DEPTH = 0.02
 # An edge of the mesh that is alone in its plane is one side of a polygon, until it spans this share of the patch.
 LONG_EDGE = 0.25
+# A cut across an axis may turn to pass through an edge, up to this cosine.
+ACROSS = 0.7
 MOST_SAMPLES = 300  # of a patch's wall
 # Two points of a wall face each other if their normals are within this cosine of the line between them.
 FACING = 0.87
@@ -30,7 +32,7 @@ CRUMB = 0.03
 
 def opened(partition: Partition, patch: CutPatch) -> list[CutPatch]:
     """The parts after one cut that brings the patch nearer to a convex one with singular edges in its corners."""
-    for plane in _edge_planes(partition, patch, with_kinks=False)[:3]:
+    for plane in _edge_planes(partition, patch)[:3]:
         if len(parts := partition.split(patch, plane)) > 1:
             return parts
     if patch.is_convex:
@@ -48,7 +50,7 @@ def cut_across(partition: Partition, patch: CutPatch, axis: int, fraction: float
     width, side = np.ptp(heights), min(fraction, 1 - fraction)
     wanted = heights.min() + fraction * width
     # A kink that lies in a patch's side converges half as fast as one in its corner.
-    for plane in _edge_planes(partition, patch, with_kinks=True, target=origin + wanted * normal, axis=axis)[:1]:
+    for plane in _edge_planes(partition, patch, origin + wanted * normal, axis)[:1]:
         if len(parts := partition.split(patch, plane, CRUMB * side)) > 1:
             return parts
     positions = wanted + side * width * SHIFTS
@@ -63,42 +65,48 @@ def cut_across(partition: Partition, patch: CutPatch, axis: int, fraction: float
     return [patch]
 
 
-def _edge_planes(
-    partition: Partition, patch: CutPatch, with_kinks: bool, target: Floats | None = None, axis: int = 0
-) -> Floats:
-    """Planes (n, d + 2) through its edges that cut it, the best first; with a `target`, those that pass near it."""
+def _edge_planes(partition: Partition, patch: CutPatch, target: Floats | None = None, axis: int = 0) -> Floats:
+    """Planes (n, d + 2) through its edges that cut it, the best first.
+
+    They are those of straight edges; or, with a `target`, any that pass near it and lie across the `axis`.
+    """
     edges, box, dimension = partition.edges, patch.box, patch.mesh.dimension
     planes = edges.planes[patch.edges]
-    rows, columns = np.nonzero(
-        planes[:, :, :dimension].any(axis=2) & (edges.is_kink[patch.edges] == with_kinks)[:, None]
-    )
+    if target is None:
+        is_wanted = planes[:, :, :dimension].any(axis=2) & ~edges.is_kink[patch.edges, None]
+    else:
+        is_wanted = np.abs(planes[:, :, :dimension] @ box.normals[axis]) > ACROSS
+    rows, columns = np.nonzero(is_wanted)
     planes, segments = planes[rows, columns], patch.segments[rows]
     if not len(planes):
         return planes
-    planes[:, :-1] *= np.sign(planes[:, :dimension] @ SKEW[:dimension])[:, None]
-    offsets = (planes[:, dimension] - planes[:, :dimension] @ box.centre) / box.radius
-    keys = np.rint(np.c_[planes[:, :dimension] * 1e3, offsets * 1e5]) @ np.sqrt([2.0, 3, 5, 7])[: dimension + 1]
+    normals = planes[:, :dimension]
+    planes[:, :-1] *= np.sign(normals @ SKEW[:dimension])[:, None]
+    keys = np.rint(normals * 1e3) @ np.sqrt([2, 3, 5][:dimension])
+    keys += np.rint((planes[:, dimension] - normals @ box.centre) * (1e5 / box.radius)) * np.pi
     _, first, group, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    spans = np.abs((segments[:, 1] - segments[:, 0]) @ box.matrix.T).max(axis=1) / 2 if dimension == 3 else 1 + 0 * keys
-    lengths = np.bincount(group, spans)
-    is_aligned = np.abs(planes[first, :dimension] @ box.normals.T).max(axis=1) > 1 - 1e-6
+    lengths = np.bincount(group, spans(segments, box.matrix)) if dimension == 3 else np.ones(len(first))
+    is_aligned = np.abs(normals[first] @ box.normals.T).max(axis=1) > 1 - 1e-6
     heights = np.abs(segments.mean(axis=1) @ patch.planes[:, :-2].T - patch.planes[:, -2])
-    wraps = np.bincount(group, (heights > 30 * patch.planes[:, -1]).all(axis=1)) > 0
-    is_worthy = (lengths > 1e-3) & ((counts > 1) | (lengths > LONG_EDGE) | (is_aligned & wraps))
-    nearness = np.abs(offsets[first])
-    if target is not None:
-        is_worthy &= (lengths > LONG_EDGE) & (np.abs(planes[first, :dimension] @ box.normals[axis]) > 0.7)
-        nearness = np.abs(planes[first, :dimension] @ target - planes[first, dimension]) / box.radius
-    chosen = np.flatnonzero(is_worthy)
-    planes = planes[first[chosen]]
+    wraps = np.bincount(group, (heights > THINNEST * patch.planes[:, -1]).all(axis=1)) > 0
+    if target is None:
+        is_straight = (counts > 1) | (dimension == 2) | (is_aligned & (lengths > LONG_EDGE))
+        is_worthy = (lengths > 1e-3) & (is_straight | (wraps & (lengths > 3 * LONG_EDGE)))
+    else:
+        is_worthy = (lengths > LONG_EDGE) & (np.bincount(group, ~edges.is_weak[patch.edges[rows]] | edges.is_strong[patch.edges[rows]]) > 0)
+    if not is_worthy.any():
+        return planes[:0]
+    planes, wraps = planes[first[is_worthy]], wraps[is_worthy]
     reach = planes[:, :dimension] @ _hull_sample(patch).T - planes[:, dimension, None]
     above, below = reach.max(axis=1), -reach.min(axis=1)
     balances = np.minimum(above, below) / (above + below)
-    least = np.where(wraps[chosen], 1e-5, LEAST_DEPTH) if target is None else 0.2
-    scores = lengths[chosen] * (0.2 + balances) * (1 + is_aligned[chosen]) * (1 + 3 * wraps[chosen])
-    scores = scores if target is None else -nearness[chosen]
+    if target is None:
+        scores = (lengths * (1 + is_aligned))[is_worthy] * (0.2 + balances) * (1 + 3 * wraps)
+        is_cut = balances > np.where(wraps, 1e-5, LEAST_DEPTH)
+    else:
+        scores, is_cut = -np.abs(planes[:, :dimension] @ target - planes[:, dimension]) / (above + below), balances > 0.15
     order = np.argsort(-scores.round(9), kind="stable")
-    return planes[order[(balances > least)[order]]]
+    return planes[order[is_cut[order]]]
 
 
 def _hull_sample(patch: CutPatch) -> Floats:

@@ -26,6 +26,7 @@ class SingularEdges:
     subdomains: Ints  # (n,)
     is_kink: Mask  # (n,): only the faceting of a smooth wall
     is_strong: Mask  # (n,): the gradient may be unbounded there
+    is_weak: Mask  # (n,): a higher derivative may be, since a load or a given value ends there
     # (n, 2, d + 2): planes through the edge that would leave it in corners of patches; zero where none is needed
     planes: Floats
 
@@ -70,8 +71,10 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     is_kink = ~is_sharp & (turns > np.where(is_curved, SMOOTH, FLAT))
     is_mixed = is_fixed[conditions[pairs[:, 0]]] != is_fixed[conditions[pairs[:, 1]]]
     is_junction = changes & (beyond[pairs] >= 0).any(axis=1)
-    is_strong = is_notch | (changes & (turns > -SMOOTH)) | is_junction
+    is_strong = is_notch | is_junction
     is_strong |= is_mixed & (angles > (np.pi / 3 if is_system else 0.55 * np.pi))
+
+    is_weak = is_sharp & (is_fixed[conditions[pairs]].any(axis=1) | (changes & (turns > -SMOOTH)))
 
     wall_normals, noise = _flat_sheets(facets, pairs[np.abs(straight - np.pi) < FLAT], mesh.size)
     normals = wall_normals[pairs]
@@ -84,7 +87,7 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     cuts[turns < -SMOOTH] = 0
     planes = np.dstack([cuts, (cuts * segments[:, :1]).sum(axis=2), noise[pairs].max(axis=1).repeat(2).reshape(-1, 2)])
     kept = is_sharp | is_kink
-    return SingularEdges(segments[kept], owners[pairs[kept, 0]], is_kink[kept], is_strong[kept], planes[kept])
+    return SingularEdges(segments[kept], owners[pairs[kept, 0]], is_kink[kept], is_strong[kept], is_weak[kept], planes[kept])
 
 
 def _unit(vectors: Floats) -> Floats:
@@ -108,5 +111,6 @@ def _flat_sheets(facets: Facets, coplanar: Ints, size: float) -> tuple[Floats, F
     np.minimum.at(lowest, sheets, heights.min(axis=1))
     np.maximum.at(highest, sheets, heights.max(axis=1))
     noise = 2 * (highest - lowest)[sheets]
-    is_flat = noise < FLAT * size / 10  # or else it is a finely meshed curve
+    # Or else it is a finely meshed curve, or a few facets of one that happen to be nearly level.
+    is_flat = noise < FLAT * size * np.where(np.bincount(sheets)[sheets] > 8, 0.1, 1e-3)
     return np.where(is_flat[:, None], normals, facets.normals), np.where(is_flat, noise, 0.0)

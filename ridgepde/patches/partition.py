@@ -10,7 +10,6 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.geometry.layout import Walls
 from ridgepde.geometry.patches import Facets, components, groups_of
-from ridgepde.geometry.soup import measures
 from ridgepde.patches import clipping
 from ridgepde.patches.edges import singular_edges
 from ridgepde.patches.patch import CutFace, CutPatch
@@ -71,7 +70,7 @@ class Partition:
         It stays as it is if the plane misses it, or would cut off less than `least_share` of its volume.
         """
         mesh, dimension, radius = self.mesh, self.mesh.dimension, patch.box.radius
-        plane = np.r_[plane[: dimension + 1], plane[-1] + mesh.rounding + SNAP * radius]
+        plane = np.append(plane[:-1], plane[-1] + mesh.rounding + SNAP * radius)
         labels, section, beside = self._section(patch, plane)
         if not len(section) or labels.max() < 1:
             return [patch]
@@ -79,7 +78,7 @@ class Partition:
         faces = [*patch.faces, CutFace((patch, patch), -1, False, cut)]
         facets, face_of, child_of = self._shared_out(patch, faces, plane, labels)
 
-        areas, count = measures(facets.vertices), labels.max() + 1
+        areas, count = clipping.areas_of(facets.vertices), labels.max() + 1
         cones = areas * ((facets.vertices[:, 0] - patch.box.centre) * facets.normals).sum(axis=1) / dimension
         volumes = np.bincount(child_of.ravel() + 1, np.outer(cones, [1, -1]).ravel(), count + 1)[1:]
         surfaces = np.bincount(child_of.ravel() + 1, areas.repeat(2), count + 1)[1:]
@@ -89,16 +88,18 @@ class Partition:
         children = []
         for k in range(count):
             members, sides = np.nonzero(labels == k)
-            own = np.r_[plane[:-1] * (1 - 2 * sides[0]), plane[-1]]
+            own = np.append(plane[:-1] * (1 - 2 * sides[0]), plane[-1])
             cells = patch.members[members] if len(patch.members) else patch.members
             children.append(CutPatch(mesh, patch.zone, patch.origin, np.vstack([patch.planes, own]), cells))
         new_faces = []
-        real = np.flatnonzero(areas > 0)
-        for _, members in groups_of(((face_of * (count + 1) + child_of[:, 0]) * (count + 1) + child_of[:, 1])[real]):
-            rows = real[members]
-            face, mine = faces[face_of[rows[0]]], child_of[rows[0]]
+        keys = np.where(areas > 0, (face_of * (count + 1) + child_of[:, 0] + 1) * (count + 1) + child_of[:, 1] + 1, -1)
+        order = keys.argsort(kind="stable")[np.count_nonzero(keys < 0) :]
+        facets, starts = facets[order], np.flatnonzero(np.diff(keys[order], prepend=-1))
+        spans = map(slice, starts.tolist(), [*starts[1:].tolist(), None])
+        for number, mine, span in zip(face_of[order[starts]].tolist(), child_of[order[starts]].tolist(), spans, strict=True):
+            face = faces[number]
             sides = tuple(side if k < 0 else children[k] for side, k in zip(face.sides, mine, strict=False))
-            new_faces.append(CutFace(sides, face.label, face.is_wall, facets[rows]))
+            new_faces.append(CutFace(sides, face.label, face.is_wall, facets[span]))
         _detach(list(patch.faces))
         _attach(new_faces)
         del self._patches[patch]
@@ -182,7 +183,7 @@ def _merged(face: CutFace, snap: float) -> Facets | None:
     planes, own = np.concatenate([patch.planes for patch in face.sides]), face.sides[0].vertices
     radius = 2 * float(np.linalg.norm(np.ptp(own, axis=0)))
     vertices, which = clipping.sides_within(sides, planes, own[0], radius)
-    wanted, found = np.bincount(side_of, face.areas), np.bincount(which, measures(vertices), len(sides))
+    wanted, found = np.bincount(side_of, face.areas), np.bincount(which, clipping.areas_of(vertices), len(sides))
     is_full = np.abs(found - wanted) <= 1e-9 * wanted
     vertices, which = vertices[is_full[which]], which[is_full[which]]
     examples = np.empty(len(sides), int)
@@ -197,8 +198,9 @@ def _inherit_edges(parent: CutPatch, child: CutPatch) -> None:
     box = child.box
     # The box tells apart parts that the same planes bound.
     heights = child.vertices @ box.normals.T
-    limits = np.r_[heights.max(axis=0), -heights.min(axis=0)]
+    limits = np.concatenate([heights.max(axis=0), -heights.min(axis=0)])
     snaps = np.full(len(limits), child.planes[:, -1].max() + 1e-9 * box.radius)
-    planes = np.vstack([child.planes, np.column_stack([np.r_[box.normals, -box.normals], limits, snaps])])
+    sides = np.column_stack([np.concatenate([box.normals, -box.normals]), limits, snaps])
+    planes = np.concatenate([child.planes, sides])
     segments, is_kept = clipping.clip_segments(parent.segments, planes)
     child.edges, child.segments = parent.edges[is_kept], segments[is_kept]

@@ -11,7 +11,6 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.geometry.mesh import Mesh
 from ridgepde.geometry.patches import Facets, Frame, bend_rows
 from ridgepde.geometry.points import Pieces
-from ridgepde.geometry.soup import measures
 from ridgepde.patches import clipping
 from ridgepde.patches.bending import outline_of
 from ridgepde.patches.boxes import Box, fitted_box
@@ -46,7 +45,7 @@ class CutPatch:
 
     @cached_property
     def rim_areas(self) -> Floats:
-        return measures(self.rim.vertices)
+        return clipping.areas_of(self.rim.vertices)
 
     @cached_property
     def is_curved(self) -> bool:
@@ -111,8 +110,15 @@ class CutFace:
 
     @cached_property
     def areas(self) -> Floats:
-        return measures(self.facets.vertices)
+        return clipping.areas_of(self.facets.vertices)
+
+    @cached_property
+    def reference_areas(self) -> list[float]:
+        """As the box of each side sees it."""
+        return [clipping.mapped_area(self.areas, self.facets.normals, side.box.edges) for side in self.sides]
 
     @cached_property
     def pieces(self) -> Pieces:
-        return Pieces.of_facets(self.sides[0].mesh, self.facets)
+        pieces = Pieces.of_facets(self.sides[0].mesh, self.facets)
+        pieces.__dict__["sizes"] = self.areas
+        return pieces

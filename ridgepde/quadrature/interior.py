@@ -8,6 +8,7 @@ from math import comb
 import numpy as np
 import scipy.linalg
 
+from ridgepde.arrays import Floats, Ints
 from ridgepde.geometry.integration import refined_around
 from ridgepde.geometry.patches import bend_rows
 from ridgepde.geometry.placing import SHRINKING, Singular, quadrature
@@ -54,7 +55,7 @@ def patch_points(patch: CutPatch, degree: int, landmarks: Points | None, corners
 
 def sampled(pieces: Pieces, boxes: Sequence[Box], count: int, most: int) -> Points:
     """About `count` points across each box and no more than `most` in all, whose weights give norms roughly."""
-    span = np.max([spans(pieces, box.matrix) for box in boxes], axis=0)
+    span = _spans(pieces, boxes)
     points = gauss_points(pieces, np.ceil(count * span).astype(int).clip(1 + (len(pieces) < most), count))
     if len(points) <= most:
         return points
@@ -65,9 +66,15 @@ def sampled(pieces: Pieces, boxes: Sequence[Box], count: int, most: int) -> Poin
     return Points(points.base, points.offset, points.weights * repeats * 2 / (most * chances), points.normals)
 
 
-def _counts(pieces: Pieces, boxes: Sequence[Box], degree: int) -> np.ndarray:
-    span, exact = np.max([spans(pieces, box.matrix) for box in boxes], axis=0), degree // 2 + 1
+def _spans(pieces: Pieces, boxes: Sequence[Box]) -> Floats:
+    return spans(pieces.simplices, np.concatenate([box.matrix for box in boxes]))
+
+
+def _counts(pieces: Pieces, boxes: Sequence[Box], degree: int) -> Ints:
+    span, exact = _spans(pieces, boxes), degree // 2 + 1
     counts = np.minimum(exact, 2 + np.ceil(exact * span**SHRINKING).astype(int))
+    if pieces.mesh.bend is None:
+        return counts
     return counts + (bend_rows(pieces.mesh, pieces.cells) >= 0) * (1 + counts // 4)
 
 
@@ -76,7 +83,7 @@ def _thinned(patch: CutPatch, degree: int) -> Points | None:
     box, dimension, pieces = patch.box, patch.mesh.dimension, patch.interior
     terms = comb(degree + dimension, dimension)
     bins = int((5 * terms * box.volume / patch.volume) ** (1 / dimension)) + 1
-    points = gauss_points(pieces, np.ceil(1.5 * bins * spans(pieces, box.matrix)).astype(int).clip(1, bins))
+    points = gauss_points(pieces, np.ceil(1.5 * bins * _spans(pieces, [box])).astype(int).clip(1, bins))
     local = points.seen_from(box.centre) @ box.matrix.T
     # Equal in angle, so that they crowd toward the sides as Gauss points do.
     angles = np.arccos(local.clip(-1, 1)) * (bins / np.pi * (1 - 1e-12))

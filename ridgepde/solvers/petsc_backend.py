@@ -1,7 +1,7 @@
 """KSP on the assembled matrix, which is distributed when there are several ranks."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -123,6 +123,41 @@ class PetscBackend:
         while self._objects:
             self._objects.pop().destroy()
         self._options.close()
+
+
+class _Shell:
+    """A function of arrays, as a matrix or a preconditioner."""
+
+    def __init__(self, function: Callable[[Floats], Floats]) -> None:
+        self._function = function
+
+    def mult(self, _: Any, x: Any, result: Any) -> None:
+        result.setArray(self._function(x.array_r))
+
+    apply = mult
+
+
+def shell_cg(
+    times: Callable[[Floats], Floats], inverse: Callable[[Floats], Floats], rhs: Floats, rtol: float, most: int
+) -> tuple[Floats, int]:
+    """At most so many steps of conjugate gradients, on one process: the solution and their number."""
+    comm = petsc().COMM_SELF
+    matrix, ksp = petsc().Mat().createPython(len(rhs), _Shell(times), comm=comm), petsc().KSP().create(comm)
+    pc, (solution, load) = ksp.getPC(), matrix.createVecs()
+    try:
+        ksp.setOperators(matrix)
+        ksp.setType("cg")
+        ksp.setNormType(petsc().KSP.NormType.UNPRECONDITIONED)
+        ksp.setTolerances(rtol=rtol, max_it=most)
+        pc.setType("python")
+        pc.setPythonContext(_Shell(inverse))
+        load.setArray(rhs)
+        ksp.solve(load, solution)
+        # It takes no step where rounding makes the matrix look indefinite.
+        return solution.array_r.copy() if solution.norm() else inverse(rhs), ksp.getIterationNumber()
+    finally:
+        for item in (pc, ksp, matrix, solution, load):
+            item.destroy()
 
 
 @cache

@@ -72,6 +72,13 @@ class ScipyBackend:
         self._inverse = None
 
 
+def shell_cg(times: Inverse, inverse: Inverse, rhs: Floats, rtol: float, most: int) -> tuple[Floats, int]:
+    """At most so many steps of conjugate gradients: the solution and their number."""
+    matrix, preconditioner = (krylov.LinearOperator((len(rhs),) * 2, each, dtype=float) for each in (times, inverse))
+    steps: list[Floats] = []
+    return krylov.cg(matrix, rhs, rtol=rtol, maxiter=most, M=preconditioner, callback=steps.append)[0], len(steps)
+
+
 def _suits_cholesky(matrix: sparse.csr_array, kind: str) -> bool:
     return kind == "definite" and matrix.nnz >= DENSE_SHARE * matrix.shape[0] ** 2
 

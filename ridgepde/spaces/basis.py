@@ -38,7 +38,8 @@ class Span:
     @cached_property
     def powers(self) -> Ints:
         """(size, d); zero for a corner function."""
-        return np.pad(self.modes.powers, ((0, self.size - len(self.modes.powers)), (0, 0)))
+        own = self.modes.powers
+        return np.concatenate([own, np.zeros((self.size - len(own), own.shape[1]), int)])
 
     @cached_property
     def _corner_set(self) -> CornerSet:
@@ -81,7 +82,7 @@ class PatchBasis:
         values, weights = terms[:, 0] @ span.in_terms(identity[:, order]), points.weights / volume
         is_damped = order > dimension
         if weights.min() >= 0:
-            noise = np.r_[modes.noise, np.zeros(span.size - len(modes.noise))]
+            noise = np.append(modes.noise, np.zeros(span.size - len(modes.noise)))
             damping = is_damped * (DAMPING + 10 * noise[order])
             stack = np.vstack([values * np.sqrt(weights)[:, None], np.diag(damping)])
             triangle = np.triu(lapack.dgeqrf(stack)[0][: span.size])

@@ -116,7 +116,7 @@ class GalerkinRun:
     def solution(self) -> Solution:
         options, dimension = self._options, self._zoning.mesh.dimension
         if options.space.resolution is None:
-            degree = first_degree(dimension, self._tolerance)
+            degree = first_degree(dimension, self._zoning.components, self._tolerance)
             while degree > LOWEST_DEGREE and len(self._partition) * self._size(degree) > self._limit:
                 degree -= 1
             return self._adaptive(self._first_space(degree))
@@ -170,8 +170,7 @@ class GalerkinRun:
             x = system.solve(system.load[..., None])[..., 0]
         with system:
             field = field_of(self._law, system, x)
-            self._validator.prepare(system, x)
-            linearised, functionals, infinite = Lineariser(system, x, field, self._validator), [], {}
+            linearised, functionals, infinite = Lineariser(system, x, field), [], {}
             for quantity in self._quantities:
                 functional = linearised(quantity)
                 if (reading := self._unbounded(field, quantity, functional.reading.point)) is not None:

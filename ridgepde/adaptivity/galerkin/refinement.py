@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from math import comb, log10
 
 import numpy as np
@@ -20,7 +21,8 @@ LEFT, AIM = 0.35, 0.8
 # The marked patches hold between these shares of an error (Dörfler, 1996).
 LEAST_MARKED, MOST_MARKED = 0.3, 0.85
 # The degree is raised where each one has cut the error to this share or less.
-SMOOTH = 0.35
+SMOOTH = {(2, False): 0.55, (2, True): 0.55, (3, False): 0.7, (3, True): 0.15}
+SINGULAR, UNSEEN, LEVELS, KEEP = 0.5, 0.9, 0.3, 1
 # A cut toward a singular edge or a layer leaves this share of the width beside it.
 GRADING = 0.25
 # A patch is cut across every axis that holds this share of its worst one's error.
@@ -31,9 +33,9 @@ FINEST = 1e-11
 LOWEST_DEGREE, HIGHEST_DEGREE = 3, {2: 10, 3: 8}
 
 
-def first_degree(dimension: int, tolerance: float) -> int:
+def first_degree(dimension: int, components: int, tolerance: float) -> int:
     digits = -log10(tolerance)
-    return int(np.clip(round(digits + (0.4 if dimension == 2 else 0)), FIRST, 8))
+    return int(np.clip(round(digits + (2 if dimension == 2 else 1 - (components > 1))), FIRST, 8 if dimension == 2 else 7))
 
 
 FIRST = 4
@@ -41,7 +43,7 @@ FIRST = 4
 
 def most_degree(dimension: int, components: int, tolerance: float) -> int:
     return min(
-        first_degree(dimension, tolerance) + (4 if dimension == 2 else 2 if components == 1 else 1),
+        first_degree(dimension, components, tolerance) + (4 if dimension == 2 else 3 if components == 1 else 1),
         HIGHEST_DEGREE[dimension],
     )
 
@@ -49,7 +51,7 @@ def most_degree(dimension: int, components: int, tolerance: float) -> int:
 class Refiner:
     def __init__(self, partition: Partition, tolerance: float, components: int, most_patches: int) -> None:
         self._partition, self._components, self._most_patches = partition, components, most_patches
-        self._first = first_degree(partition.mesh.dimension, tolerance)
+        self._first = first_degree(partition.mesh.dimension, components, tolerance)
         self._most = most_degree(partition.mesh.dimension, components, tolerance)
 
     def refine(
@@ -71,7 +73,7 @@ class Refiner:
             columns = weights[k] / weights[k].sum()
             scaled = np.sqrt(columns) / np.maximum(assessment.errors[k], 1e-300)
             spectrum = _Spectrum(part.basis, assessment.solutions[rows] * scaled, assessment.changes[rows] * scaled)
-            refined = self._refined(part.patch, part.degree, spectrum, assessment.unseen[k] @ columns, urgency[k])
+            refined = self._refined(part.patch, part.degree, spectrum, assessment.falls[k] @ columns, urgency[k])
             if refined != {part.patch: part.degree}:
                 del degrees[part.patch]
                 degrees |= refined
@@ -80,53 +82,48 @@ class Refiner:
                 size += (sum(counts) - len(part.span.modes.powers)) * self._components
         return {patch: degrees[patch] for patch in self._partition}, parents
 
-    def _refined(
-        self, patch: CutPatch, degree: int, spectrum: _Spectrum, unseen: float, urgency: float
-    ) -> dict[CutPatch, int]:
-        is_singular = self._partition.edges.is_strong[patch.edges].any() and not spectrum.has_corner_functions
-        is_smooth = spectrum.decay < (SMOOTH / 2 if is_singular else SMOOTH) and unseen < 0.95
+    def _refined(self, patch: CutPatch, degree: int, spectrum: _Spectrum, fall: float, urgency: float) -> dict[CutPatch, int]:
+        dimension, edges = patch.mesh.dimension, self._partition.edges
+        is_singular = edges.is_strong[patch.edges].any() and not spectrum.has_corner_functions
+        is_smooth = fall < SMOOTH[dimension, self._components > 1] * (SINGULAR if is_singular else 1)
         is_finest = patch.box.halves.max() < FINEST * patch.mesh.size + 1e3 * patch.mesh.rounding
         if degree < self._most and (is_smooth or is_finest):
-            step = 1 + (patch.mesh.dimension == 2 and urgency * spectrum.decay**2 > 1)
-            return {patch: min(degree + step, self._most)}
+            return {patch: min(degree + 1 + int(dimension == 2 or urgency * fall > 1), self._most)}
         if is_finest:
             return {patch: degree}
         leans = spectrum.leans / (spectrum.leans.max() or 1)
-        if unseen > 0.95:
+        if fall > UNSEEN:
             leans = np.maximum(leans, (patch.box.halves / patch.box.halves.max()) ** 2)
         axes = [axis for axis in np.argsort(-leans.round(6), kind="stable").tolist() if leans[axis] >= LEANING]
-        normals, done, todo = patch.box.normals, [], [patch]
-        directions = [(normals[axis], self._end(patch, axis) or spectrum.end(axis)) for axis in axes]
-        is_graded = all(end for _, end in directions)
+        directions = [(patch.box.normals[axis], self._end(patch, axis) or spectrum.end(axis)) for axis in axes]
         # Each level toward a point or an edge gains about a digit, and spares a whole solve.
-        levels = int(np.clip(log10(max(urgency, 1)), 1, 3 if patch.mesh.dimension == 2 else 1)) if is_graded else 1
-        for normal, end in levels * directions:
+        is_graded = all(end for _, end in directions)
+        levels = int(np.clip(log10(max(urgency, 1)) + LEVELS, 1, 5 - dimension)) if is_graded else 1
+        done, todo = [], [patch]
+        is_troubled = edges.is_strong if edges.is_strong[patch.edges].any() else edges.is_weak
+        for level, (normal, end) in product(range(levels), directions):
             parts = []
             for whole in todo:
                 cosines = whole.box.normals @ normal
                 axis = int(np.abs(cosines).argmax())
-                fraction = 0.5 + end * np.sign(cosines[axis]) * (0.5 - GRADING)
-                halves = sorted(
-                    cut_across(self._partition, whole, axis, fraction), key=lambda p: end * p.box.centre @ normal
-                )
-                far = halves[: int(bool(end) and len(halves) == 2 and self._is_far(halves[0], halves[1]))]
-                done, parts = done + far, parts + halves[len(far) :]
+                halves = cut_across(self._partition, whole, axis, 0.5 + end * np.sign(cosines[axis]) * (0.5 - GRADING))
+                # The part that is now clear of the trouble needs no further cut.
+                far = min(halves, key=lambda half: end * half.box.centre @ normal)
+                if end and len(halves) > 1 and (level > 0 or not is_troubled[far.edges].any()):
+                    done.append(halves.pop(halves.index(far)))
+                parts += halves
             todo = parts
         parts = settled(self._partition, done + todo, self._most_patches)
-        return dict.fromkeys(parts, max(min(degree, self._first + 1), degree - 1) if len(parts) > 1 else degree)
-
-    def _is_far(self, far: CutPatch, near: CutPatch) -> bool:
-        """Whether the near part has taken the trouble with it, so that the other needs no further cut."""
-        is_strong = self._partition.edges.is_strong
-        return not is_strong[far.edges].any()
+        return dict.fromkeys(parts, max(min(degree, self._first + KEEP), degree - 1) if len(parts) > 1 else degree)
 
     def _end(self, patch: CutPatch, axis: int) -> int:
         """±1 if singular edges run along just that end of the axis, and otherwise 0."""
-        box, is_strong = patch.box, self._partition.edges.is_strong[patch.edges]
-        if not is_strong.any():
+        box, edges = patch.box, self._partition.edges
+        is_singular = edges.is_strong[patch.edges]
+        if not is_singular.any() and not (is_singular := edges.is_weak[patch.edges]).any():
             return 0
         heights = (patch.vertices - box.centre) @ box.normals[axis]
-        local = ((patch.segments[is_strong] - box.centre) @ box.normals[axis] - heights.min()) / np.ptp(heights)
+        local = ((patch.segments[is_singular] - box.centre) @ box.normals[axis] - heights.min()) / np.ptp(heights)
         return int((local.min(axis=1) > 0.9).any()) - int((local.max(axis=1) < 0.1).any())
 
 
@@ -147,16 +144,7 @@ class _Spectrum:
         self._coefficients = coefficients.reshape(basis.size, -1)
         self._degrees = degrees = basis.powers.sum(axis=1)
         energies = (self._coefficients**2).sum(axis=1)
-        by_degree = np.bincount(degrees, energies)[1:] + 1e-300
-        # Over two degrees, since symmetry may empty every other one.
-        self.decay = float(((by_degree[-1] + by_degree[-2]) / (by_degree[-2] + by_degree[-3])) ** 0.5)
-        self.decay = max(
-            self.decay,
-            float(by_degree[-1] / by_degree[-2:].sum()) ** 0.5
-            if by_degree[-2] > 0.01 * by_degree[-3] * self.decay**2
-            else 0,
-        )
-        recent = (changes**2).sum(axis=(1, 2)) + 0.1 * self.decay**2 * energies * (degrees == basis.degree - 1)
+        recent = (changes**2).sum(axis=(1, 2)) + 0.02 * energies * (degrees == basis.degree - 1)
         self.leans = (recent * (degrees >= basis.degree - 1)) @ basis.powers**2
 
     def end(self, axis: int) -> int:

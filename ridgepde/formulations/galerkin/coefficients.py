@@ -6,7 +6,7 @@ An array's first axis has length 1 where it does not vary.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -26,21 +26,15 @@ class WeakForm:
     has_lower_terms: bool
 
     @classmethod
-    def at(cls, site: Site) -> WeakForm:
-        if is_constant(site.material):
-            return _constant_form(site.material)
-        site.diffusion  # noqa: B018  (refuses one that is not positive)
-        return cls._of(site.material, site)
-
-    @classmethod
-    def _of(cls, material: Material, site: Site | None) -> WeakForm:
+    def of(cls, material: Material, site: Site | None) -> WeakForm:
         (source, by_source), (flux, by_flux) = (affine(part, site) for part in (material.source, material.flux))
         factors = _joined([-by_source[:, None], by_flux.swapaxes(1, 2)], axis=1)
         constant = _joined([-source[:, None], flux.swapaxes(1, 2)], axis=1)
         lower = material.source.value, material.source.gradient, material.flux.value
+        factors, constant = np.ascontiguousarray(factors), np.ascontiguousarray(constant)
         return cls(factors, constant, not all(program.is_zero for program in lower))
 
-    @property
+    @cached_property
     def principal(self) -> Floats:
         """The factors of the diffusion alone."""
         if not self.has_lower_terms:
@@ -49,11 +43,23 @@ class WeakForm:
         factors[:, 0] = factors[..., 0] = 0
         return factors
 
-    def diffusion_along(self, directions: Floats) -> Floats:
-        """The geometric mean (q,) over the components, along unit directions (q, d)."""
-        tensors = np.einsum("qaccb->qcab", self.factors[:, 1:, :, :, 1:])
-        along = np.abs(((tensors @ directions[:, None, :, None])[..., 0] * directions[:, None]).sum(axis=2))
+    @cached_property
+    def has_given_flux(self) -> bool:
+        return bool(self.constant[:, 1:].any())
+
+    @cached_property
+    def grows(self) -> bool:
+        """Whether the source grows with u."""
+        return bool((np.einsum("qcc->qc", self.factors[:, 0, :, :, 0]) < 0).any())
+
+    def diffusions(self, directions: Floats) -> Floats:
+        """The geometric mean (q, k) over the components, along each of the unit directions (k, d)."""
+        along = np.abs(((directions @ self._tensors) * directions).sum(axis=3))
         return along.prod(axis=1) ** (1 / along.shape[1]) + 1e-300
+
+    @cached_property
+    def _tensors(self) -> Floats:
+        return np.einsum("qaccb->qcab", self.factors[:, 1:, :, :, 1:]).copy()
 
     def velocities(self) -> tuple[Floats, Floats]:
         """Each component's own convection (q, c, d), in the source and in the flux."""
@@ -62,14 +68,20 @@ class WeakForm:
         )
 
 
-@lru_cache(maxsize=1024)
-def is_constant(material: Material) -> bool:
-    return all(program.constant is not None for program in (*material.flux.programs, *material.source.programs))
+@dataclass(frozen=True, eq=False)
+class ZoneLaw:
+    """What is known of the law in one zone without visiting any point."""
 
+    material: Material
+    form: WeakForm | None  # if it is the same everywhere
+    has_constant_flux: bool
+    has_flow: bool
 
-@lru_cache(maxsize=1024)
-def _constant_form(material: Material) -> WeakForm:
-    return WeakForm._of(material, None)
+    @classmethod
+    def of(cls, material: Material, is_nonlinear: bool) -> ZoneLaw:
+        flux, source = (all(p.constant is not None for p in part.programs) for part in (material.flux, material.source))
+        form = WeakForm.of(material, None) if flux and source and not is_nonlinear else None
+        return cls(material, form, flux, not (material.flux.value.is_zero and material.source.gradient.is_zero))
 
 
 def values(program: Program, site: Site | None, key: Key = ("equation",)) -> Floats:

@@ -8,8 +8,10 @@ Marini, 2002). Each face's share of that sum is its share of the patch's area, s
 from __future__ import annotations
 
 from collections.abc import Sequence
+from math import sqrt
 
 import numpy as np
+from scipy.linalg import blas
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.coefficients import WeakForm, affine, values
@@ -40,17 +42,17 @@ class _Terms:
         self._part, self._volumes, self._count = part, volumes, part.zoning.components
         points, self._normal_weights = part.rule
         self._weights = points.weights
-        self._sites = [side.site(points, state) for side, state in zip(part.sides, states, strict=True)]
+        self._points, self._states, self._site = points, states, part.sides[0].site(points, states[0])
         self._jets = [side.basis.jets(points) for side in part.sides]
         # Each function's part of the first side's value less the second's: (q, functions).
-        self._jumps = np.hstack([(1 - 2 * k) * jets[:, 0] for k, jets in enumerate(self._jets)])
+        self._jumps = np.concatenate([self._jets[0][:, 0], *(-jets[:, 0] for jets in self._jets[1:])], axis=1)
         first = self._jets[0].shape[2] * self._count
         size = self._jumps.shape[1] * self._count
         self._own = [slice(0, first), slice(first, size)]
         self.total, self.may_resonate = np.zeros((size, size + 1)), False
 
     def add_load(self) -> None:
-        condition, site = self._part.zoning.conditions[self._part.face.label], self._sites[0]
+        condition, site = self._part.zoning.conditions[self._part.face.label], self._site
         is_free = ~np.array(condition.fixed)
         if not is_free.any():
             return
@@ -63,12 +65,12 @@ class _Terms:
 
     def add_coupling(self) -> None:
         part, size = self._part, len(self.total)
-        forms = [WeakForm.at(site) for site in self._sites]
+        forms = [side.form(self._points, state) for side, state in zip(part.sides, self._states, strict=True)]
         is_held, gap, flux_gap = self._data()
         # The mean flux leans to the side that is softer and deeper, which covers contrast and slivers alike.
-        portions = [side.reference_area(part.face) / side.held_area for side in part.sides]
+        portions = [area / side.held_area for area, side in zip(part.face.reference_areas, part.sides, strict=True)]
         normal = part.face.facets.normals[part.face.areas.argmax(), None]
-        diffusions = [form.diffusion_along(normal).mean() for form in forms]
+        diffusions = [float(np.add.reduce(form.diffusions(normal), None)) / len(form.factors) for form in forms]
         rooms = [p * side.basis.volume / k for p, side, k in zip(portions, part.sides, diffusions, strict=True)]
         shares = np.array(rooms) / sum(rooms)
         if flux_gap is not None:
@@ -78,21 +80,25 @@ class _Terms:
             self._add_contact(forms, shares, portions, gap, flux_gap)
             return
 
+        lifted, mask = [], is_held[:, None, None]
         for k, (form, volume, own) in enumerate(zip(forms, self._volumes, self._own, strict=False)):
             weights = shares[k] * self._normal_weights
-            fluxes = self._applied(self._conormal(form.principal, weights) * is_held[:, None, None], k)
-            means = self._tested(self._jumps.T, fluxes)
-            paired = np.c_[means.T, np.einsum("qc,qcen->ne", gap, fluxes).ravel()]
-            lifted = volume.inverse_root @ paired
-            self.total += (PENALTY / portions[k] * lifted[:, :-1].T) @ lifted
-            self.total[own] -= paired
+            fluxes = self._applied(self._conormal(form.principal, weights) * mask, k)
+            # Each function's flux against every jump, and against the data's.
+            paired = np.zeros((size + 1, len(volume.matrix)))
+            paired[:-1] = means = self._tested(self._jumps.T, fluxes)
+            if part.face.label >= 0:
+                paired[-1] = np.einsum("qc,qcen->ne", gap, fluxes).ravel()
+            lifted.append(blas.dtrmm(sqrt(PENALTY / portions[k]), volume.inverse_root, paired.T, lower=True))
+            self.total[own] -= paired.T
             if form.has_lower_terms:
-                fluxes = self._applied(self._conormal(form.factors, weights) * is_held[:, None, None], k)
-                means = self._tested(self._jumps.T, fluxes)
+                means = self._tested(self._jumps.T, self._applied(self._conormal(form.factors, weights) * mask, k))
             self.total[:, own] -= means
-            if form.constant[:, 1:].any():
+            if form.has_given_flux:
                 given = (weights[:, :, None] * form.constant[:, 1:]).sum(axis=1) * is_held
                 self.total[:, -1] -= (self._jumps.T @ given).ravel()
+        lifts = np.concatenate(lifted)
+        self.total += (lifts.T @ lifts)[:-1]
 
         plain = PLAIN_PENALTY * abs(self._weights.sum()) / (2 * normal.size * sum(rooms))
         self._add_jumps(slice(0, size), self._jumps, plain * self._weights[:, None] * is_held, gap)
@@ -108,7 +114,7 @@ class _Terms:
 
     def _data(self) -> tuple[Floats, Floats, Floats | None]:
         """The components whose jump is held; what adds (q, c) to that jump to make it zero; and the flux's jump."""
-        part, site, shape = self._part, self._sites[0], (len(self._weights), self._count)
+        part, site, shape = self._part, self._site, (len(self._weights), self._count)
         if len(part.sides) == 1:
             condition = part.zoning.conditions[part.face.label]
             is_held = np.array(condition.fixed, float)
@@ -127,7 +133,7 @@ class _Terms:
         That holds for every R down to 0 (Juntunen and Stenberg, 2009), but needs a pointwise penalty σ.
         """
         part, count, size, weights = self._part, self._count, len(self.total), self._weights
-        resistance = values(part.zoning.transmissions[part.face.label].resistance, self._sites[0], INTERFACES)
+        resistance = values(part.zoning.transmissions[part.face.label].resistance, self._site, INTERFACES)
         normals = self._normal_weights / weights[:, None]
         jump, mean, principal = np.zeros((3, len(weights), count, size + 1))
         jump[..., :-1] = (self._jumps[:, None, :, None] * np.eye(count)[:, None]).reshape(-1, count, size)
@@ -146,9 +152,9 @@ class _Terms:
     def _add_jumps(self, rows: slice, tests: Floats, weights: Floats, gap: Floats) -> None:
         """∫ jump × test, with weights (q, c) for each component."""
         for c in range(self._count):
-            if weights[:, c].any():
-                weighted, mine = tests.T * weights[:, c], slice(rows.start + c, rows.stop, self._count)
-                self.total[mine, c : -1 : self._count] += weighted @ self._jumps
+            weighted, mine = tests.T * weights[:, c], slice(rows.start + c, rows.stop, self._count)
+            self.total[mine, c : -1 : self._count] += weighted @ self._jumps
+            if self._part.face.label >= 0:
                 self.total[mine, -1] += weighted @ gap[:, c]
 
     def _conormal(self, factors: Floats, normals: Floats) -> Floats:

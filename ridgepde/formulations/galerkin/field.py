@@ -5,7 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.formulations.galerkin.space import FaceSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.geometry.patches import Facets
 from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewise
@@ -20,7 +19,7 @@ def field_of(law: ConservationLaw, system: System, x: Floats) -> Piecewise:
         is_interface = face.label >= 0 or face.sides[0].zone != face.sides[-1].zone
         roles = np.full(len(face.facets), CONDITION if len(face.sides) == 1 else INTERFACE if is_interface else SEAM)
         for side, patch in enumerate(face.sides):
-            flux = _flux(system, part, side, x) if face.is_wall else np.zeros(zoning.components)
+            flux = system.flux(part, side, x) if face.is_wall else np.zeros(zoning.components)
             facets = face.facets.flipped() if side else face.facets
             rims[space.index[patch]].append((facets, roles, np.outer(face.areas / face.areas.sum(), flux)))
 
@@ -48,10 +47,3 @@ def field_of(law: ConservationLaw, system: System, x: Floats) -> Piecewise:
             )
         )
     return Piecewise(law.domain, law.shape, law.cell_material, pieces)
-
-
-def _flux(system: System, face: FaceSpace, side: int, x: Floats) -> Floats:
-    if face.is_free:
-        return np.zeros(x.shape[1])
-    rows, constant = system.flux_rows(face, side)
-    return rows @ x.ravel()[system.unknowns(face)] + constant

@@ -14,7 +14,7 @@ from ridgepde.discretisation.scan import witnesses
 from ridgepde.discretisation.sites import Site
 from ridgepde.discretisation.spaces import LocalFunction
 from ridgepde.discretisation.zones import Zoning
-from ridgepde.formulations.galerkin.coefficients import is_constant
+from ridgepde.formulations.galerkin.coefficients import WeakForm, ZoneLaw
 from ridgepde.geometry.points import Points
 from ridgepde.patches.patch import CutFace, CutPatch
 from ridgepde.quadrature import interior, moments
@@ -36,6 +36,7 @@ class PatchSpace:
     """A patch with its law, its basis and the rule that integrates them."""
 
     zoning: Zoning
+    law: ZoneLaw
     span: Span
     wants_digits: bool
     _fits: dict[Sample, LocalFunction] = field(default_factory=dict)
@@ -50,13 +51,13 @@ class PatchSpace:
 
     @property
     def material(self) -> Material:
-        return self.zoning.materials[self.patch.zone]
+        return self.law.material
 
     @cached_property
     def landmarks(self) -> Points | None:
         """Points in the narrow features of the data."""
         programs = [*self.material.flux.programs, *self.material.source.programs]
-        if not any(program.may_be_rough for program in programs):
+        if self.law.form is not None or not any(program.may_be_rough for program in programs):
             return None
         share = self.patch.volume / self.zoning.domain.measure
         return witnesses(self.patch.interior, self.patch.frame, programs, share)
@@ -65,14 +66,14 @@ class PatchSpace:
     def is_by_moments(self) -> bool:
         """Their nodes may lie outside the domain, where data that vary need not exist."""
         fill = self.patch.volume / self.patch.box.volume
-        is_plain = is_constant(self.material) and not self.zoning.is_nonlinear and self.zoning.mesh.dimension == 3
+        is_plain = self.law.form is not None and self.zoning.mesh.dimension == 3
         return is_plain and fill > (0.5 if self.wants_digits else LEAST_FILL)
 
     @cached_property
     def rule(self) -> Points:
         if self.is_by_moments:
             return moments.volume_rule(self.patch, 2 * self.span.modes.series_degree)
-        return self.inner_rule(0 if is_constant(self.material) else 1)
+        return self.inner_rule(int(self.law.form is None))
 
     def inner_rule(self, richness: int) -> Points:
         degree = 2 * self.span.modes.series_degree + richness * EXTRA_DEGREES
@@ -90,11 +91,14 @@ class PatchSpace:
     @cached_property
     def held_area(self) -> float:
         """That of its faces with a penalty, as its reference box sees them."""
-        held = [face for face, _ in self.patch.sides() if has_penalty(self.zoning, face)]
-        return sum(self.reference_area(face) for face in held)
+        return sum(face.reference_areas[side] for face, side in self.patch.sides() if has_penalty(self.zoning, face))
 
-    def reference_area(self, face: CutFace) -> float:
-        return float(face.areas @ np.sqrt(((face.facets.normals @ self.patch.box.edges.T) ** 2).sum(axis=1)))
+    def form(self, points: Points, state: Floats | None) -> WeakForm:
+        if self.law.form is not None:
+            return self.law.form
+        site = self.site(points, state)
+        site.diffusion  # noqa: B018  (refuses one that is not positive)
+        return WeakForm.of(self.material, site)
 
     def site(self, points: Points, state: Floats | None) -> Site:
         """The law at points, about the function with the coefficients `state` (size, c)."""
@@ -144,11 +148,7 @@ class FaceSpace:
     @cached_property
     def rule(self) -> tuple[Points, Floats]:
         """Points with weights for dS, and weights (q, d) for n dS."""
-        laws = [side.material for side in self.sides]
-        is_plain = all(
-            law.flux.value.is_zero and law.source.gradient.is_zero and not any(p.uses for p in law.flux.programs)
-            for law in laws
-        )
+        is_plain = all(side.law.has_constant_flux and not side.law.has_flow for side in self.sides)
         is_plain = is_plain and not (self.has_varying_data or self.has_resistance)
         if is_plain and self.zoning.mesh.dimension == 3 and not (self.sides[0].wants_digits and self._is_ill_fitted()):
             return moments.face_rule(self.face, self._degree)
@@ -164,6 +164,17 @@ class FaceSpace:
     def check_rule(self) -> Points:
         """Richer, at other points, and on the face."""
         return self.inner_rule(2)
+
+    @cached_property
+    def validation_points(self) -> Points:
+        """On the face, with weights that give the norms of residuals."""
+        if self.has_varying_data or any(side.span.corners for side in self.sides):
+            return self.check_rule
+        count = max(side.degree for side in self.sides) + 1
+        most = (8 if self.zoning.mesh.dimension == 2 else 3 * count) * count
+        if not self.is_free and (points := self.rule[0]).normals is not None and len(points) <= most:
+            return points
+        return interior.sampled(self.face.pieces, [side.patch.box for side in self.sides], count, most)
 
     @property
     def _degree(self) -> int:
@@ -224,6 +235,7 @@ class Space:
 class SpaceBuilder:
     def __init__(self, zoning: Zoning, options: SpaceOptions, tolerance: float) -> None:
         self._zoning, self._options, self._wants_digits = zoning, options, tolerance < MOMENT_TOLERANCE
+        self._laws = [ZoneLaw.of(material, zoning.is_nonlinear) for material in zoning.materials]
         self._corners = StrongCorners(zoning, tolerance, options.corners)
         self._patches: dict[tuple[CutPatch, int], PatchSpace] = {}
         self._faces: dict[tuple[object, ...], FaceSpace] = {}
@@ -237,4 +249,5 @@ class SpaceBuilder:
 
     def _new(self, patch: CutPatch, degree: int) -> PatchSpace:
         modes = modes_of(self._options, patch.mesh.dimension, degree)
-        return PatchSpace(self._zoning, Span(patch, modes, *self._corners.around(patch)), self._wants_digits)
+        span = Span(patch, modes, *self._corners.around(patch))
+        return PatchSpace(self._zoning, self._laws[patch.zone], span, self._wants_digits)

@@ -13,12 +13,10 @@ from ridgepde.discretisation.coupled import SolverOptions
 from ridgepde.formulations.galerkin.faces import face_block
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
-from ridgepde.solvers.linear import LinearSolver
+from ridgepde.solvers.kept import KeptSolver
 from ridgepde.solvers.system import BlockSystem
 from ridgepde.solvers.team import Team
 
-# The relative residual of a linear solve; a factorisation reaches rounding whatever it is.
-LINEAR_TOLERANCE = 1e-10
 # The coarse space of `two-level` holds the modes up to this degree.
 COARSE_DEGREE = 2
 
@@ -58,7 +56,7 @@ class System(ExitStack):
         super().__init__()
         self._formulation, self.space, self.volumes, self.faces = formulation, space, volumes, dict(faces)
         self._count = space.zoning.components
-        self._solvers: dict[tuple[bool, bool], LinearSolver] = {}
+        self._solvers: dict[tuple[bool, bool], KeptSolver] = {}
         self.report: dict[str, object] = {}
 
     @cached_property
@@ -93,20 +91,25 @@ class System(ExitStack):
         rows, block, scale = slice(first, first + self._count), self.faces[face], -face.sides[side].basis.constant
         return block.matrix[rows] / scale, block.constant[rows] / scale
 
+    def flux(self, face: FaceSpace, side: int, x: Floats) -> Floats:
+        """The numerical flux (c,) of the coefficients x that leaves a side."""
+        if face.is_free:
+            return np.zeros(self._count)
+        rows, constant = self.flux_rows(face, side)
+        return rows @ x.ravel()[self.unknowns(face)] + constant
+
     def solve(self, loads: Floats, *, is_lower: bool = False, is_adjoint: bool = False) -> Floats:
         """In the whole space, or in that of one degree less on every patch."""
         key = is_lower, is_adjoint and not self._is_symmetric
         if key not in self._solvers:
-            self._solvers[key] = self.enter_context(self._solver(*key))
+            self._solvers[key] = self._solver(*key)
+            self.callback(self._solvers[key].close)
         solver, space = self._solvers[key], self.space
         is_used = space.is_lower if is_lower else slice(None)
-        ends = np.cumsum(self._sizes(is_lower))[:-1]
 
         def solved(columns: Floats) -> Floats:
-            result = np.zeros_like(columns)
-            for k in range(columns.shape[2]):
-                parts = solver.solve(dict(enumerate(np.split(columns[is_used, :, k].ravel(), ends))), LINEAR_TOLERANCE)
-                result[is_used, :, k] = np.concatenate(parts).reshape(-1, self._count)
+            result, used = np.zeros_like(columns), columns[is_used]
+            result[is_used] = solver.solve(used.reshape(-1, used.shape[2]), is_lower or is_adjoint).reshape(used.shape)
             return result
 
         # A floating part is pinned in the matrix. Balance its load, and then move it to a mean of zero.
@@ -152,7 +155,7 @@ class System(ExitStack):
             [part.basis.lower if is_lower else part.basis.size for part in self.space.patches]
         )
 
-    def _solver(self, is_lower: bool, is_transposed: bool) -> LinearSolver:
+    def _solver(self, is_lower: bool, is_transposed: bool) -> KeptSolver:
         space, options, team = self.space, self._formulation.options, self._formulation.team
         sizes, whole = self._sizes(is_lower), self._sizes(False)
         blocks = {(k, k): volume.matrix[: sizes[k], : sizes[k]].copy() for k, volume in enumerate(self.volumes)}
@@ -162,7 +165,10 @@ class System(ExitStack):
             for i, rows in zip(numbers, spans, strict=True):
                 for j, columns in zip(numbers, spans, strict=True):
                     part = block.matrix[rows, columns]
-                    blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
+                    if i == j:
+                        blocks[i, i] += part
+                    else:
+                        blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
         for one in self._floating_constants:
             k = int(np.searchsorted(space.starts, np.flatnonzero(one)[0]))
             blocks[k, k][0, 0] += self.volumes[k].energy.diagonal()[1 : 1 + space.zoning.mesh.dimension].min()
@@ -177,4 +183,4 @@ class System(ExitStack):
         kind = "general" if not self._is_symmetric else "symmetric" if self.may_resonate else "definite"
         mine = {key: block for key, block in blocks.items() if owners[key[0]] == team.rank}
         system, dimension = BlockSystem(sizes, owners, mine, kind, coarse), space.zoning.mesh.dimension
-        return LinearSolver(system, team, options.backend, options.preconditioner, options.petsc, dimension)
+        return KeptSolver(system, team, options.backend, options.preconditioner, options.petsc, dimension)
