@@ -11,6 +11,7 @@ from ridgepde.geometry.soup import measures
 from ridgepde.plotting.field import SampledField
 
 SHOWN_FRACTION = 0.995  # of the domain lies within the colour bar, where the quantity may be singular
+SPIKE = 2  # a largest sample of stress that is more than this times above that is left to the arrow
 SIGNED_SHARE = 0.25  # a field whose smaller extreme is this share of the larger is coloured about zero
 DEFORMATION = 0.1  # the largest displacement drawn, over the domain's size
 
@@ -83,18 +84,19 @@ def _widened(low: float, high: float) -> tuple[float, float]:
 
 
 def _stress(field: SampledField) -> Colouring:
-    """The colour bar reaches every finite peak. It has an arrow unless one of them is known to be the highest."""
-    # A sample that may lie at a singular point is as high as the patches there are small, so it sets no limit.
-    finite = [peak for peak in field.peaks if peak.value is not None and (peak.name or peak.is_overall)]
-    least, is_bounded = max((peak.value or 0 for peak in finite), default=0), any(peak.is_overall for peak in finite)
-    values = field.point_data["von_mises"]
-    if is_bounded:
-        values = np.fmin(values, least)
-    colouring = _without_peaks(field, values, "von Mises stress", "viridis", least)
-    return replace(colouring, is_clipped=not is_bounded) if field.peaks else colouring
+    """The colour bar reaches the finite peaks. It has an arrow unless one of them is known to be the highest."""
+    finite, values = [peak for peak in field.peaks if peak.value is not None], field.point_data["von_mises"]
+    usual = _without_peaks(field, values, "von Mises stress", "viridis")
+    if not field.peaks:
+        return usual
+    # One that was only sampled may lie at a singular point, where it is as high as the patches are small.
+    reached = [p.value or 0 for p in finite if p.name or p.is_overall or (p.value or 0) <= SPIKE * usual.limits[1]]
+    is_bounded = any(peak.is_overall for peak in finite)
+    limit = max(reached if is_bounded else [*reached, usual.limits[1]]) or 1
+    return replace(usual, values=np.fmin(values, limit), limits=(0, limit), is_clipped=not is_bounded)
 
 
-def _without_peaks(field: SampledField, values: Floats, label: str, colours: str, least: float = 0) -> Colouring:
+def _without_peaks(field: SampledField, values: Floats, label: str, colours: str) -> Colouring:
     """Samples crowd at singular points, so the limit is a quantile by volume and not by count."""
     is_finite = np.isfinite(values)
     top = float(values[is_finite].max(initial=0))
@@ -103,6 +105,5 @@ def _without_peaks(field: SampledField, values: Floats, label: str, colours: str
     limit = float(np.quantile(in_cells, SHOWN_FRACTION, weights=volumes(field), method="inverted_cdf"))
     if not 1e-3 * top < limit < 0.8 * top:  # all the field is in a small part, or there is no peak to cut
         limit = top
-    limit = max(limit, least)
     is_clipped = limit < top or not is_finite.all()
     return Colouring(np.minimum(values, limit), label, (0, limit or 1), colours, is_clipped, has_contours=False)

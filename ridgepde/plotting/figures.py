@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import pyvista
 from matplotlib.cm import ScalarMappable
-from matplotlib.colors import Normalize
+from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Ints
+from ridgepde.geometry.patches import components
 from ridgepde.plotting import marks, page, solid
 from ridgepde.plotting.colouring import Colouring, colouring_of, is_displacement, magnification
 from ridgepde.plotting.field import SampledField
@@ -22,7 +24,7 @@ from ridgepde.plotting.scene import FLAT, INK, LIT, Frame, Panel
 CONTOURS = 14  # at most, at round values
 PATCH_COLOURS = 12  # of the map Set3
 LEVEL_LINE = {"color": "#d9d9d9", "line_width": 2}
-EDGE_LINE = {"color": INK, "line_width": 2}
+EDGE_LINE = {"cmap": LinearSegmentedColormap.from_list("", ["#8a849c", INK]), "clim": (0.05, 0.3), "line_width": 3}
 LIFT = 2e-3  # of lines above their surface, as a share of the domain
 GHOST = "#8c8c8c"  # the undeformed outline of a plane domain
 
@@ -89,10 +91,16 @@ class View:
             parts = [(mesh, self.style) for mesh in meshes]
             for mesh in meshes:
                 parts += _lines(self.contours(mesh), eye, **LEVEL_LINE)
-                if self.field.viewpoint:
-                    parts += _lines(solid.creases(mesh), eye, **EDGE_LINE)
+                if self.field.viewpoint and mesh.n_cells:
+                    parts += self._edges(solid.creases(mesh), eye)
             panels.append(Panel(self.frame, parts, eye, self.points))
         return panels, [self.caption or "surface", viewpoint.caption]
+
+    def _edges(self, ends: Ints, eye: Floats) -> list[tuple[Any, dict[str, Any]]]:
+        """In ink, which turns to grey where the surface is too dark for it."""
+        is_dark = self.colouring is not None and self.colouring.limits[0] != -self.colouring.limits[1]
+        shade = self.shade[ends.ravel()] if is_dark else np.ones(ends.size)
+        return _lines(self.points[ends], eye, scalars=shade, **EDGE_LINE)
 
 
 def _lines(segments: Floats, eye: ArrayLike = (0, 0, 1), **style: Any) -> list[tuple[Any, dict[str, Any]]]:
@@ -100,6 +108,16 @@ def _lines(segments: Floats, eye: ArrayLike = (0, 0, 1), **style: Any) -> list[t
     if not len(segments):
         return []
     return [(pyvista.line_segments_from_points(segments.reshape(-1, 3) + LIFT * np.asarray(eye)), {**FLAT, **style})]
+
+
+def _outermost(segments: Floats) -> Floats:
+    """Without holes and inclusions, whose undeformed outlines would litter the picture."""
+    if not len(segments):
+        return segments
+    ends = segments.reshape(-1, 2)
+    ends = (ends - ends.min(axis=0)) / np.maximum(np.ptp(ends, axis=0), 1e-300)
+    loops = components(len(segments), KDTree(ends).query_pairs(1e-7, output_type="ndarray") // 2)
+    return segments[np.isin(loops, loops[np.flatnonzero(np.abs(ends - 0.5).max(axis=1) > 0.499) // 2])]
 
 
 def draw_field(field: SampledField, path: Path, name: str, title: str | None) -> None:
@@ -113,13 +131,13 @@ def draw_field(field: SampledField, path: Path, name: str, title: str | None) ->
         else:
             ink = "white" if view.colouring.colours == "viridis" else INK
             page.add_lines(axes, view.frame.from_scene(view.contours(view.plane)), color=ink, linewidth=0.5, alpha=0.6)
-        page.add_lines(axes, field.outline, color=view.ink, linewidth=0.9)
+        page.add_lines(axes, _outermost(field.outline) if view.factor else field.outline, color=view.ink, linewidth=0.9)
         marks.add_marks(axes, view.peaks, view.frame.from_scene(view.spots))
     else:
         for each, panel in zip(all_axes, panels, strict=True):
             surfaces = [mesh for mesh, style in panel.parts if style is view.style]
-            are_hidden = [solid.is_hidden(spot, surfaces, panel.basis) for spot in view.spots]
-            marks.add_marks(each, view.peaks, view.spots @ panel.basis[:2].T, are_hidden)
+            opacities = [solid.opacity(spot, surfaces, panel.basis) for spot in view.spots]
+            marks.add_marks(each, view.peaks, view.spots @ panel.basis[:2].T, opacities)
     if view.peaks:
         marks.add_legend(axes, view.peaks, float(np.ptp(field.points, axis=0).max()))
     if view.colouring:

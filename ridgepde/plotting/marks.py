@@ -16,7 +16,6 @@ from ridgepde.plotting.field import Peak
 
 COLOUR = "#e0201b"  # it is not in the colour map
 SHAPES = "osD^v"  # of finite peaks
-HIDDEN_ALPHA = 0.45
 
 
 def label_of(peak: Peak, size: float) -> str:
@@ -43,10 +42,10 @@ def _style(peaks: Sequence[Peak], number: int) -> dict[str, Any]:
     }
 
 
-def add_marks(axes: Axes, peaks: Sequence[Peak], spots: Floats, are_hidden: Sequence[bool] = ()) -> None:
-    """At `spots` (k, 2), in the units of the axes. One that lies behind the surface is faint."""
+def add_marks(axes: Axes, peaks: Sequence[Peak], spots: Floats, opacities: Sequence[float] = ()) -> None:
+    """At `spots` (k, 2), in the units of the axes."""
     for number, spot in enumerate(spots):
-        alpha = HIDDEN_ALPHA if are_hidden and are_hidden[number] else 1
+        alpha = opacities[number] if opacities else 1
         axes.plot(*spot, **_style(peaks, number), alpha=alpha, clip_on=False, scalex=False, scaley=False)
 
 
@@ -55,7 +54,7 @@ def add_legend(axes: Axes, peaks: Sequence[Peak], size: float) -> None:
     figure = axes.get_figure(root=True)
     assert figure is not None
     marks = [Line2D([], [], **_style(peaks, number)) for number in range(len(peaks))]
-    below = (0.5, -(0.5 if axes.axison else 0.25) / figure.get_figheight())
+    below = (0.5, -(0.5 if axes.axison else 0.35) / figure.get_figheight())
     legend = figure.legend(marks, ["?"] * len(marks), loc="upper center", bbox_to_anchor=below, frameon=False)
     # Set afterwards, as Matplotlib would read a name's dollars as mathematics and a leading underscore as "hide".
     for text, peak in zip(legend.get_texts(), peaks, strict=True):

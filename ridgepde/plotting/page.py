@@ -32,6 +32,8 @@ def page_of(panels: Sequence[Panel], captions: Sequence[str] = ()) -> list[Axes]
     all_axes = [figure.add_axes((index * step / total, 0, width / total, 1)) for index in range(len(panels))]
     for axes, panel, caption in zip(all_axes, panels, captions or [""] * len(panels), strict=True):
         (_place_plane if panel.eye is None else _place_solid)(axes, panel)
+        if panel.eye is not None and (panel is panels[0] or panel.eye is not panels[0].eye):
+            _add_triad(axes, panel)
         axes.set_title(caption, fontsize=10, parse_math=False)
     return all_axes
 
@@ -39,7 +41,7 @@ def page_of(panels: Sequence[Panel], captions: Sequence[str] = ()) -> list[Axes]
 def _place_plane(axes: Axes, panel: Panel) -> None:
     frame = panel.frame
     (left, bottom), (right, top) = frame.lower, frame.upper
-    axes.imshow(panel.image(), extent=(left, right, bottom, top), aspect="auto")
+    axes.imshow(_without_cracks(panel.image()), extent=(left, right, bottom, top), aspect="auto")
     margin = MARGIN * (frame.upper - frame.lower) / frame.sides
     axes.set(xlim=(left - margin[0], right + margin[0]), ylim=(bottom - margin[1], top + margin[1]), ylabel="$y$")
     axes.set_xlabel("$x$" + ("   (axes not to the same scale)" if frame.is_stretched else ""))
@@ -49,9 +51,24 @@ def _place_plane(axes: Axes, panel: Panel) -> None:
         axis.set_major_locator(MaxNLocator(max(2, round(5 * side)), steps=[1, 2, 5, 10]))
 
 
+def _without_cracks(image: Floats) -> Floats:
+    """Patches do not quite meet once they are bent or displaced. Fill gaps of up to two pixels from beside them."""
+    for axis in (0, 1):
+        pixels = np.moveaxis(image, axis, 0)
+        for width in (1, 2):
+            is_blank = (pixels[..., 0] & pixels[..., 1] & pixels[..., 2]) == 255
+            is_gap = is_blank[1:-width] & is_blank[width:-1] & ~is_blank[: -width - 1] & ~is_blank[width + 1 :]
+            rows, columns = np.nonzero(is_gap)
+            pixels[rows + 1, columns] = pixels[rows + width, columns] = pixels[rows, columns]
+    return image
+
+
 def _place_solid(axes: Axes, panel: Panel) -> None:
     axes.imshow(panel.image(), extent=tuple(panel.limits.T.ravel()), aspect="auto")
     axes.set_axis_off()
+
+
+def _add_triad(axes: Axes, panel: Panel) -> None:
     for name, direction in zip("xyz", panel.basis[:2].T, strict=True):
         origin = np.array([-6.0, -14.0])
         where: dict[str, Any] = {"xycoords": "axes points", "annotation_clip": False}

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 import pyvista
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Ints
 from ridgepde.plotting.colouring import volumes
 from ridgepde.plotting.field import KEPT, REMOVED, SECTION, SampledField
 from ridgepde.plotting.scene import Frame
 from ridgepde.plotting.viewpoint import Viewpoint
 
-# A surface hides a point if it is this far before it, as a share of the domain.
-HIDING = 0.02
+# A point within this share of the domain from a surface is on it.
+NEAR = 0.03
+FAINT = 0.45
 
 
 def opened(field: SampledField, frame: Frame, points: Floats, shade: Floats) -> tuple[Viewpoint, Any, Any, Any]:
@@ -23,7 +24,8 @@ def opened(field: SampledField, frame: Frame, points: Floats, shade: Floats) -> 
         return _sliced(field, frame, points, shade)
     triangles, side = field.cells, field.cell_data["side"]
     # VTK lights a triangle from behind if its vertices turn against its normals.
-    turns = np.cross(*(points[triangles[:, k]] - points[triangles[:, 0]] for k in (1, 2)))
+    a, b, c = points[triangles.T]
+    turns = np.cross(b - a, c - a)
     is_reversed = (turns * field.normals[triangles[:, 0]]).sum(axis=1) < 0
     triangles = np.where(is_reversed[:, None], triangles[:, ::-1], triangles)
 
@@ -54,20 +56,19 @@ def _sliced(field: SampledField, frame: Frame, points: Floats, shade: Floats) ->
     return viewpoint, surface, surface.clip(**plane), grid.slice(**plane)
 
 
-def creases(surface: Any) -> Any:
-    """The sharp edges, borders of materials and rim of a cut: those that a sampled surface's triangles do not share."""
-    triangles = surface.regular_faces if surface.n_cells else np.empty((0, 3), int)
+def creases(surface: Any) -> Ints:
+    """The ends (k, 2) of sharp edges, borders of materials and the cut's rim, which the triangles do not share."""
+    triangles = surface.regular_faces
     a, b = triangles.ravel(), triangles[:, [1, 2, 0]].ravel()
     keys, counts = np.unique(np.minimum(a, b) * surface.n_points + np.maximum(a, b), return_counts=True)
-    return np.asarray(surface.points)[np.column_stack(np.divmod(keys[counts == 1], surface.n_points))]
+    return np.column_stack(np.divmod(keys[counts == 1], surface.n_points))
 
 
-def is_hidden(point: Floats, surfaces: list[Any], basis: Floats) -> bool:
-    """From a viewer along the last row of `basis`."""
-    for surface in surfaces:
-        if surface.n_cells:
-            x, y, z = ((np.asarray(surface.points) - point) @ basis.T).T[:, surface.regular_faces]
-            turns = x * y[:, [1, 2, 0]] - y * x[:, [1, 2, 0]]
-            if (((turns > 0).all(axis=1) | (turns < 0).all(axis=1)) & (z.min(axis=1) > HIDING)).any():
-                return True
-    return False
+def opacity(point: Floats, surfaces: list[Any], basis: Floats) -> float:
+    """Of a point's marker, seen along the last row of `basis`: faint behind the surfaces, and none in mid-air."""
+    seen = [((np.asarray(each.points) - point) @ basis.T)[each.regular_faces] for each in surfaces if each.n_cells]
+    x, y, z = np.moveaxis(np.concatenate(seen), 2, 0)
+    turns = x * y[:, [1, 2, 0]] - y * x[:, [1, 2, 0]]
+    if (((turns > 0).all(axis=1) | (turns < 0).all(axis=1)) & (z.min(axis=1) > NEAR)).any():
+        return FAINT
+    return float((x**2 + y**2 + z**2).min() < NEAR**2)

@@ -29,6 +29,8 @@ class Viewpoint:
         eye = np.where(np.abs(hollow) > 0.02, np.sign(hollow) * np.abs(USUAL_EYE), USUAL_EYE)
         axis = int(np.argmin(extents * [1.01, 1, 1.02])) if axis is None else axis  # the largest section
         eye[axis] = np.sign(eye[axis])
+        if axis == 0:  # along the diagonal, a box's near and far edges would coincide
+            eye[1] *= USUAL_EYE[0]
         # Near the centroid, unless that falls in a gap between parts.
         nearest = centres[np.argmin(np.abs(centres[:, axis] - centroid[axis]))]
         is_in_gap = abs(nearest - centroid)[axis] >= 0.05 * extents[axis]

@@ -10,7 +10,7 @@ from ridgepde.geometry.patches import bent
 from ridgepde.solution.pieces import Piecewise
 
 # A point moves this share of the way to the centre of its cell, which picks its side of an interface or a slit.
-INSET = 1e-5
+INSET = 1e-6
 # Slivers thinner than this share of the domain may be missing from the pieces.
 SLACK = 1e-7
 

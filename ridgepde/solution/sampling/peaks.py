@@ -19,6 +19,10 @@ from ridgepde.symbolic.quantity import Quantity
 Unbounded = Callable[[Piecewise, Quantity, Floats], Reading | None]
 # The search is in so many pieces, those that are highest at about so many points on their rims.
 LEADING, RIM_POINTS = 16, 60
+# Two searches that agree to this share have found the same peak.
+SAME = 1e-3
+# The largest value is marked beside a singular point only if it lies this far from it, as a share of the domain.
+APART = 0.1
 
 
 def stress_peaks(
@@ -36,32 +40,33 @@ def stress_peaks(
         for is_overall in [quantity.tag is None and quantity.region is None]
     ]
     if not any(peak.is_overall for peak in peaks):
-        overall = _overall(field, unbounded)
-        # One that a report has found already is not marked twice.
-        twins = [k for k, peak in enumerate(peaks) if _covers(peak, overall)]
-        if twins:
-            peaks[twins[0]] = replace(peaks[twins[0]], is_overall=overall.is_overall)
-        else:
-            peaks.append(overall)
+        for found in _unreported(field, unbounded):
+            # One that a report has found already is not marked twice.
+            if twins := [k for k, peak in enumerate(peaks) if peak.name and _covers(peak, found)]:
+                peaks[twins[0]] = replace(peaks[twins[0]], is_overall=found.is_overall)
+            else:
+                peaks.append(found)
     return tuple(sorted(peaks, key=lambda peak: (peak.value is None, not peak.name, -(peak.value or 0))))
 
 
-def _covers(reported: Peak, overall: Peak) -> bool:
-    if reported.value is None or overall.value is None:
+def _covers(reported: Peak, found: Peak) -> bool:
+    if reported.value is None or found.value is None:
         return reported.value is None
-    return overall.value <= reported.value + (reported.bar or 0)
+    return found.value <= reported.value + SAME * abs(reported.value)
 
 
-def _overall(field: Piecewise, unbounded: Unbounded | None) -> Peak:
+def _unreported(field: Piecewise, unbounded: Unbounded | None) -> list[Peak]:
     stresses = {piece.material: piece.outputs["von_mises"] for piece in field.pieces}
     programs = tuple(stresses.get(k, stresses[max(stresses)]) for k in range(max(stresses) + 1))
     quantity = Quantity("von_mises", "max", programs, field.shape[0], field.domain.dimension)
     leading = sorted(field.pieces, key=_rough_height)[-LEADING:]
     _, values, points, _ = extremes.peaks(replace(field, pieces=leading), quantity)
     infinite = unbounded and unbounded(field, quantity, points[0])
-    if infinite is not None and infinite.point is not None:
-        return Peak(infinite.point, None, is_overall=True)
-    return Peak(points[0], float(values[0]), is_overall=unbounded is not None)
+    largest = Peak(points[0], float(values[0]))
+    if infinite is None or infinite.point is None:
+        return [replace(largest, is_overall=unbounded is not None)]
+    is_apart = np.linalg.norm(infinite.point - largest.point) > APART * field.domain.mesh.size
+    return [Peak(infinite.point, None, is_overall=True)] + [largest] * bool(is_apart)
 
 
 def _rough_height(piece: Piece) -> float:

@@ -20,6 +20,8 @@ from ridgepde.plotting.viewpoint import Viewpoint
 LEAST_CURVED_TURN = 0.35
 # A chord may stray this far from a curved wall, as a share of the domain: a third of a pixel.
 SAG = 2e-4
+# The cut is this share of the domain behind its position, where it could lie in a face between patches.
+HAIR = 1.1e-5
 FEW = 2e-3  # of the triangles
 # The columns of a vertex. Its key is random, and is interpolated with the rest, so that equal keys mean one vertex.
 POINT, NORMAL, STEP, KEY = slice(0, 3), slice(3, 6), 6, 7
@@ -100,8 +102,7 @@ def section(mesh: Mesh, viewpoint: Viewpoint, steps: Floats | None = None) -> tu
 
 
 def _heights(mesh: Mesh, viewpoint: Viewpoint) -> Floats:
-    heights = (mesh.points - viewpoint.position) @ viewpoint.normal
-    return np.where(np.abs(heights) < 1e-7 * mesh.size, 0, heights)
+    return (mesh.points - viewpoint.position) @ viewpoint.normal + HAIR * mesh.size
 
 
 def _steps(mesh: Mesh) -> Floats:

@@ -29,6 +29,8 @@ MOST_TRIANGLES = 400_000
 SWEEPS = 16
 # A patch's function is not trusted beyond this distance from it, in its frame.
 REACH = 0.15
+# An unbounded gradient on an edge is shown as it is this share of the way into the patch, which leaves no specks.
+BESIDE = 0.01
 # Sections are compared at so many points, and keep this share of the solid's extent on each side.
 SECTION_SAMPLES, MARGIN = 150, 0.08
 # A cut through a peak would graze the wall there if their normals had this cosine.
@@ -101,20 +103,27 @@ class _Surface:
         return max(choices, key=self._interest)
 
     def _interest(self, viewpoint: Viewpoint) -> float:
-        """How much the solution varies over the section. Among equals, the larger wins."""
+        """The section's size; and unless it is to show a peak, mostly how much the solution varies over it."""
         corners, cells = section(self._mesh, viewpoint)
         if not len(cells):
             return -1.0
         areas = measures(corners[:, :, POINT])
+        if self._peaks:
+            return float(areas.sum())
         chosen = spread(areas, SECTION_SAMPLES)
         straight, cells = corners[chosen, :, POINT].mean(axis=1), cells[chosen]
         data = values_at(self._field, bent(self._mesh, cells, straight), self._owners(straight, cells))
-        variation = np.nan_to_num(np.nanstd(data.get("von_mises", data["u"]), axis=0)).max()
+        variation = data["u"].std(axis=0).max()
         return float(variation * areas.sum() ** 0.25)
 
 
 def _shown(field: Piecewise, x: Floats, owners: Ints, exact: Exact | None = None) -> dict[str, Floats]:
     data = values_at(field, x, owners, exact)
+    if (is_singular := np.isnan(data["gradient"].reshape(len(x), -1)[:, 0])).any():
+        on, mine = x[is_singular], owners[is_singular]
+        inward = np.array([piece.function.space.frame.centre for piece in field.pieces])[mine] - on
+        for name, values in values_at(field, on + BESIDE * inward, mine).items():
+            data[name][is_singular] = np.where(np.isnan(data[name][is_singular]), values, data[name][is_singular])
     data["gradient"] = np.linalg.norm(data["gradient"].reshape(len(x), -1), axis=1)
     return {name: values for name, values in data.items() if name not in ("flux", "stress")}
 

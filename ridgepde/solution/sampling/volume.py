@@ -48,7 +48,7 @@ def sampled(field: Piecewise, exact: Exact | None, accuracy: float) -> SampledFi
 
 
 def _shortened(values: Floats, precision: float) -> Floats:
-    """Rounded to whole bytes of at least this relative precision. The digits beyond are noise, which does not compress."""
+    """Rounded to whole bytes of at least this relative precision. The rest is noise, which does not compress."""
     bits = 4 + 8 * np.ceil((-np.log2(np.clip(precision if precision > 0 else 0, 2.0**-52, 2.0**-20)) - 4) / 8)
     mantissas, exponents = np.frexp(values)
     return np.ldexp(np.rint(mantissas * 2 ** (bits + 1)) / 2 ** (bits + 1), exponents)
@@ -92,7 +92,10 @@ def _mesh_cells(field: Piecewise) -> tuple[Floats, Ints, Ints, Ints]:
     mesh, owners = field.domain.mesh, Owners(field)
     keys = mesh.cells + len(mesh.points) * field.cell_material[:, None].astype(np.int64)
     _, first, cells = np.unique(keys, return_index=True, return_inverse=True)
-    x, patch = mesh.points[mesh.cells.ravel()[first]], owners(mesh.points[mesh.cells].mean(axis=1), np.arange(len(keys)))
+    x, patch = (
+        mesh.points[mesh.cells.ravel()[first]],
+        owners(mesh.points[mesh.cells].mean(axis=1), np.arange(len(keys))),
+    )
     return x, owners(x, first // 4), cells.reshape(keys.shape), patch
 
 
