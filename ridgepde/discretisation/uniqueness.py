@@ -137,7 +137,9 @@ def _check_balance(zoning: Zoning, part: Sequence[Territory], tolerance: float, 
 
     source = inflow = Integral(*np.zeros((3, 1)))
     for patch in part:
-        source += integral(patch, Pieces(zoning.mesh, patch.simplices, patch.cells), zoning.materials[patch.zone].source.constant)
+        source += integral(
+            patch, Pieces(zoning.mesh, patch.simplices, patch.cells), zoning.materials[patch.zone].source.constant
+        )
         for face in patch.faces:
             pieces = Pieces.of_facets(zoning.mesh, face.facets)
             if len(face.sides) == 1:

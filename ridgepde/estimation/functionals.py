@@ -80,7 +80,9 @@ class Lineariser:
         tests = part.basis.jets(points) * points.weights[:, None, None]
         functional.loads[self._space.rows(part.patch)] += np.tensordot(tests, slopes, ((0, 1), (0, 1)))
         if functional.quantity.is_pointwise:
-            gains = np.array([np.linalg.norm(part.reshape(-1, values.shape[1]), 2) for part in np.split(slopes[0], [1])])
+            gains = np.array(
+                [np.linalg.norm(part.reshape(-1, values.shape[1]), 2) for part in np.split(slopes[0], [1])]
+            )
             functional.spot = Spot(self._space.index[part.patch], gains)
         return values
 

@@ -119,14 +119,21 @@ class _Springs:
         self._data[JUMP], self._data[FLUX] = gap, flux_gap
         program, key = (face.programs[1], BOUNDARY if len(face.sides) == 1 else INTERFACES)
         if program.constant is None:
-            fitted, checked = (at.weights @ face.sides[0].site(at, state)(program, key) for at in (face.rule[0], points))
+            fitted, checked = (
+                at.weights @ face.sides[0].site(at, state)(program, key) for at in (face.rule[0], points)
+            )
             self._misweighed = np.abs(checked - fitted)
 
     def add_to(self, result: Residuals, numbers: list[int], series: list[Floats], data: AdjointData | None) -> None:
-        points, (count, columns) = self._face.validation_points, (self._stiffnesses.shape[3], result.quadrature.shape[1])
+        points, (count, columns) = (
+            self._face.validation_points,
+            (self._stiffnesses.shape[3], result.quadrature.shape[1]),
+        )
         sums = np.zeros((2, len(points), count, 2 * columns))
         for k, (side, form) in enumerate(zip(self._face.sides, self._forms, strict=True)):
-            jets = (side.span.terms(points).reshape(-1, len(series[k])) @ series[k]).reshape(len(points), -1, *sums.shape[2:])
+            jets = (side.span.terms(points).reshape(-1, len(series[k])) @ series[k]).reshape(
+                len(points), -1, *sums.shape[2:]
+            )
             add_traces(jets, points.normals, form.factors, form.constant, 1.0 - 2 * k, columns, sums)
             if k == 0 and self._resistance is not None:
                 sums[JUMP] += self._resistance * sums[FLUX]

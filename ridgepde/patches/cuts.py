@@ -7,9 +7,9 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.geometry.points import Pieces, Points
 from ridgepde.geometry.soup import SKEW
+from ridgepde.patches.bending import gauss_points, spans
 from ridgepde.patches.partition import THINNEST, Partition
 from ridgepde.patches.patch import CutPatch
-from ridgepde.patches.bending import gauss_points, spans
 
 # A cut through an edge that a patch does not wrap round must leave this share of its width on both sides.
 LEAST_DEPTH = 0.02
@@ -93,7 +93,9 @@ def _edge_planes(partition: Partition, patch: CutPatch, target: Floats | None = 
         is_straight = (counts > 1) | (dimension == 2) | (is_aligned & (lengths > LONG_EDGE))
         is_worthy = (lengths > 1e-3) & (is_straight | (wraps & (lengths > 3 * LONG_EDGE)))
     else:
-        is_worthy = (lengths > LONG_EDGE) & (np.bincount(group, ~edges.is_weak[patch.edges[rows]] | edges.is_strong[patch.edges[rows]]) > 0)
+        is_worthy = (lengths > LONG_EDGE) & (
+            np.bincount(group, ~edges.is_weak[patch.edges[rows]] | edges.is_strong[patch.edges[rows]]) > 0
+        )
     if not is_worthy.any():
         return planes[:0]
     planes, wraps = planes[first[is_worthy]], wraps[is_worthy]
@@ -104,7 +106,10 @@ def _edge_planes(partition: Partition, patch: CutPatch, target: Floats | None = 
         scores = (lengths * (1 + is_aligned))[is_worthy] * (0.2 + balances) * (1 + 3 * wraps)
         is_cut = balances > np.where(wraps, 1e-5, LEAST_DEPTH)
     else:
-        scores, is_cut = -np.abs(planes[:, :dimension] @ target - planes[:, dimension]) / (above + below), balances > 0.15
+        scores, is_cut = (
+            -np.abs(planes[:, :dimension] @ target - planes[:, dimension]) / (above + below),
+            balances > 0.15,
+        )
     order = np.argsort(-scores.round(9), kind="stable")
     return planes[order[is_cut[order]]]
 

@@ -87,7 +87,9 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     cuts[turns < -SMOOTH] = 0
     planes = np.dstack([cuts, (cuts * segments[:, :1]).sum(axis=2), noise[pairs].max(axis=1).repeat(2).reshape(-1, 2)])
     kept = is_sharp | is_kink
-    return SingularEdges(segments[kept], owners[pairs[kept, 0]], is_kink[kept], is_strong[kept], is_weak[kept], planes[kept])
+    return SingularEdges(
+        segments[kept], owners[pairs[kept, 0]], is_kink[kept], is_strong[kept], is_weak[kept], planes[kept]
+    )
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -96,7 +96,9 @@ class Partition:
         order = keys.argsort(kind="stable")[np.count_nonzero(keys < 0) :]
         facets, starts = facets[order], np.flatnonzero(np.diff(keys[order], prepend=-1))
         spans = map(slice, starts.tolist(), [*starts[1:].tolist(), None])
-        for number, mine, span in zip(face_of[order[starts]].tolist(), child_of[order[starts]].tolist(), spans, strict=True):
+        for number, mine, span in zip(
+            face_of[order[starts]].tolist(), child_of[order[starts]].tolist(), spans, strict=True
+        ):
             face = faces[number]
             sides = tuple(side if k < 0 else children[k] for side, k in zip(face.sides, mine, strict=False))
             new_faces.append(CutFace(sides, face.label, face.is_wall, facets[span]))

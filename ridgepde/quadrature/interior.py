@@ -13,11 +13,11 @@ from ridgepde.geometry.integration import refined_around
 from ridgepde.geometry.patches import bend_rows
 from ridgepde.geometry.placing import SHRINKING, Singular, quadrature
 from ridgepde.geometry.points import Pieces, Points
+from ridgepde.patches.bending import gauss_points, spans
 from ridgepde.patches.boxes import Box
 from ridgepde.patches.patch import CutPatch
 from ridgepde.quadrature import legendre
 from ridgepde.quadrature.moments import volume_moments
-from ridgepde.patches.bending import gauss_points, spans
 
 # A rule is thinned once it has this many times the points of a tensor rule on the whole box.
 CROWDED = {2: 200, 3: 8}

@@ -34,14 +34,16 @@ class BlockOrder:
         for i, j in zip(self.places[rows].tolist(), self.places[columns].tolist(), strict=True):
             if i > j:
                 below[j].add(i)
-        for j, mine in enumerate(below):
+        for mine in below:
             if mine:
-                below[parent := min(mine)] |= mine - {parent}
+                below[min(mine)] |= mine - {min(mine)}
         starts = [0] + [j for j in range(1, count) if j not in below[j - 1] or len(below[j - 1]) != len(below[j]) + 1]
         # The first and one past the last block of each front, and the blocks that it updates.
         self.fronts = [(start, end, sorted(below[end - 1])) for start, end in pairwise([*starts, count])]
         ordered = sizes[self.order]
-        self.entries = sum(int(ordered[a:b].sum()) * int(ordered[a:b].sum() + ordered[r].sum()) for a, b, r in self.fronts)
+        self.entries = sum(
+            int(ordered[a:b].sum()) * int(ordered[a:b].sum() + ordered[r].sum()) for a, b, r in self.fronts
+        )
 
 
 class BlockCholesky:

@@ -21,7 +21,7 @@ POLISHING = 2
 
 
 class KeptSolver:
-    """A definite system on one process is factorised by blocks; any other goes to the back end. Calls are collective."""
+    """A definite system on one process is factorised by blocks; others go to the back end. Calls are collective."""
 
     def __init__(
         self,

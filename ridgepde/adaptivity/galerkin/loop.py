@@ -30,7 +30,7 @@ from ridgepde.discretisation.coupled import SolverOptions
 from ridgepde.discretisation.uniqueness import floating_parts
 from ridgepde.discretisation.zones import Zoning
 from ridgepde.errors import InputError
-from ridgepde.estimation.adjoints import Assessment, assess
+from ridgepde.estimation.assessment import Assessment, assess
 from ridgepde.estimation.functionals import Lineariser
 from ridgepde.estimation.residuals import Validator
 from ridgepde.estimation.unbounded import Unbounded

@@ -9,7 +9,7 @@ import numpy as np
 
 from ridgepde.adaptivity.galerkin.layout import settled
 from ridgepde.arrays import Floats
-from ridgepde.estimation.adjoints import Assessment
+from ridgepde.estimation.assessment import Assessment
 from ridgepde.formulations.galerkin.space import Space
 from ridgepde.patches.cuts import cut_across
 from ridgepde.patches.partition import Partition
@@ -35,7 +35,9 @@ LOWEST_DEGREE, HIGHEST_DEGREE = 3, {2: 10, 3: 8}
 
 def first_degree(dimension: int, components: int, tolerance: float) -> int:
     digits = -log10(tolerance)
-    return int(np.clip(round(digits + (2 if dimension == 2 else 1 - (components > 1))), FIRST, 8 if dimension == 2 else 7))
+    return int(
+        np.clip(round(digits + (2 if dimension == 2 else 1 - (components > 1))), FIRST, 8 if dimension == 2 else 7)
+    )
 
 
 FIRST = 4
@@ -58,7 +60,7 @@ class Refiner:
         self, space: Space, assessment: Assessment, most_unknowns: int
     ) -> tuple[dict[CutPatch, int], dict[CutPatch, CutPatch]]:
         """The degree of every patch afterwards, and the parent of each that was refined."""
-        urgency, weights = np.zeros(len(space.patches)), np.zeros(assessment.errors.shape)
+        urgency, weights = np.zeros(len(space.patches)), np.zeros(assessment.indicators.errors.shape)
         for target in assessment.targets:
             if target.excess > 1:
                 shares = _marked(target.shares / target.allowed, target.excess)
@@ -71,9 +73,11 @@ class Refiner:
             if size + 2**part.patch.mesh.dimension * part.span.size * self._components > most_unknowns:
                 break
             columns = weights[k] / weights[k].sum()
-            scaled = np.sqrt(columns) / np.maximum(assessment.errors[k], 1e-300)
+            scaled = np.sqrt(columns) / np.maximum(assessment.indicators.errors[k], 1e-300)
             spectrum = _Spectrum(part.basis, assessment.solutions[rows] * scaled, assessment.changes[rows] * scaled)
-            refined = self._refined(part.patch, part.degree, spectrum, assessment.falls[k] @ columns, urgency[k])
+            refined = self._refined(
+                part.patch, part.degree, spectrum, assessment.indicators.falls[k] @ columns, urgency[k]
+            )
             if refined != {part.patch: part.degree}:
                 del degrees[part.patch]
                 degrees |= refined
@@ -82,7 +86,9 @@ class Refiner:
                 size += (sum(counts) - len(part.span.modes.powers)) * self._components
         return {patch: degrees[patch] for patch in self._partition}, parents
 
-    def _refined(self, patch: CutPatch, degree: int, spectrum: _Spectrum, fall: float, urgency: float) -> dict[CutPatch, int]:
+    def _refined(
+        self, patch: CutPatch, degree: int, spectrum: _Spectrum, fall: float, urgency: float
+    ) -> dict[CutPatch, int]:
         dimension, edges = patch.mesh.dimension, self._partition.edges
         is_singular = edges.is_strong[patch.edges].any() and not spectrum.has_corner_functions
         is_smooth = fall < SMOOTH[dimension, self._components > 1] * (SINGULAR if is_singular else 1)

@@ -27,7 +27,9 @@ class LocalBlock:
     @cached_property
     def is_symmetric(self) -> bool:
         probe = np.cos(np.arange(len(self.matrix)) ** 2)  # any vector without a pattern
-        return bool(np.abs(self.matrix @ probe - probe @ self.matrix).max() <= 1e-9 * np.abs(self.matrix.diagonal()).max())
+        return bool(
+            np.abs(self.matrix @ probe - probe @ self.matrix).max() <= 1e-9 * np.abs(self.matrix.diagonal()).max()
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +51,9 @@ class VolumeBlock(LocalBlock):
             matrix, grows = matrix + own, grows or form.grows
             energy = energy + _products(tests, form.principal, jets) if form.has_lower_terms else matrix
             constant = constant + tests @ np.broadcast_to(form.constant, (*jets.shape[:2], count)).reshape(-1, count)
-            diffusion = diffusion + (np.abs(points.weights)[:, None] * form.diffusions(box.normals)).sum(axis=0) / weight
+            diffusion = (
+                diffusion + (np.abs(points.weights)[:, None] * form.diffusions(box.normals)).sum(axis=0) / weight
+            )
         stiffness = basis.volume * diffusion / box.halves**2
         energy = (energy + energy.T) / 2
         for c in range(count):
