@@ -9,7 +9,7 @@ equation: {kind: elasticity, young: 205000, poisson: 0.29}
 boundary:
   - {tag: bolts, dirichlet: [0, 0, 0]}
   - {tag: tip, neumann: [0, 0, -load/area]}
-solve: {tolerance: 1e-2}
+solve: {tolerance: 5e-3}
 report:
   deflection: {value: [70, 22, 3.5], of: uz}  # mm, at the middle of the tip
   reaction: {flux: bolts}                     # N

@@ -59,8 +59,8 @@ class Adjoints:
     @cached_property
     def roundings(self) -> Floats:
         """What rounding in the matrix does to each column's quantity."""
-        weighted = self.system.diagonal[..., None] * self.solutions[..., :1] * self.solutions
-        return ROUNDING * np.sqrt((weighted**2).sum(axis=(0, 1)))
+        unknowns = self.system.restricted(self.solutions)
+        return ROUNDING * np.linalg.norm(self.system.diagonal[:, None] * unknowns[:, :1] * unknowns, axis=0)
 
     @cached_property
     def face_data(self) -> dict[FaceSpace, AdjointData]:

@@ -86,7 +86,7 @@ def assess(
         target, amplification = _resonance(adjoints, indicators)
         targets.append(target)
         estimate = max(estimate, float(target.excess > 1))
-    roots = np.sqrt(np.concatenate([block.energy.diagonal() for block in system.volumes])).reshape(*x.shape, 1)
+    roots = np.concatenate([block.roots for block in system.volumes]).reshape(*x.shape, 1)
     spectra = adjoints.solutions * roots, adjoints.changes * roots
     return Assessment(estimate, size, floor / (size or 1), amplification, readings, targets, indicators, *spectra)
 

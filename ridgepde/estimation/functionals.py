@@ -45,7 +45,7 @@ class Functional:
 class Lineariser:
     def __init__(self, system: System, x: Floats, function: Piecewise) -> None:
         self._system, self._space, self._x = system, system.space, x
-        self._field = function
+        self._field, self._unknowns = function, system.restricted(x)
 
     def __call__(self, quantity: Quantity) -> Functional:
         loads = np.zeros((*self._x.shape, int(np.prod(quantity.shape))))
@@ -151,7 +151,7 @@ class Lineariser:
                     yield part, part.rule if is_affine else part.check_rule, 1.0
             return
         for face, side, share in self._tagged(quantity):
-            yield face.sides[side], self._facing(face, side, face.rule[0] if is_affine else face.check_rule), share
+            yield face.sides[side], self._facing(face, side, face.rule.points if is_affine else face.check_rule), share
 
     def _tagged(self, quantity: Quantity) -> Iterator[tuple[FaceSpace, int, float]]:
         """The sides of the tag's faces that lie in the region, with a half for a facet that is met from both."""
@@ -167,19 +167,19 @@ class Lineariser:
 
     def _flux(self, functional: Functional) -> Functional:
         system, direction, count = self._system, functional.quantity.direction, self._x.shape[1]
-        flat, total = functional.loads.reshape(-1, count), np.zeros(count)
+        total = np.zeros(count)
         for face, side, share in self._tagged(functional.quantity):
             sign, facets = 1 - 2 * side, face.face.facets
             is_open = len(face.sides) == 2 and share < 1
             if face.is_free or (is_open and sign * (face.face.areas @ facets.normals) @ direction < 0):
                 continue
-            total += system.flux(face, side, self._x)
-            np.add.at(flat, system.unknowns(face), system.flux_rows(face, side)[0].T)
+            total += system.flux(face, side, self._unknowns)
+            system.add_flux_loads(face, side, functional.loads)
             functional.gaps[face] = -sign * np.eye(count)
             if len(face.sides) == 1 and not (load := face.zoning.conditions[face.face.label].load.value).is_zero:
                 site = face.sides[0].site(face.validation_points, self._x[self._space.rows(face.face.sides[0])])
                 functional.tractions[face] = site(load).swapaxes(1, 2)
-        walls = [system.flux(face, 0, self._x) for face in system.faces if len(face.sides) == 1]
+        walls = [system.flux(face, 0, self._unknowns) for face in system.faces if len(face.sides) == 1]
         magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
         functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)
         return functional

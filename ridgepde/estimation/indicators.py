@@ -58,6 +58,6 @@ class Indicators:
 
 
 def _change_energies(adjoints: Adjoints) -> Floats:
-    system, (_, count, columns) = adjoints.system, adjoints.changes.shape
-    own = np.split(adjoints.changes.reshape(-1, columns), system.space.starts[1:-1] * count)
+    system = adjoints.system
+    own = np.split(system.restricted(adjoints.changes), system.starts[1:-1])
     return np.array([(d * (block.energy @ d)).sum(axis=0) for block, d in zip(system.volumes, own, strict=True)])

@@ -19,11 +19,10 @@ def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functio
     assert spot is not None
     space, errors = system.space, indicators.errors[:, PRIMAL]
     part, block = space.patches[spot.patch], system.volumes[spot.patch]
-    rows, degrees = space.rows(part.patch), part.basis.powers.sum(axis=1)
-    loads = functional.loads[rows]
-    # What each mode gives there for a unit of energy. Two degrees, since one may vanish at the point by parity.
-    responses = (block.inverse_root @ loads.reshape(len(block.matrix), -1)).reshape(len(loads), -1)
-    typical = np.sqrt((responses[degrees >= part.degree - 1] ** 2).sum(axis=1).mean() / loads.shape[1])
+    loads = functional.loads[space.rows(part.patch)]
+    # What each mode gives there for a unit of energy. Twice the top degree's number, which may vanish by parity.
+    responses = block.inverse_root @ block.restricted(loads.reshape(-1, loads.shape[2]))
+    typical = np.sqrt((responses[max(2 * block.lower - len(responses), loads.shape[1]) :] ** 2).sum(axis=1).mean())
     own = DEVIATIONS * typical * errors[spot.patch]
 
     diffusions = np.array([block.diffusion.min() for block in system.volumes])

@@ -120,7 +120,7 @@ class _Springs:
         program, key = (face.programs[1], BOUNDARY if len(face.sides) == 1 else INTERFACES)
         if program.constant is None:
             fitted, checked = (
-                at.weights @ face.sides[0].site(at, state)(program, key) for at in (face.rule[0], points)
+                at.weights @ face.sides[0].site(at, state)(program, key) for at in (face.rule.points, points)
             )
             self._misweighed = np.abs(checked - fitted)
 

@@ -25,6 +25,7 @@ from ridgepde.geometry.patches import Facets, bent, groups_of
 from ridgepde.geometry.points import Points
 from ridgepde.geometry.ridges import Sector, find_ridges
 from ridgepde.geometry.simplices import place
+from ridgepde.solution.evaluation import UNIFORM
 from ridgepde.solution.extremes import peaks
 from ridgepde.solution.integrals import Jump
 from ridgepde.solution.pieces import Piecewise
@@ -36,8 +37,6 @@ from ridgepde.symbolic.quantity import Quantity
 NEAREST, OTHERS = 4, 4
 # The solution is sampled on rays at these shares of a sector's angle, at these shares of its cells' size.
 RAYS, DEPTHS = np.array([1e-3, 0.25, 0.5, 0.75, 1 - 1e-3]), np.array([1e-6, 1e-3, 0.05, 0.3])
-# A gradient that varies by less than this share is uniform.
-UNIFORM = 1e-5
 # Corner functions resolve a singularity. Below this exponent, it shows as this change between the first two depths.
 STRONG, STRONG_CHANGE = 0.9, 0.05
 # The quantity must take up this share of the gradient's variation; less may be the solution's error.

@@ -25,7 +25,8 @@ class SingularEdges:
     segments: Floats  # (n, 2, d), straight; in 2D the point twice
     subdomains: Ints  # (n,)
     is_kink: Mask  # (n,): only the faceting of a smooth wall
-    is_strong: Mask  # (n,): the gradient may be unbounded there
+    is_unbounded: Mask  # (n,): the gradient is, by the angle and the conditions alone
+    is_strong: Mask  # (n,): it may be, which at a junction depends on the materials
     is_weak: Mask  # (n,): a higher derivative may be, since a load or a given value ends there
     # (n, 2, d + 2): planes through the edge that would leave it in corners of patches; zero where none is needed
     planes: Floats
@@ -71,8 +72,7 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     is_kink = ~is_sharp & (turns > np.where(is_curved, SMOOTH, FLAT))
     is_mixed = is_fixed[conditions[pairs[:, 0]]] != is_fixed[conditions[pairs[:, 1]]]
     is_junction = changes & (beyond[pairs] >= 0).any(axis=1)
-    is_strong = is_notch | is_junction
-    is_strong |= is_mixed & (angles > (np.pi / 3 if is_system else 0.55 * np.pi))
+    is_unbounded = ~is_junction & (is_notch | (is_mixed & (angles > (np.pi / 3 if is_system else 0.55 * np.pi))))
 
     is_weak = is_sharp & (is_fixed[conditions[pairs]].any(axis=1) | (changes & (turns > -SMOOTH)))
 
@@ -87,9 +87,8 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     cuts[turns < -SMOOTH] = 0
     planes = np.dstack([cuts, (cuts * segments[:, :1]).sum(axis=2), noise[pairs].max(axis=1).repeat(2).reshape(-1, 2)])
     kept = is_sharp | is_kink
-    return SingularEdges(
-        segments[kept], owners[pairs[kept, 0]], is_kink[kept], is_strong[kept], is_weak[kept], planes[kept]
-    )
+    flags = (each[kept] for each in (is_kink, is_unbounded, is_unbounded | is_junction, is_weak))
+    return SingularEdges(segments[kept], owners[pairs[kept, 0]], *flags, planes[kept])  # type: ignore[call-arg]
 
 
 def _unit(vectors: Floats) -> Floats:

@@ -50,6 +50,22 @@ def moment_rule(dimension: int, degree: int) -> tuple[Floats, Floats]:
     return nodes, np.linalg.inv(values(nodes, degree))
 
 
+@cache
+def interpolation(dimension: int, degree: int) -> Floats:
+    """From values at the leading nodes of the `moment_rule` of twice this degree, to values at all its nodes."""
+    return values(moment_rule(dimension, 2 * degree)[0], degree) @ moment_rule(dimension, degree)[1]
+
+
+@cache
+def second_derivatives(dimension: int, degree: int) -> Floats:
+    """Matrices (d, d, n, n) that act on a series."""
+    table = powers(dimension, degree)
+    steps = (table[None] - table[:, None]).transpose(2, 0, 1)
+    is_term = (steps > 0) & (steps % 2 == 1) & (np.abs(steps).sum(axis=0) == steps)
+    firsts = is_term * (2.0 * table.T[:, :, None] + 1)
+    return firsts[:, None] @ firsts
+
+
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _jets(points: Floats, matrix: Floats, indices: Ints, degree: int) -> Floats:
     d, count = points.shape[1], len(indices)

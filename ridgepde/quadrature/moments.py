@@ -7,6 +7,7 @@ box (Müller, Kummer and Oberlack, 2013). Nodes may lie outside the domain, and 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from math import ceil
 
 import numpy as np
@@ -22,6 +23,32 @@ from ridgepde.quadrature import legendre
 # A curved facet takes this many times the points along each direction, since its map raises the degree.
 CURVED_POINTS = 1.5
 BATCH = 4000  # facets
+
+
+@dataclass(frozen=True, eq=False)
+class FaceRule:
+    points: Points  # with weights for dS
+    normal_weights: Floats  # (q, d), for n dS
+    # (q, nodes): a polynomial of half the rule's degree, from its values at the leading points. None: all are nodes.
+    interpolation: Floats | None = None
+
+    @classmethod
+    def of(cls, points: Points) -> FaceRule:
+        return cls(points, points.weights[:, None] * np.asarray(points.normals))
+
+    @property
+    def nodes(self) -> int:
+        return len(self.points) if self.interpolation is None else self.interpolation.shape[1]
+
+    def gathered(self, weighted: Floats) -> Floats:
+        """Integrals (nodes, k) against the interpolating functions, of rows (q, k) that hold their weights."""
+        return weighted if self.interpolation is None else self.interpolation.T @ weighted
+
+    def weighted(self, values: Floats) -> Floats:
+        """The same integrals, of the functions with these values (nodes, k)."""
+        if self.interpolation is None:
+            return self.points.weights[:, None] * values
+        return (self.interpolation.T * self.points.weights) @ self.interpolation @ values
 
 
 def volume_moments(patch: CutPatch, degree: int) -> Floats:
@@ -44,8 +71,8 @@ def volume_rule(patch: CutPatch, degree: int) -> Points:
     return Points(np.broadcast_to(patch.box.centre, nodes.shape), nodes @ patch.box.edges, weights)
 
 
-def face_rule(face: CutFace, degree: int) -> tuple[Points, Floats]:
-    """Points with weights for dS, and weights (q, d) for n dS."""
+def face_rule(face: CutFace, degree: int, may_be_gauss: bool) -> FaceRule:
+    """For an even degree. A face of very few facets `may_be_gauss`, whose points are nearly as few."""
     pieces, normals, dimension = face.pieces, face.facets.normals, face.facets.normals.shape[1]
     around = min(face.sides, key=lambda patch: patch.box.volume).box
     normal, is_curved = normals[face.areas.argmax()], bool((bend_rows(pieces.mesh, pieces.cells) >= 0).any())
@@ -53,9 +80,8 @@ def face_rule(face: CutFace, degree: int) -> tuple[Points, Floats]:
     is_flat = is_flat and np.ptp(pieces.simplices[:, 0] @ normal) <= 1e-10 * around.radius + pieces.mesh.rounding
     count = dimension - is_flat
     nodes, to_weights = legendre.moment_rule(count, degree)
-    if not is_curved and len(pieces) * (degree // 2 + 1) ** (dimension - 1) <= 1.7 * len(nodes):
-        points = next(_exact_points(pieces, degree))
-        return points, points.weights[:, None] * np.asarray(points.normals)
+    if may_be_gauss and not is_curved and len(pieces) * (degree // 2 + 1) ** (dimension - 1) <= 1.7 * len(nodes):
+        return FaceRule.of(next(_exact_points(pieces, degree)))
 
     axes = around.normals
     if is_flat:
@@ -69,7 +95,8 @@ def face_rule(face: CutFace, degree: int) -> tuple[Points, Floats]:
     weights = np.sum(parts, axis=0) @ to_weights
     offsets = nodes @ box.edges[:count]
     points = Points(np.broadcast_to(box.centre, offsets.shape), offsets, weights[0])
-    return points, np.outer(weights[0], normal) if is_flat else weights[1:].T
+    normal_weights = np.outer(weights[0], normal) if is_flat else weights[1:].T
+    return FaceRule(points, normal_weights, legendre.interpolation(count, degree // 2))
 
 
 def _exact_points(pieces: Pieces, degree: int) -> Iterator[Points]:

@@ -17,6 +17,8 @@ from ridgepde.solution.pieces import Piece, Piecewise
 
 # A gradient that grows by more than this share between two tiny distances from a corner is unbounded there.
 GROWTH = 1e-2
+# A gradient that varies by less than this share is uniform.
+UNIFORM = 1e-5
 
 
 def at_points(
@@ -36,6 +38,8 @@ def at_points(
     result = np.empty((len(x), *quantity(field.pieces[0], Points.at(x[:0])).shape[1:])) if not len(x) else None
     for owner, members in groups_of(field.owners[found]):
         values = in_piece(field.pieces[owner], x[members], quantity, has_gradient)
+        if has_gradient:
+            values[_on_singular_edge(field.pieces[owner], x[members])] = np.nan
         result = np.empty((len(x), *values.shape[1:])) if result is None else result
         result[members] = values
     assert result is not None
@@ -65,6 +69,19 @@ def _is_unbounded(piece: Piece, x: Floats) -> Mask:
     sizes = [np.linalg.norm(gradient, axis=1) for gradient in (far, near, nearer)]
     floor = 1e-6 * np.abs(piece.function(Points.at(x))).max(axis=1) / piece.function.space.frame.size
     return sizes[2] - sizes[1] > GROWTH * np.maximum(sizes[0], floor)
+
+
+def _on_singular_edge(piece: Piece, x: Floats) -> Mask:
+    if piece.edges is None:
+        return np.zeros(len(x), bool)
+    arms, spans = x[:, None] - piece.edges[:, 0], piece.edges[:, 1] - piece.edges[:, 0]
+    shares = ((arms * spans).sum(axis=2) / ((spans**2).sum(axis=1) + 1e-300)).clip(0, 1)
+    is_on = (np.abs(arms - shares[..., None] * spans).max(axis=2) <= 4 * piece.mesh.rounding).any(axis=1)
+    if is_on.any():
+        values, gradients = piece.function.jet(Points.at(np.r_[x[is_on], piece.simplices[:20].mean(axis=1)]), 1)
+        size = np.abs(gradients).max() + 1e-3 * np.abs(values).max() / piece.function.space.frame.size
+        is_on &= np.ptp(gradients, axis=0).max() > UNIFORM * size
+    return is_on
 
 
 def _refuse(x: Floats, is_outside: Mask, where: str) -> None:

@@ -42,6 +42,8 @@ class Piece:
     corners: tuple[Corner, ...]  # toward which rules are graded
     outputs: Mapping[str, Program]
     fluxes: Floats | None = None  # (facets, c): the numerical flux through each facet, if the formulation has one
+    # (n, 2, d): edges at which the gradient is unbounded unless it is uniform, and which no corner function follows
+    edges: Floats | None = None
 
     @property
     def interior(self) -> Pieces:

@@ -91,6 +91,7 @@ def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any])
             "corners": [[pack(corner.ends), pack(corner.exponents)] for corner in piece.corners],
             "coefficients": pack(piece.function.coefficients),
             "fluxes": None if piece.fluxes is None else pack(piece.fluxes),
+            "edges": None if piece.edges is None else pack(piece.edges),
             "samples": [pack(_fitted(piece, sample)) for sample in samples[law]],
         }
 
@@ -176,6 +177,7 @@ def _unpacked(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Piecew
             corners,
             outputs,
             entry.get("fluxes") and unpack(entry["fluxes"]),
+            entry.get("edges") and unpack(entry["edges"]),
         )
 
     domain = Domain(mesh, groups(header["regions"]), groups(header["boundaries"]), tuple(header["warnings"]))

@@ -8,7 +8,7 @@ from ridgepde.adaptivity.run import Run
 
 def run_on_the_plate(root):
     problem = rp.Poisson(rp.Domain.read(root / "meshes/plate-hole.msh"), source=1, boundary=[rp.Dirichlet(0)])
-    return Run(problem.law, Options(), None, None)
+    return Run(problem.law, Options(), None, (), None)
 
 
 def test_a_cut_that_would_graze_a_hole_moves_clear_of_it(root):

@@ -47,7 +47,7 @@ def test_a_cantilever_that_least_squares_cannot_resolve_names_the_other_formulat
     loads = [rp.Dirichlet([0, 0], tag="xmin"), rp.Neumann([0, -1], tag="xmax")]
     problem = rp.Elasticity(rp.Domain.box([0, 0], [50, 1]), young=1, poisson=0.3, plane="stress", boundary=loads)
     with pytest.warns(rp.AccuracyWarning, match="formulation: variational"):
-        u = problem.solve(tolerance=1e-9, max_unknowns=8000)
+        u = problem.solve(tolerance=1e-9, max_unknowns=8000, formulation="least-squares")
     assert u([[50, 0.5]])[0, 1] == pytest.approx(-4 * 50**3, rel=1e-3)  # Euler and Bernoulli's PL³/3EI
 
 

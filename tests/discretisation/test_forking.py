@@ -18,10 +18,10 @@ SMOOTH = {"exact": "cos(4*x)*exp(y)", "source": "exact", "boundary": KNOWN}
 PROBLEMS = {
     "congruent": lambda: rp.Poisson(SQUARE, **SMOOTH),
     "peak": lambda: rp.Poisson(SQUARE, **SMOOTH | {"exact": "x + exp(-3e3*((x - 0.7)^2 + (y - 0.8)^2))"}),
-    "variational": lambda: rp.Poisson(SQUARE, diffusion="1 + x", formulation="variational", **SMOOTH),
+    "varying": lambda: rp.Poisson(SQUARE, diffusion="1 + x", **SMOOTH),
     "nonlinear": lambda: rp.Poisson(SQUARE, diffusion="4 + u", **SMOOTH),
     "system": lambda: rp.Elasticity(
-        SQUARE, young=1, poisson=0.3, plane="strain", **SMOOTH | {"exact": ["sin(x + y)", "x*y"]}
+        SQUARE, young=1, poisson=0.3, plane="strain", formulation="least-squares", **SMOOTH | {"exact": ["sin(x + y)", "x*y"]}
     ),
 }
 

@@ -34,7 +34,7 @@ from ridgepde.estimation.assessment import Assessment, assess
 from ridgepde.estimation.functionals import Lineariser
 from ridgepde.estimation.residuals import Validator
 from ridgepde.estimation.unbounded import Unbounded
-from ridgepde.formulations.galerkin.field import field_of
+from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import Space, SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin
 from ridgepde.patches.patch import CutPatch
@@ -91,13 +91,7 @@ class GalerkinRun:
         progress: Callable[[Step], None] | None,
     ) -> None:
         self._started, self._history = time.perf_counter(), list[Step]()
-        self._law, self._options, self._guess, self._quantities, self._progress = (
-            law,
-            options,
-            guess,
-            quantities,
-            progress,
-        )
+        self._options, self._guess, self._quantities, self._progress = options, guess, quantities, progress
         self._team, self._zoning = world(), (zoning := Zoning.of(law))
         self._tolerance = options.tolerance or DEFAULT_TOLERANCE[zoning.mesh.dimension]
         self._limit, self._max_seconds = options.max_unknowns or DEFAULT_MAX_UNKNOWNS, options.max_seconds or inf
@@ -111,6 +105,7 @@ class GalerkinRun:
         solver = SolverOptions(options.backend, options.preconditioner, options.petsc)
         self._formulation = Galerkin(solver, self._team, floating)
         self._spaces = SpaceBuilder(zoning, options.space, self._tolerance)
+        self._fields = FieldBuilder(law, zoning, partition.edges)
         self._validator, self._unbounded = Validator(), Unbounded(zoning)
 
     def solution(self) -> Solution:
@@ -169,7 +164,7 @@ class GalerkinRun:
             system, gap = self._formulation.discretise(space), 0.0
             x = system.solve(system.load[..., None])[..., 0]
         with system:
-            field = field_of(self._law, system, x)
+            field = self._fields(system, x)
             linearised, functionals, infinite = Lineariser(system, x, field), [], {}
             for quantity in self._quantities:
                 functional = linearised(quantity)

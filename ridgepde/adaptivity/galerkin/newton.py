@@ -28,7 +28,7 @@ def first_guess(space: Space, guess: Sequence[Program] | None) -> Floats:
     total, area = np.zeros(zoning.components), 1e-300
     for face in space.faces:
         if len(face.sides) == 1 and any((condition := zoning.conditions[face.face.label]).fixed):
-            points = face.rule[0]
+            points = face.rule.points
             total += points.weights @ Site(face.sides[0].material, points, None, None)(condition.value)
             area += points.weights.sum()
     return np.outer(space.one, total / area)

@@ -57,6 +57,11 @@ class WeakForm:
         along = np.abs(((directions @ self._tensors) * directions).sum(axis=3))
         return along.prod(axis=1) ** (1 / along.shape[1]) + 1e-300
 
+    def mean_along(self, direction: Floats) -> float:
+        """That of `diffusions` along one direction, over the points."""
+        along = np.abs(self._tensors @ direction @ direction)
+        return float((along.prod(axis=1) ** (1 / along.shape[1])).sum()) / len(along) + 1e-300
+
     @cached_property
     def _tensors(self) -> Floats:
         return np.einsum("qaccb->qcab", self.factors[:, 1:, :, :, 1:]).copy()

@@ -2,48 +2,71 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from weakref import WeakKeyDictionary
+
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.discretisation.zones import Zoning
+from ridgepde.formulations.galerkin.space import PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.geometry.patches import Facets
+from ridgepde.patches.edges import SingularEdges
+from ridgepde.patches.patch import CutFace
 from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewise
 from ridgepde.symbolic.law import ConservationLaw
 
 
-def field_of(law: ConservationLaw, system: System, x: Floats) -> Piecewise:
-    space, zoning = system.space, system.space.zoning
-    rims: list[list[tuple[Facets, Ints, Floats]]] = [[] for _ in space.patches]
-    for part in space.faces:
-        face = part.face
-        is_interface = face.label >= 0 or face.sides[0].zone != face.sides[-1].zone
-        roles = np.full(len(face.facets), CONDITION if len(face.sides) == 1 else INTERFACE if is_interface else SEAM)
-        for side, patch in enumerate(face.sides):
-            flux = system.flux(part, side, x) if face.is_wall else np.zeros(zoning.components)
-            facets = face.facets.flipped() if side else face.facets
-            rims[space.index[patch]].append((facets, roles, np.outer(face.areas / face.areas.sum(), flux)))
+class FieldBuilder:
+    """Keeps the geometry of each piece for as long as its patch and its walls last."""
 
-    def in_domain(numbers: Ints, parents: Ints) -> Ints:
-        return numbers if zoning.mesh is law.domain.mesh else np.where(numbers < 0, -1, parents[numbers])
+    def __init__(self, law: ConservationLaw, zoning: Zoning, edges: SingularEdges) -> None:
+        self._law, self._zoning, self._edges = law, zoning, edges
+        self._pieces: WeakKeyDictionary[PatchSpace, tuple[list[tuple[CutFace, int]], Piece]] = WeakKeyDictionary()
 
-    pieces = []
-    for part, rim in zip(space.patches, rims, strict=True):
-        parts, roles, fluxes = zip(*rim, strict=True)
-        facets, interior = Facets.joined(parts), part.patch.interior
+    def __call__(self, system: System, x: Floats) -> Piecewise:
+        space, unknowns, pieces = system.space, system.restricted(x), []
+        wall_spaces = {part.face: part for part in space.faces if part.face.is_wall}
+        for part in space.patches:
+            walls = [(face, side) for face, side in part.patch.sides() if face.is_wall]
+            own = x[space.rows(part.patch)]
+            if part not in self._pieces or self._pieces[part][0] != walls:
+                self._pieces[part] = walls, self._piece(part, walls, own)
+            piece = self._pieces[part][1]
+            fluxes, start = np.zeros((len(piece.roles), x.shape[1])), 0
+            for face, side in walls:
+                flux = system.flux(wall_spaces[face], side, unknowns)
+                fluxes[start : (start := start + len(face.areas))] = np.outer(face.areas / face.areas.sum(), flux)
+            pieces.append(replace(piece, function=part.basis.function(own), fluxes=fluxes))
+        return Piecewise(self._law.domain, self._law.shape, self._law.cell_material, pieces)
+
+    def _piece(self, part: PatchSpace, walls: list[tuple[CutFace, int]], own: Floats) -> Piece:
+        zoning, patch, mesh = self._zoning, part.patch, self._law.domain.mesh
+
+        def in_domain(numbers: Ints, parents: Ints) -> Ints:
+            return numbers if zoning.mesh is mesh else np.where(numbers < 0, -1, parents[numbers])
+
+        sides = walls + [(face, side) for face, side in patch.sides() if not face.is_wall]
+        facets = Facets.joined([face.facets.flipped() if side else face.facets for face, side in sides])
         cells, numbers = in_domain(facets.cells, zoning.cell_parents), in_domain(facets.numbers, zoning.facet_parents)
-        pieces.append(
-            Piece(
-                law.domain.mesh,
-                int(zoning.zone_origins[part.patch.zone]),
-                interior.simplices,
-                in_domain(interior.cells, zoning.cell_parents),
-                Facets(facets.vertices, facets.normals, cells, numbers),
-                np.concatenate(roles),
-                part.basis.function(x[space.rows(part.patch)]),
-                part.degree + 1,
-                part.span.corners,
-                dict(part.material.outputs),
-                np.concatenate(fluxes),
-            )
+        unbounded = patch.segments[self._edges.is_unbounded[patch.edges]]
+        return Piece(
+            mesh,
+            int(zoning.zone_origins[patch.zone]),
+            patch.simplices,
+            in_domain(patch.cells, zoning.cell_parents),
+            Facets(facets.vertices, facets.normals, cells, numbers),
+            np.repeat([_role(face) for face, _ in sides], [len(face.facets) for face, _ in sides]),
+            part.basis.function(own),
+            part.degree + 1,
+            part.span.corners,
+            dict(part.material.outputs),
+            edges=unbounded if len(unbounded) and not part.span.corners else None,
         )
-    return Piecewise(law.domain, law.shape, law.cell_material, pieces)
+
+
+def _role(face: CutFace) -> int:
+    if len(face.sides) == 1:
+        return CONDITION
+    return INTERFACE if face.label >= 0 or face.sides[0].zone != face.sides[1].zone else SEAM

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
+from math import comb
 
 import numpy as np
 
@@ -65,9 +66,23 @@ class PatchSpace:
     @cached_property
     def is_by_moments(self) -> bool:
         """Their nodes may lie outside the domain, where data that vary need not exist."""
-        fill = self.patch.volume / self.patch.box.volume
-        is_plain = self.law.form is not None and self.zoning.mesh.dimension == 3
-        return is_plain and fill > (0.5 if self.wants_digits else LEAST_FILL)
+        return self.law.form is not None and self.zoning.mesh.dimension == 3 and self._is_well_fitted
+
+    @property
+    def unknowns(self) -> int:
+        dimension = self.zoning.mesh.dimension
+        bound = comb(self.degree - 2 + dimension, dimension) - 1 if self.is_trefftz else 0
+        return self.zoning.components * (self.span.size - bound)
+
+    @cached_property
+    def is_trefftz(self) -> bool:
+        """Whether the solution is known to be among the functions on which the operator is constant."""
+        is_diffusion = self.law.form is not None and not self.law.form.has_lower_terms
+        return is_diffusion and not self.span.corners and self._is_well_fitted
+
+    @property
+    def _is_well_fitted(self) -> bool:
+        return self.patch.volume > (0.5 if self.wants_digits else LEAST_FILL) * self.patch.box.volume
 
     @cached_property
     def rule(self) -> Points:
@@ -146,14 +161,12 @@ class FaceSpace:
         return witnesses(self.face.pieces, self.face.sides[0].frame, self.programs, 0.0) if is_rough else None
 
     @cached_property
-    def rule(self) -> tuple[Points, Floats]:
-        """Points with weights for dS, and weights (q, d) for n dS."""
+    def rule(self) -> moments.FaceRule:
         is_plain = all(side.law.has_constant_flux and not side.law.has_flow for side in self.sides)
         is_plain = is_plain and not (self.has_varying_data or self.has_resistance)
         if is_plain and self.zoning.mesh.dimension == 3 and not (self.sides[0].wants_digits and self._is_ill_fitted()):
-            return moments.face_rule(self.face, self._degree)
-        points = self.inner_rule(0 if is_plain else 1)
-        return points, points.weights[:, None] * np.asarray(points.normals)
+            return moments.face_rule(self.face, self._degree, self.zoning.components == 1)
+        return moments.FaceRule.of(self.inner_rule(0 if is_plain else 1))
 
     def inner_rule(self, richness: int) -> Points:
         corners = list(dict.fromkeys(corner for side in self.sides for corner in side.span.corners))
@@ -172,7 +185,7 @@ class FaceSpace:
             return self.check_rule
         count = max(side.degree for side in self.sides) + 1
         most = (8 if self.zoning.mesh.dimension == 2 else 3 * count) * count
-        if not self.is_free and (points := self.rule[0]).normals is not None and len(points) <= most:
+        if not self.is_free and (points := self.rule.points).normals is not None and len(points) <= most:
             return points
         return interior.sampled(self.face.pieces, [side.patch.box for side in self.sides], count, most)
 
@@ -189,16 +202,17 @@ def has_penalty(zoning: Zoning, face: CutFace) -> bool:
 
 
 class Space:
-    """Unknowns are ordered by patch, then by function, then by component."""
+    """Coefficients are ordered by patch, then by function, then by component."""
 
     def __init__(self, zoning: Zoning, patches: Sequence[PatchSpace], faces: Sequence[FaceSpace]) -> None:
         self.zoning, self.patches, self.faces = zoning, patches, faces
         self.index = {part.patch: k for k, part in enumerate(patches)}
         self.starts = np.cumsum([0, *(part.span.size for part in patches)])
 
-    @property
+    @cached_property
     def size(self) -> int:
-        return int(self.starts[-1]) * self.zoning.components
+        """The number of unknowns in its system."""
+        return sum(part.unknowns for part in self.patches)
 
     def rows(self, patch: CutPatch) -> slice:
         """Its functions, in an array (functions, c, ...) of coefficients."""

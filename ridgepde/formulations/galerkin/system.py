@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Ints
+from ridgepde.arrays import Floats, Mask
 from ridgepde.discretisation.coupled import SolverOptions
 from ridgepde.formulations.galerkin.faces import face_block
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
@@ -48,7 +49,7 @@ class Galerkin:
 
 
 class System(ExitStack):
-    """Coefficients and right-hand sides are arrays (functions, c, columns). Leaving the context frees the factors."""
+    """Coefficients and loads are arrays (functions, c, ...). Leaving the context frees the factors."""
 
     def __init__(
         self, formulation: Galerkin, space: Space, volumes: Sequence[VolumeBlock], faces: dict[FaceSpace, LocalBlock]
@@ -56,61 +57,75 @@ class System(ExitStack):
         super().__init__()
         self._formulation, self.space, self.volumes, self.faces = formulation, space, volumes, dict(faces)
         self._count = space.zoning.components
+        self.starts = np.cumsum([0, *(len(volume.matrix) for volume in volumes)])  # of each patch's unknowns
+        # The patches beside each face, and the unknowns of its block.
+        self._sides = {face: [space.index[side.patch] for side in face.sides] for face in faces}
+        own = np.split(np.arange(self.starts[-1]), self.starts[1:-1])
+        self._rows = {face: np.concatenate([own[k] for k in sides]) for face, sides in self._sides.items()}
         self._solvers: dict[tuple[bool, bool], KeptSolver] = {}
         self.report: dict[str, object] = {}
 
     @cached_property
     def may_resonate(self) -> bool:
-        return any(block.may_resonate for block in (*self.volumes, *self.faces.values()))
+        return any(block.may_resonate for block in self._blocks)
+
+    def restricted(self, x: Floats) -> Floats:
+        """From coefficients or loads to arrays (unknowns, ...)."""
+        parts = np.split(x.reshape(-1, *x.shape[2:]), self.space.starts[1:-1] * self._count)
+        return np.concatenate([volume.restricted(part) for volume, part in zip(self.volumes, parts, strict=True)])
+
+    def embedded(self, unknowns: Floats) -> Floats:
+        parts = zip(self.volumes, np.split(unknowns, self.starts[1:-1]), strict=True)
+        x = np.concatenate([volume.embedded(part) for volume, part in parts])
+        return x.reshape(-1, self._count, *x.shape[1:])
 
     @cached_property
     def load(self) -> Floats:
         """The right-hand side (functions, c) of the law's own data."""
-        load = np.zeros(self.space.size)
-        for rows, block in self._blocks():
-            np.subtract.at(load, rows, block.constant)
-        return load.reshape(-1, self._count)
+        return -self.embedded(self._summed([block.constant for block in self._blocks]))
 
     def residual(self, x: Floats) -> Floats:
         """The load less the matrix times x (functions, c)."""
-        result, x = self.load.ravel().copy(), x.ravel()
-        for rows, block in self._blocks():
-            np.subtract.at(result, rows, block.matrix @ x[rows])
-        return result.reshape(-1, self._count)
+        unknowns = self.restricted(x)
+        parts = [*np.split(unknowns, self.starts[1:-1]), *(unknowns[rows] for rows in self._rows.values())]
+        products = [block.matrix @ part for block, part in zip(self._blocks, parts, strict=True)]
+        return self.load - self.embedded(self._summed(products))
 
-    def unknowns(self, face: FaceSpace) -> Ints:
-        """Those of its block, in a flat array of coefficients."""
-        return np.concatenate([self._unknowns[self.space.index[side.patch]] for side in face.sides])
+    @cached_property
+    def diagonal(self) -> Floats:
+        """The matrix's (unknowns,), in size."""
+        return self._summed([np.abs(block.matrix.diagonal()) for block in self._blocks])
 
-    def flux_rows(self, face: FaceSpace, side: int) -> tuple[Floats, Floats]:
-        """The numerical flux that leaves a side, as rows (c, unknowns) and a constant (c,).
+    def flux(self, face: FaceSpace, side: int, unknowns: Floats) -> Floats:
+        """The numerical flux (c,) that leaves a side.
 
         It is what the face adds to the balance of that patch, so the fluxes balance the sources to rounding.
         """
-        first = side * face.sides[0].basis.size * self._count
-        rows, block, scale = slice(first, first + self._count), self.faces[face], -face.sides[side].basis.constant
-        return block.matrix[rows] / scale, block.constant[rows] / scale
-
-    def flux(self, face: FaceSpace, side: int, x: Floats) -> Floats:
-        """The numerical flux (c,) of the coefficients x that leaves a side."""
         if face.is_free:
             return np.zeros(self._count)
-        rows, constant = self.flux_rows(face, side)
-        return rows @ x.ravel()[self.unknowns(face)] + constant
+        rows, constant = self._balance(face, side)
+        return rows @ unknowns[self._rows[face]] + constant
+
+    def add_flux_loads(self, face: FaceSpace, side: int, loads: Floats) -> None:
+        """Add that flux's derivatives by the coefficients to `loads` (functions, c, c)."""
+        volumes = [self.volumes[k] for k in self._sides[face]]
+        parts = np.split(self._balance(face, side)[0].T, [len(volumes[0].matrix)])
+        for volume, part in zip(volumes, parts, strict=False):
+            loads[self.space.rows(volume.part.patch)] += volume.embedded(part).reshape(-1, self._count, self._count)
 
     def solve(self, loads: Floats, *, is_lower: bool = False, is_adjoint: bool = False) -> Floats:
-        """In the whole space, or in that of one degree less on every patch."""
+        """For columns (functions, c, k), in the whole space or in that of one degree less on every patch."""
         key = is_lower, is_adjoint and not self._is_symmetric
         if key not in self._solvers:
             self._solvers[key] = self._solver(*key)
             self.callback(self._solvers[key].close)
         solver, space = self._solvers[key], self.space
-        is_used = space.is_lower if is_lower else slice(None)
+        is_used = self._is_lower if is_lower else slice(None)
 
         def solved(columns: Floats) -> Floats:
-            result, used = np.zeros_like(columns), columns[is_used]
-            result[is_used] = solver.solve(used.reshape(-1, used.shape[2]), is_lower or is_adjoint).reshape(used.shape)
-            return result
+            result = np.zeros((self.starts[-1], columns.shape[2]))
+            result[is_used] = solver.solve(self.restricted(columns)[is_used], is_lower or is_adjoint)
+            return self.embedded(result)
 
         # A floating part is pinned in the matrix. Balance its load, and then move it to a mean of zero.
         for one in self._floating_constants:
@@ -124,24 +139,26 @@ class System(ExitStack):
         return x
 
     @cached_property
-    def diagonal(self) -> Floats:
-        """The matrix's (functions, c), in size."""
-        diagonal = np.zeros(self.space.size)
-        for rows, block in self._blocks():
-            np.add.at(diagonal, rows, np.abs(block.matrix.diagonal()))
-        return diagonal.reshape(-1, self._count)
+    def _blocks(self) -> list[LocalBlock]:
+        return [*self.volumes, *self.faces.values()]
+
+    def _summed(self, parts: Sequence[Floats]) -> Floats:
+        """From one array for each of the blocks."""
+        return np.bincount(np.concatenate([np.arange(self.starts[-1]), *self._rows.values()]), np.concatenate(parts))
+
+    def _balance(self, face: FaceSpace, side: int) -> tuple[Floats, Floats]:
+        """The block's rows (c, unknowns) and constant (c,) that test with a constant on one side."""
+        first = side * len(self.volumes[self._sides[face][0]].matrix)
+        rows, block, scale = slice(first, first + self._count), self.faces[face], -face.sides[side].basis.constant
+        return block.matrix[rows] / scale, block.constant[rows] / scale
 
     @cached_property
-    def _unknowns(self) -> list[Ints]:
-        return np.split(np.arange(self.space.size), self.space.starts[1:-1] * self._count)
-
-    def _blocks(self) -> Iterator[tuple[Ints, LocalBlock]]:
-        yield from zip(self._unknowns, self.volumes, strict=True)
-        yield from ((self.unknowns(face), block) for face, block in self.faces.items())
+    def _is_lower(self) -> Mask:
+        return np.concatenate([np.arange(len(volume.matrix)) < volume.lower for volume in self.volumes])
 
     @cached_property
     def _is_symmetric(self) -> bool:
-        return all(block.is_symmetric for block in (*self.volumes, *self.faces.values()))
+        return all(block.is_symmetric for block in self._blocks)
 
     @cached_property
     def _floating_constants(self) -> list[Floats]:
@@ -150,37 +167,39 @@ class System(ExitStack):
         origins = np.repeat([part.patch.origin for part in space.patches], np.diff(space.starts))
         return [space.one * np.isin(origins, list(part)) for part in self._formulation.floating]
 
-    def _sizes(self, is_lower: bool) -> Ints:
-        return self._count * np.array(
-            [part.basis.lower if is_lower else part.basis.size for part in self.space.patches]
-        )
+    @cached_property
+    def _matrix(self) -> dict[tuple[int, int], Floats]:
+        """By pairs of patches."""
+        blocks = {(k, k): volume.matrix.copy() for k, volume in enumerate(self.volumes)}
+        for face, block in self.faces.items():
+            sides = self._sides[face]
+            first = len(self.volumes[sides[0]].matrix)
+            for (i, rows), (j, columns) in product(zip(sides, (slice(first), slice(first, None)), strict=False), repeat=2):
+                part = block.matrix[rows, columns]
+                if i == j:
+                    blocks[i, i] += part
+                else:
+                    blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
+        for one in self._floating_constants:
+            k = int(np.searchsorted(self.space.starts, np.flatnonzero(one)[0]))
+            blocks[k, k][0, 0] += self.volumes[k].energy.diagonal()[1 : 1 + self.space.zoning.mesh.dimension].min()
+        return blocks
 
     def _solver(self, is_lower: bool, is_transposed: bool) -> KeptSolver:
-        space, options, team = self.space, self._formulation.options, self._formulation.team
-        sizes, whole = self._sizes(is_lower), self._sizes(False)
-        blocks = {(k, k): volume.matrix[: sizes[k], : sizes[k]].copy() for k, volume in enumerate(self.volumes)}
-        for face, block in self.faces.items():
-            numbers = [space.index[side.patch] for side in face.sides]
-            spans = [slice(start, start + sizes[k]) for start, k in zip((0, whole[numbers[0]]), numbers, strict=False)]
-            for i, rows in zip(numbers, spans, strict=True):
-                for j, columns in zip(numbers, spans, strict=True):
-                    part = block.matrix[rows, columns]
-                    if i == j:
-                        blocks[i, i] += part
-                    else:
-                        blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
-        for one in self._floating_constants:
-            k = int(np.searchsorted(space.starts, np.flatnonzero(one)[0]))
-            blocks[k, k][0, 0] += self.volumes[k].energy.diagonal()[1 : 1 + space.zoning.mesh.dimension].min()
+        options, team, blocks = self._formulation.options, self._formulation.team, self._matrix
+        dimension, sizes = self.space.zoning.mesh.dimension, np.diff(self.starts)
+        if is_lower:
+            lower = [volume.lower for volume in self.volumes]
+            blocks, sizes = {(i, j): block[: lower[i], : lower[j]] for (i, j), block in blocks.items()}, np.array(lower)
         if is_transposed:
             blocks = {(j, i): block.T for (i, j), block in blocks.items()}
         owners = (np.cumsum(sizes) - sizes) * team.size // sizes.sum()
 
         def coarse(k: int) -> Floats:
-            is_coarse = space.patches[k].basis.powers.sum(axis=1).repeat(self._count)[: sizes[k]] <= COARSE_DEGREE
+            is_coarse = self.space.patches[k].basis.powers.sum(axis=1).repeat(self._count)[: sizes[k]] <= COARSE_DEGREE
             return np.eye(sizes[k])[:, is_coarse]
 
         kind = "general" if not self._is_symmetric else "symmetric" if self.may_resonate else "definite"
-        mine = {key: block for key, block in blocks.items() if owners[key[0]] == team.rank}
-        system, dimension = BlockSystem(sizes, owners, mine, kind, coarse), space.zoning.mesh.dimension
+        mine = blocks if team.size == 1 else {key: part for key, part in blocks.items() if owners[key[0]] == team.rank}
+        system = BlockSystem(sizes, owners, mine, kind, coarse)
         return KeptSolver(system, team, options.backend, options.preconditioner, options.petsc, dimension)

@@ -10,6 +10,7 @@ from scipy.linalg import lapack
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.space import PatchSpace
+from ridgepde.formulations.galerkin.trefftz import trefftz_embedding
 
 BATCH = 1500  # points
 # The share of a patch's softest stiffness that stands in for that of its rigid motions, which no flux moves.
@@ -18,22 +19,20 @@ RIGID = 1e-8
 
 @dataclass(frozen=True, eq=False)
 class LocalBlock:
-    """Its part of the residual is matrix @ x + constant."""
+    """Its part of the residual is matrix @ unknowns + constant."""
 
     matrix: Floats
     constant: Floats
     may_resonate: bool  # a source or a load grows with u, or the diffusion is not definite
-
-    @cached_property
-    def is_symmetric(self) -> bool:
-        probe = np.cos(np.arange(len(self.matrix)) ** 2)  # any vector without a pattern
-        return bool(
-            np.abs(self.matrix @ probe - probe @ self.matrix).max() <= 1e-9 * np.abs(self.matrix.diagonal()).max()
-        )
+    is_symmetric: bool
 
 
 @dataclass(frozen=True, eq=False)
 class VolumeBlock(LocalBlock):
+    part: PatchSpace
+    # (functions × c, unknowns), orthonormal: the coefficients of each unknown. None if those are the unknowns.
+    embedding: Floats | None
+    lower: int  # the leading unknowns, which lack the top degree
     energy: Floats  # the diffusion's part of the matrix, symmetric and definite
     inverse_root: Floats  # R, lower triangular, with RᵀR the inverse of that
     diffusion: Floats  # (d,): its mean along the box's axes
@@ -42,23 +41,17 @@ class VolumeBlock(LocalBlock):
     @classmethod
     def of(cls, part: PatchSpace, state: Floats | None) -> VolumeBlock:
         basis, box, count = part.basis, part.patch.box, part.zoning.components
-        matrix = energy = constant = diffusion = np.zeros(1)
-        grows, weight = False, np.abs(part.rule.weights).sum()
-        for points in part.rule.batches(BATCH):
-            form, jets = part.form(points, state), basis.jets(points)
-            tests = (jets * points.weights[:, None, None]).reshape(-1, basis.size).T
-            own = _products(tests, form.factors, jets)
-            matrix, grows = matrix + own, grows or form.grows
-            energy = energy + _products(tests, form.principal, jets) if form.has_lower_terms else matrix
-            constant = constant + tests @ np.broadcast_to(form.constant, (*jets.shape[:2], count)).reshape(-1, count)
-            diffusion = (
-                diffusion + (np.abs(points.weights)[:, None] * form.diffusions(box.normals)).sum(axis=0) / weight
-            )
+        matrix, energy, constant, diffusion, grows = _integrals(part, state)
         stiffness = basis.volume * diffusion / box.halves**2
-        energy = (energy + energy.T) / 2
-        for c in range(count):
-            for total in (matrix, energy):
+        for total in (matrix,) if energy is matrix else (matrix, energy):
+            for c in range(count):
                 total[c::count, c::count] += basis.degree**2 * stiffness.max() * basis.damping
+        embedding, lower = None, basis.lower * count
+        if part.is_trefftz and (form := part.law.form) is not None:
+            embedding, lower = trefftz_embedding(basis, form.factors[0, 1:, :, :, 1:])
+            matrix = energy = embedding.T @ matrix @ embedding
+            constant = constant @ embedding
+        energy = (energy + energy.T) / 2
         energy.flat[:: len(energy) + 1] += RIGID * stiffness.min() + 1e-14 * energy.diagonal()
         root, failure = lapack.dpotrf(energy, lower=True)
         if failure:
@@ -66,14 +59,60 @@ class VolumeBlock(LocalBlock):
             grows = grows or strengths[0] < -1e-6 * strengths[-1]
             energy = (vectors * np.maximum(np.abs(strengths), 1e-12 * strengths[-1])) @ vectors.T
             root = np.linalg.cholesky(energy)
-        inverse_root = lapack.dtrtri(root, lower=True)[0]
-        thinnest = float((2 * box.halves / np.sqrt(diffusion)).min())
-        return cls(matrix, constant.ravel(), grows, energy, inverse_root, diffusion, thinnest)
+        inverse_root, thinnest = lapack.dtrtri(root, lower=True)[0], float((2 * box.halves / np.sqrt(diffusion)).min())
+        own = part, embedding, lower, energy, inverse_root, diffusion, thinnest
+        return cls(matrix, constant, grows, is_symmetric(matrix), *own)
+
+    def restricted(self, coefficients: Floats) -> Floats:
+        """From rows (functions × c, ...) to rows of its unknowns."""
+        return coefficients if self.embedding is None else self.embedding.T @ coefficients
+
+    def embedded(self, unknowns: Floats) -> Floats:
+        return unknowns if self.embedding is None else self.embedding @ unknowns
+
+    @cached_property
+    def series(self) -> Floats:
+        """(c, terms, unknowns): each component of each unknown's function, in the terms of the span."""
+        basis, count = self.part.basis, self.part.zoning.components
+        embedding = np.eye(len(self.matrix)) if self.embedding is None else self.embedding
+        return basis.series @ embedding.reshape(basis.size, count, -1).swapaxes(0, 1)
+
+    @cached_property
+    def roots(self) -> Floats:
+        """The size in energy (functions × c,) of each function."""
+        diagonal = self.energy.diagonal()
+        return np.sqrt(diagonal if self.embedding is None else self.embedding**2 @ diagonal)
+
+
+def is_symmetric(matrix: Floats) -> bool:
+    return bool(np.abs(matrix - matrix.T).max() <= 1e-9 * np.abs(matrix.diagonal()).max())
+
+
+def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, Floats, Floats, bool]:
+    """The matrix, its diffusion's part, the constant, the mean diffusion, and whether the source grows with u."""
+    basis, count = part.basis, part.zoning.components
+    matrix = energy = constant = diffusion = np.zeros(1)
+    grows, weight = False, np.abs(part.rule.weights).sum()
+    for points in part.rule.batches(BATCH):
+        form, jets = part.form(points, state), basis.jets(points)
+        tests = jets * points.weights[:, None, None]
+        matrix, grows = matrix + _products(tests, form.factors, jets), grows or form.grows
+        energy = energy + _products(tests, form.principal, jets) if form.has_lower_terms else matrix
+        given = tests.sum(axis=0, keepdims=True) if len(form.constant) == 1 else tests
+        constant = constant + given.reshape(-1, basis.size).T @ form.constant.reshape(-1, count)
+        diffusions = form.diffusions(part.patch.box.normals)
+        diffusion = diffusion + (np.abs(points.weights)[:, None] * diffusions).sum(axis=0) / weight
+    return matrix, energy, constant.ravel(), diffusion, grows
 
 
 def _products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
     """∫ (factors·jet(trial))·jet(test), by function and then component."""
-    count, size = factors.shape[2], jets.shape[2]
-    trials = factors.reshape(len(factors), -1, jets.shape[1]) @ jets
-    products = tests @ trials.reshape(tests.shape[1], -1)
-    return products.reshape(size, count, count, size).swapaxes(2, 3).reshape(size * count, -1)
+    count, (points, width, size) = factors.shape[2], jets.shape
+    if len(factors) == 1 and count > 1:  # every pair of components shares the products of derivatives
+        pairs = (tests.reshape(points, -1).T @ jets.reshape(points, -1)).reshape(width, size, width, size)
+        products = np.tensordot(pairs, factors[0], ((0, 2), (0, 3))).swapaxes(1, 2)
+    else:
+        trials = factors.reshape(len(factors), -1, width) @ jets
+        products = tests.reshape(-1, size).T @ trials.reshape(points * width, -1)
+        products = products.reshape(size, count, count, size).swapaxes(2, 3)
+    return products.reshape(size * count, -1)
