@@ -79,8 +79,8 @@ def _smoothed(system: System, functional: Functional) -> Floats:
     A point's own adjoint is singular, and its product with the residuals far too large. The fit's has what reaches
     the point from afar, and `pointwise` adds the rest.
     """
-    if functional.spot is None:
+    if not functional.spots:
         return functional.loads
-    loads, part = functional.loads.copy(), system.space.patches[functional.spot.patch]
+    loads, part = functional.loads.copy(), system.space.patches[functional.spots[0].patch]
     loads[system.space.rows(part.patch)][part.basis.powers.sum(axis=1) > 1] = 0
     return loads

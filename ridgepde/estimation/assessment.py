@@ -13,7 +13,7 @@ from ridgepde.estimation.allowances import allowance
 from ridgepde.estimation.functionals import Functional
 from ridgepde.estimation.indicators import Indicators
 from ridgepde.estimation.level import level_of
-from ridgepde.estimation.pointwise import local_errors
+from ridgepde.estimation.pointwise import local_error, ripple_error
 from ridgepde.estimation.residuals import Residuals, Validator
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.solution.readings import Reading
@@ -107,15 +107,15 @@ def _quantity_target(adjoints: Adjoints, indicators: Indicators, functional: Fun
     bars = indicators.products[:, columns].sum(axis=0)
     bar = float(np.linalg.norm(bars))
     shares = indicators.products[:, columns] @ bars / (bar or 1)
-    if (spot := functional.spot) is not None:
-        errors = local_errors(adjoints, indicators, functional)
-        bar += errors[spot.patch]
-        shares[spot.patch] += errors[spot.patch]
-        if functional.rivals is not None:  # whose local errors may hide a higher extreme
-            numbers, shortfalls = functional.rivals
-            overshoots = errors[numbers] - shortfalls
-            shares[numbers] += np.where(overshoots > allowed, overshoots, 0)
-            bar = max(bar, overshoots.max(initial=0))
+    if functional.spots:
+        # The local error of another patch may hide a higher extreme.
+        overshoots = [local_error(adjoints, indicators, spot) - spot.shortfall for spot in functional.spots]
+        if not functional.quantity.uses_gradient:  # for which the kinks between curved cells count as no corners
+            overshoots[0] += ripple_error(adjoints, functional.spots[0])
+        shares[functional.spots[0].patch] += overshoots[0]
+        for spot, overshoot in zip(functional.spots[1:], overshoots[1:], strict=True):
+            shares[spot.patch] += overshoot * (overshoot > allowed)
+        bar = max(bar + overshoots[0], *overshoots)
     bar += (functional.reading.bar or 0.0) + float(np.linalg.norm(adjoints.roundings[columns]))
     return Target(float(bar), allowed, shares, columns)
 

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Ints
+from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.geometry.points import Points
@@ -21,10 +21,12 @@ from ridgepde.symbolic.quantity import Quantity
 
 @dataclass(frozen=True, eq=False)
 class Spot:
-    """Where a quantity is read at a point."""
+    """Where a value is read, or where an extreme lies or may lie."""
 
     patch: int
-    gains: Floats  # (2,): the most that it changes for a unit change of u, and of ∇u
+    point: Floats
+    loads: Floats  # (the patch's functions, c, k): the derivative of the value there
+    shortfall: float = 0.0  # from the extreme
 
 
 @dataclass(eq=False)
@@ -37,31 +39,27 @@ class Functional:
     # The adjoints' data on faces: jumps (c, k), and loads (q, c, k) at the validation points.
     gaps: dict[FaceSpace, Floats] = field(default_factory=dict)
     tractions: dict[FaceSpace, Floats] = field(default_factory=dict)
-    spot: Spot | None = None  # of a value or an extreme
-    rivals: tuple[Ints, Floats] | None = None  # of an extreme: the other patches, and how far each falls short of it
-    is_exact: bool = True  # or else the reading is from a rule that may be too poor for the integrand
+    spots: Sequence[Spot] = ()  # of a value; of an extreme, its own and then the best of each other patch
 
 
 class Lineariser:
-    def __init__(self, system: System, x: Floats, function: Piecewise) -> None:
-        self._system, self._space, self._x = system, system.space, x
+    def __init__(self, system: System, x: Floats, function: Piecewise, accuracy: float) -> None:
+        """`accuracy` is what the quadrature of an integral aims at, relative to its size."""
+        self._system, self._space, self._x, self._accuracy = system, system.space, x, accuracy
         self._field, self._unknowns = function, system.restricted(x)
 
     def __call__(self, quantity: Quantity) -> Functional:
         loads = np.zeros((*self._x.shape, int(np.prod(quantity.shape))))
-        if quantity.kind == "flux":
-            return self._flux(Functional(quantity, Reading(None, 0.0, None, 0.0), loads))
-        if quantity.kind == "value":
-            assert quantity.point is not None
-            part, functional = (
-                self._space.patches[piece_at(self._field, quantity)],
-                Functional(quantity, read(self._field, quantity), loads),
-            )
-            self._add(functional, part, Points.at(quantity.point[None]))
-            return functional
-        if quantity.is_pointwise:
-            return self._extreme(quantity, loads)
-        return self._integral(Functional(quantity, Reading(None, 0.0, None, 0.0), loads))
+        functional = Functional(quantity, Reading(None, 0.0, None, 0.0), loads)
+        if not quantity.is_pointwise:
+            return self._flux(functional) if quantity.kind == "flux" else self._integral(functional)
+        if quantity.point is None:
+            functional.reading, functional.spots = self._extreme(quantity)
+        else:
+            functional.reading = read(self._field, quantity)
+            functional.spots = [self._spot(quantity, piece_at(self._field, quantity), Points.at(quantity.point[None]))]
+        loads[self._space.rows(self._space.patches[functional.spots[0].patch].patch)] = functional.spots[0].loads
+        return functional
 
     def _slopes(self, quantity: Quantity, part: PatchSpace, points: Points) -> tuple[Floats, Floats]:
         """Its values (q, k), and its derivatives (q, 1 + d, c, k) by the jet of u."""
@@ -70,54 +68,48 @@ class Lineariser:
         programs = quantity.program(material), *quantity.slopes(material)
         values, by_value, by_gradient = (program(points.x, points.normals, state) for program in programs)
         slopes = np.concatenate([by_value[..., None], by_gradient], axis=3).transpose(0, 3, 2, 1)
-        return np.nan_to_num(values.reshape(len(points), -1), posinf=0, neginf=0), np.nan_to_num(
-            slopes, posinf=0, neginf=0
-        )
+        return _finite(values.reshape(len(points), -1)), _finite(slopes)
 
-    def _add(self, functional: Functional, part: PatchSpace, points: Points) -> Floats:
-        """Add the derivative of a weighted sum over points, and return the values (q, k) there."""
-        values, slopes = self._slopes(functional.quantity, part, points)
-        tests = part.basis.jets(points) * points.weights[:, None, None]
-        functional.loads[self._space.rows(part.patch)] += np.tensordot(tests, slopes, ((0, 1), (0, 1)))
-        if functional.quantity.is_pointwise:
-            gains = np.array(
-                [np.linalg.norm(part.reshape(-1, values.shape[1]), 2) for part in np.split(slopes[0], [1])]
-            )
-            functional.spot = Spot(self._space.index[part.patch], gains)
-        return values
+    def _sum(self, quantity: Quantity, part: PatchSpace, points: Points) -> tuple[Floats, Floats]:
+        """Its values (q, k), and the derivative (the patch's functions, c, k) of their weighted sum."""
+        values, slopes = self._slopes(quantity, part, points)
+        tests = (part.basis.jets(points) * points.weights[:, None, None]).reshape(-1, part.basis.size)
+        return values, (tests.T @ slopes.reshape(len(tests), -1)).reshape(-1, *slopes.shape[2:])
 
-    def _extreme(self, quantity: Quantity, loads: Floats) -> Functional:
+    def _spot(self, quantity: Quantity, number: int, point: Points, shortfall: float = 0.0) -> Spot:
+        return Spot(number, point.base[0], self._sum(quantity, self._space.patches[number], point)[1], shortfall)
+
+    def _extreme(self, quantity: Quantity) -> tuple[Reading, list[Spot]]:
         numbers, values, x, normals = peaks(self._field, quantity)
-
-        def at(k: int) -> tuple[PatchSpace, Points]:
-            return self._space.patches[numbers[k]], replace(
-                Points.at(x[k, None]), normals=None if normals is None else normals[k, None]
-            )
-
         if not np.isfinite(values[0]):
             read(self._field, quantity)  # which names the fault
-        reading = Reading(values[0], 0.0, x[0], float(np.abs(values[np.isfinite(values)]).mean()))
-        functional = Functional(quantity, reading, loads)
-        self._add(functional, *at(0))
-        functional.rivals = numbers[1:], np.abs(values[1:] - values[0])
-        return functional
+        points, is_finite = replace(Points.at(x), normals=normals), np.isfinite(values)
+        spots = [
+            self._spot(quantity, int(numbers[k]), points[k : k + 1], abs(values[k] - values[0]))
+            for k in np.flatnonzero(is_finite).tolist()
+        ]
+        return Reading(values[0], 0.0, x[0], float(np.abs(values[is_finite]).mean())), spots
 
     def _integral(self, functional: Functional) -> Functional:
         quantity = functional.quantity
         # Rules from moments have nodes outside the domain, so they serve only an integrand that is affine in u.
-        functional.is_exact = is_affine = all(
+        is_affine = all(
             not program.uses & ~graph.STATE and all(slope.constant is not None for slope in quantity.slopes(material))
             for material, program in enumerate(quantity.programs)
         )
-        total, squares, measure = 0.0, 0.0, 0.0
+        total, squares, measure = np.zeros(1), 0.0, 0.0
         for part, points, share in self._rules(quantity, is_affine):
             points = replace(points, weights=share * points.weights)
-            values = self._add(functional, part, points)
+            values, loads = self._sum(quantity, part, points)
+            functional.loads[self._space.rows(part.patch)] += loads
             total, squares = total + points.weights @ values, squares + points.weights @ (values**2).sum(axis=1)
             measure += points.weights.sum()
         scale = 1 / measure if quantity.kind == "mean" else 1.0
         value, magnitude = np.reshape(scale * total, quantity.shape), scale * np.sqrt(abs(squares) * measure)
-        functional.reading, functional.loads = Reading(value, 0.0, None, float(magnitude)), scale * functional.loads
+        functional.loads *= scale
+        functional.reading = Reading(value, 0.0, None, float(magnitude))
+        if not is_affine:  # which may peak, jump or oscillate between the rule's points
+            functional.reading = read(self._field, quantity, self._accuracy)
 
         # The adjoint is loaded on the tag, or through a derivative on the rim of the region.
         if quantity.tag is not None:
@@ -130,7 +122,8 @@ class Lineariser:
                 for side, part in enumerate(face.sides if face.face.is_wall else ()):
                     if is_chosen[part.patch.zone]:
                         points = self._facing(face, side)
-                        load = np.einsum("qa,qack->qck", points.normals, self._slopes(quantity, part, points)[1][:, 1:])
+                        slopes = self._slopes(quantity, part, points)[1][:, 1:]
+                        load = np.einsum("qa,qack->qck", np.asarray(points.normals), slopes)
                         functional.tractions[face] = functional.tractions.get(face, 0) + scale * load
         return functional
 
@@ -183,3 +176,7 @@ class Lineariser:
         magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
         functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)
         return functional
+
+
+def _finite(values: Floats) -> Floats:
+    return np.where(np.isfinite(values), values, 0)

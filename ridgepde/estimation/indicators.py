@@ -26,6 +26,7 @@ ALIGNED = 0.5
 CHANGE_SHARE = 0.25
 # A jump makes the solution too soft, and a mismatch of fluxes too stiff.
 SIGNS = np.array([[-1.0], [1.0]])
+WEIGHTS = np.array([[1.0], [1.0]])
 TINY = 1e-300
 
 
@@ -49,6 +50,7 @@ class Indicators:
         signed = SIGNS * energies[:, :, PAIRED] * np.sqrt(scales[:, :1] * scales)[:, None]
         signed[..., NORMS] = SIGNS * most[..., NORMS]  # whose loads only resemble the error
         terms = np.maximum(np.abs(signed), ALIGNED * most)
+        terms *= WEIGHTS
         # Terms of opposite signs can only cancel, so the larger of the two sums is a bound.
         sums = np.maximum((terms * (signed > 0)).sum(axis=(0, 1)), (terms * (signed <= 0)).sum(axis=(0, 1)))
         products = terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY) + residuals.quadrature

@@ -18,8 +18,11 @@ from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.formulations.galerkin.volume import VolumeBlock
+from ridgepde.geometry.points import Points
+from ridgepde.patches.bending import gauss_points
 
 UNLIMITED = np.array([np.inf])
+NEAREST = 8  # facets
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +39,12 @@ class Residuals:
 
     # (patches, 2, 3, columns): of jumps and of fluxes; in the space, in that of one degree less, and paired with u's
     energies: Floats
-    # (patches, 3): the squared L² error that the solution's residuals cause nearby; the largest of u, and of ∇u
-    nearby: Floats
+    nearby: Floats  # (patches, 2): the squared L² error that the solution's residuals cause nearby, and the largest
     quadrature: Floats  # (patches, columns): what richer rules would add to each adjoint's quantity
+
+    @classmethod
+    def zero(cls, count: int, columns: int) -> Residuals:
+        return cls(np.zeros((count, 2, 3, columns)), np.zeros((count, 2)), np.zeros((count, columns)))
 
 
 class Validator:
@@ -49,15 +55,15 @@ class Validator:
 
     def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
         """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
-        space, count, columns = system.space, len(system.space.patches), x.shape[2]
-        result = Residuals(np.zeros((count, 2, 3, columns)), np.zeros((count, 3)), np.zeros((count, columns)))
+        space, columns = system.space, x.shape[2]
+        result = Residuals.zero(len(space.patches), columns)
         own = np.split(np.dstack([x, lower]), space.starts[1:-1])
         series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
         kept, self._faces = {} if space.zoning.is_nonlinear else self._faces, {}
         for face in space.faces:
             numbers = [space.index[side.patch] for side in face.sides]
             springs = self._faces[face] = kept.get(face) or _Springs(
-                face, [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
+                face, face.validation_points, [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
             )
             springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
         for k, part in enumerate(space.patches):
@@ -66,19 +72,42 @@ class Validator:
         return result
 
 
+def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
+    """The largest error of u that the wall's facets beside a point cause. The validation points may miss those."""
+    part, result = system.space.patches[patch], Residuals.zero(1, 1)
+    own = x[system.space.rows(part.patch)]
+    for face in system.space.faces:
+        if face.sides != (part,) or len(pieces := face.face.pieces) <= NEAREST:
+            continue
+        distances = np.linalg.norm(pieces.simplices - point, axis=2).min(axis=1)
+        sizes = np.linalg.norm(pieces.edges, axis=2).max(axis=1)
+        nearest = np.argsort(distances, kind="stable")[:NEAREST]
+        if len(nearest := nearest[distances[nearest] < sizes[nearest]]):
+            points = gauss_points(pieces[nearest], np.full(len(nearest), 3))
+            lengths = THIN_SHARE * sizes[nearest].repeat(len(points) // len(nearest))
+            springs = _Springs(face, points, [system.volumes[patch]], [own], lengths)
+            springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None)
+    return float(result.nearby[0, 1])
+
+
 class _Springs:
-    def __init__(self, face: FaceSpace, volumes: list[VolumeBlock], states: list[Floats]) -> None:
-        self._face, points, zoning = face, face.validation_points, face.zoning
+    def __init__(
+        self, face: FaceSpace, points: Points, volumes: list[VolumeBlock], states: list[Floats], most: Floats = UNLIMITED
+    ) -> None:
+        """`most` limits the length that a side resolves."""
+        self._face, self._points, zoning = face, points, face.zoning
         self._forms = [side.form(points, state) for side, state in zip(face.sides, states, strict=True)]
-        self._springs = []
+        self._springs, normals = [], np.asarray(points.normals)
         for side, form, volume in zip(face.sides, self._forms, volumes, strict=True):
-            limits = UNLIMITED
+            limits = most
             for corner in side.span.corners:  # a singular flux is not square-integrable
                 limits = np.minimum(limits, np.sqrt((points.seen_from(corner.ends[0]) ** 2).sum(axis=1)) + 1e-200)
             matrix = side.patch.box.matrix
-            self._springs.append(spring(points.normals, form.factors, matrix, volume.thinnest, side.degree, limits))
+            self._springs.append(spring(normals, form.factors, matrix, volume.thinnest, side.degree, limits))
         self._data: Floats | None = None  # (2, q, c): what the law adds to the mismatches
-        self._load = self._resistance = self._misweighed = None
+        self._load: Floats | None = None
+        self._resistance: Floats | None = None
+        self._misweighed: Floats | None = None
         self._stiffnesses = np.empty((len(face.sides), 2, len(points), zoning.components))
         if len(face.sides) == 1:
             self._set_wall(states[0])
@@ -90,7 +119,7 @@ class _Springs:
         condition = face.zoning.conditions[face.face.label]
         self._stiffnesses[0, JUMP] = np.outer(1 / compliance, condition.fixed)
         if any(not program.is_zero for program in face.programs):
-            site = face.sides[0].site(face.validation_points, state)
+            site = face.sides[0].site(self._points, state)
             load, factors = affine(condition.load, site, BOUNDARY)
             self._set_data(-values(condition.value, site, BOUNDARY), -load, state)
             if factors.any():
@@ -103,7 +132,7 @@ class _Springs:
         series = first + second
         parallel = first * (second / series)
         if face.face.label >= 0:
-            site = face.sides[0].site(face.validation_points, state)
+            site = face.sides[0].site(self._points, state)
             gap, flux_gap, resistance = (values(program, site, INTERFACES) for program in face.programs)
             self._set_data(gap, flux_gap, state)
             self._resistance, series = resistance[:, None, None], series + resistance
@@ -114,7 +143,7 @@ class _Springs:
             self._stiffnesses[0, kind] = (weight - seconds)[:, None]
 
     def _set_data(self, gap: Floats, flux_gap: Floats, state: Floats) -> None:
-        face, points = self._face, self._face.validation_points
+        face, points = self._face, self._points
         self._data = np.empty(self._stiffnesses.shape[1:])
         self._data[JUMP], self._data[FLUX] = gap, flux_gap
         program, key = (face.programs[1], BOUNDARY if len(face.sides) == 1 else INTERFACES)
@@ -125,16 +154,13 @@ class _Springs:
             self._misweighed = np.abs(checked - fitted)
 
     def add_to(self, result: Residuals, numbers: list[int], series: list[Floats], data: AdjointData | None) -> None:
-        points, (count, columns) = (
-            self._face.validation_points,
-            (self._stiffnesses.shape[3], result.quadrature.shape[1]),
-        )
+        points, count, columns = self._points, self._stiffnesses.shape[3], result.quadrature.shape[1]
         sums = np.zeros((2, len(points), count, 2 * columns))
         for k, (side, form) in enumerate(zip(self._face.sides, self._forms, strict=True)):
             jets = (side.span.terms(points).reshape(-1, len(series[k])) @ series[k]).reshape(
                 len(points), -1, *sums.shape[2:]
             )
-            add_traces(jets, points.normals, form.factors, form.constant, 1.0 - 2 * k, columns, sums)
+            add_traces(jets, np.asarray(points.normals), form.factors, form.constant, 1.0 - 2 * k, columns, sums)
             if k == 0 and self._resistance is not None:
                 sums[JUMP] += self._resistance * sums[FLUX]
         if self._load is not None:
@@ -175,7 +201,4 @@ def _add_oscillation(result: Residuals, k: int, part: PatchSpace, volume: Volume
     if not part.span.corners and not part.law.has_constant_flux:
         densities += misfits[:, 1:].sum(axis=(1, 2)) * compliance / length
     result.energies[k, FLUX, :PAIRED, 0] += densities.sum()
-    squares = densities * length * compliance
-    result.nearby[k, 0] += squares.sum()
-    error = np.sqrt(squares.sum() / basis.volume)
-    result.nearby[k, 1:] = np.maximum(result.nearby[k, 1:], [error, error / length.max()])
+    result.nearby[k, 0] += densities @ (length * compliance)

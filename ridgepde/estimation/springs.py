@@ -79,10 +79,10 @@ def add_traces(
 def add_energies(
     sums: Floats, stiffnesses: Floats, weights: Floats, own: Floats, energies: Floats, nearby: Floats
 ) -> None:
-    """Add one side's share of the mismatches' energies (2, 3, columns), as `Residuals` holds them, and what they mean for u nearby.
+    """Add one side's share of the mismatches' energies (2, 3, columns), as `Residuals` holds them.
 
-    `stiffnesses` (2, q, c) turn their squares into that share, and `own` is the side's spring. `nearby` (3,) takes
-    the squared L² error, and the largest errors of u and of ∇u.
+    `stiffnesses` (2, q, c) turn their squares into that share, and `own` is the side's spring. `nearby` (2,) takes
+    what they mean for u: its squared L² error, and its largest.
     """
     columns = energies.shape[2]
     for q in range(len(weights)):
@@ -97,4 +97,4 @@ def add_energies(
                     energies[kind, PAIRED, k] += weights[q] * stiffness * mismatches[0] * mismatches[k]
         error = np.sqrt(density * own[1, q])
         nearby[0] += weights[q] * error**2 * own[0, q] / 2
-        nearby[1], nearby[2] = max(nearby[1], error), max(nearby[2], error / own[0, q])
+        nearby[1] = max(nearby[1], error)

@@ -5,12 +5,13 @@ from __future__ import annotations
 from functools import cache
 
 import numpy as np
-from numba import njit
+from numba import njit, types
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.geometry.mesh import lattice
 
 BLOCK = 256  # points whose tables stay in the processor's cache
+ROWS = types.Array(types.float64, 2, "A", readonly=True)  # of any layout, so that one compilation serves all
 
 
 @cache
@@ -23,18 +24,30 @@ def powers(dimension: int, degree: int) -> Ints:
 def values(points: Floats, degree: int) -> Floats:
     """(q, n) at reference points (q, d)."""
     dimension = points.shape[1]
-    return _jets(np.ascontiguousarray(points), np.zeros((dimension, 0)), powers(dimension, degree), degree)[:, 0]
+    return jets(np.zeros_like(points), points, np.zeros(dimension), np.eye(dimension), degree)[:, 0]
 
 
-def jets(points: Floats, matrix: Floats, degree: int) -> Floats:
-    """Values and gradients (q, 1 + d, n) at reference points (q, d), which are `matrix` times physical ones."""
-    return _jets(np.ascontiguousarray(points), np.ascontiguousarray(matrix), powers(len(matrix), degree), degree)
+def jets(base: Floats, offset: Floats, centre: Floats, matrix: Floats, degree: int) -> Floats:
+    """Values and gradients (q, 1 + d, n) at base + offset (q, d), which `matrix` takes from the centre to the box."""
+    return _jets(reference(base, offset, centre, matrix), matrix, powers(len(matrix), degree), degree)
+
+
+@njit(types.float64[:, ::1](ROWS, ROWS, types.Array(types.float64, 1, "A", readonly=True), ROWS), cache=True)
+def reference(base: Floats, offset: Floats, centre: Floats, matrix: Floats) -> Floats:
+    """The coordinates (k, q) of points along the rows (k, d) of a box's matrix."""
+    out = np.zeros((len(matrix), len(base)))
+    for b in range(len(centre)):
+        for q in range(len(base)):
+            arm = base[q, b] - centre[b] + offset[q, b]
+            for a in range(len(matrix)):
+                out[a, q] += matrix[a, b] * arm
+    return out
 
 
 def moments(points: Floats, weights: Floats, degree: int, is_primitive: bool = False) -> Floats:
-    """Sums (k, n) over points (q, d) with weights (k, q); of the primitives along the first axis, if asked."""
-    table = powers(points.shape[1], degree)
-    return _moments(np.ascontiguousarray(points.T), np.ascontiguousarray(weights), table, degree, is_primitive)
+    """Sums (k, n) over `reference` points with weights (k, q); of the primitives along the first axis, if asked."""
+    table = powers(len(points), degree)
+    return _moments(points, np.ascontiguousarray(weights), table, degree, is_primitive)
 
 
 @cache
@@ -68,22 +81,26 @@ def second_derivatives(dimension: int, degree: int) -> Floats:
 
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _jets(points: Floats, matrix: Floats, indices: Ints, degree: int) -> Floats:
-    d, count = points.shape[1], len(indices)
-    out = np.empty((len(points), 1 + matrix.shape[1], count))
+    (d, total), count = points.shape, len(indices)
+    out = np.empty((total, 1 + d, count))
     value, slope, along = np.ones((3, degree + 2)), np.zeros((3, degree + 2)), np.empty((3, count))
-    for q in range(len(points)):
+    inverses, table = 1 / np.arange(1.0, degree + 2), np.zeros((count, 3), np.uint64)
+    for n in range(count):
         for a in range(d):
-            value[a, 1], slope[a, 1] = points[q, a], 1.0
+            table[n, a] = indices[n, a]
+    for q in range(total):
+        for a in range(d):
+            value[a, 1], slope[a, 1] = points[a, q], 1.0
             for k in range(1, degree):
-                value[a, k + 1] = ((2 * k + 1) * points[q, a] * value[a, k] - k * value[a, k - 1]) / (k + 1)
+                value[a, k + 1] = ((2 * k + 1) * points[a, q] * value[a, k] - k * value[a, k - 1]) * inverses[k]
                 slope[a, k + 1] = slope[a, k - 1] + (2 * k + 1) * value[a, k]
         for n in range(count):
-            i, j, k = indices[n, 0], indices[n, 1] if d > 1 else 0, indices[n, 2] if d > 2 else 0
+            i, j, k = table[n, 0], table[n, 1], table[n, 2]
             x, y, z = value[0, i], value[1, j], value[2, k]
             out[q, 0, n] = x * y * z
             along[0, n], along[1, n], along[2, n] = slope[0, i] * y * z, x * slope[1, j] * z, x * y * slope[2, k]
-        for b in range(matrix.shape[1]):
-            first, second, third = matrix[0, b], matrix[1, b], matrix[2, b] if d > 2 else 0.0
+        for b in range(d):
+            first, second, third = matrix[0, b], matrix[1, b] if d > 1 else 0.0, matrix[2, b] if d > 2 else 0.0
             for n in range(count):
                 out[q, 1 + b, n] = first * along[0, n] + second * along[1, n] + third * along[2, n]
     return out

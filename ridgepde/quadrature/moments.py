@@ -55,7 +55,7 @@ def volume_moments(patch: CutPatch, degree: int) -> Floats:
     box = patch.box
     parts = [
         legendre.moments(
-            points.seen_from(box.centre) @ box.matrix.T,
+            legendre.reference(points.base, points.offset, box.centre, box.matrix),
             (points.weights * (points.normals @ box.edges[0]))[None],
             degree,
             is_primitive=True,
@@ -91,7 +91,8 @@ def face_rule(face: CutFace, degree: int, may_be_gauss: bool) -> FaceRule:
     parts = []
     for points in _exact_points(pieces, degree):
         weights = points.weights * (np.ones((1, 1)) if is_flat else np.c_[np.ones(len(points)), points.normals].T)
-        parts.append(legendre.moments(points.seen_from(box.centre) @ box.matrix[:count].T, weights, degree))
+        local = legendre.reference(points.base, points.offset, box.centre, box.matrix[:count])
+        parts.append(legendre.moments(local, weights, degree))
     weights = np.sum(parts, axis=0) @ to_weights
     offsets = nodes @ box.edges[:count]
     points = Points(np.broadcast_to(box.centre, offsets.shape), offsets, weights[0])

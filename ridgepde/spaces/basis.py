@@ -48,7 +48,7 @@ class Span:
     def terms(self, points: Points) -> Floats:
         """Values and gradients (q, 1 + d, terms) of the series' terms, and then of the corner functions."""
         box = self.patch.box
-        jets = legendre.jets(points.seen_from(box.centre) @ box.matrix.T, box.matrix, self.modes.series_degree)
+        jets = legendre.jets(points.base, points.offset, box.centre, box.matrix, self.modes.series_degree)
         if not self.corner_functions:
             return jets
         picks = np.broadcast_to(np.eye(jets.shape[1]), (len(points), *2 * jets.shape[1:2]))

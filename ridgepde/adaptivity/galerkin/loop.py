@@ -52,6 +52,8 @@ STALL_STEPS, STALL_GROWTH = 8, 4.0
 SINGULAR = 1e8
 # `space.resolution` M gives modes of this much higher a degree.
 FIXED_SURPLUS = 2
+# The quadrature of a reported integral aims at this share of the tolerance.
+QUADRATURE_SHARE = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,6 +96,7 @@ class GalerkinRun:
         self._options, self._guess, self._quantities, self._progress = options, guess, quantities, progress
         self._team, self._zoning = world(), (zoning := Zoning.of(law))
         self._tolerance = options.tolerance or DEFAULT_TOLERANCE[zoning.mesh.dimension]
+        self._accuracy = QUADRATURE_SHARE * min([self._tolerance, *(q.tolerance or inf for q in quantities)])
         self._limit, self._max_seconds = options.max_unknowns or DEFAULT_MAX_UNKNOWNS, options.max_seconds or inf
         self._partition = partition = partition_of(zoning)
         self._most_patches = self._limit // self._size(LOWEST_DEGREE) + 1
@@ -165,7 +168,7 @@ class GalerkinRun:
             x = system.solve(system.load[..., None])[..., 0]
         with system:
             field = self._fields(system, x)
-            linearised, functionals, infinite = Lineariser(system, x, field), [], {}
+            linearised, functionals, infinite = Lineariser(system, x, field, self._accuracy), [], {}
             for quantity in self._quantities:
                 functional = linearised(quantity)
                 if (reading := self._unbounded(field, quantity, functional.reading.point)) is not None:

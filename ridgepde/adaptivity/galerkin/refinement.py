@@ -20,9 +20,12 @@ from ridgepde.spaces.basis import PatchBasis
 LEFT, AIM = 0.35, 0.8
 # The marked patches hold between these shares of an error (Dörfler, 1996).
 LEAST_MARKED, MOST_MARKED = 0.3, 0.85
-# The degree is raised where each one has cut the error to this share or less.
+# The degree is raised where the last one has cut the residuals' energy to this share, by dimension and for a system.
 SMOOTH = {(2, False): 0.55, (2, True): 0.55, (3, False): 0.7, (3, True): 0.15}
-SINGULAR, UNSEEN, LEVELS, KEEP = 0.5, 0.9, 0.3, 1
+# Beside a singular edge the gain does not last, so it must be this share of that.
+SINGULAR = 0.5
+# Where the last degree left more than this share, the modes have not seen the trouble, and long axes are cut too.
+UNSEEN = 0.9
 # A cut toward a singular edge or a layer leaves this share of the width beside it.
 GRADING = 0.25
 # A patch is cut across every axis that holds this share of its worst one's error.
@@ -33,21 +36,22 @@ FINEST = 1e-11
 LOWEST_DEGREE, HIGHEST_DEGREE = 3, {2: 10, 3: 8}
 
 
+# The first degree is the tolerance's digits plus this, and may rise by so much; by dimension and for a system.
+FIRST_SURPLUS = {(2, False): 2, (2, True): 2, (3, False): 1, (3, True): 0}
+MOST_RISE = {(2, False): 4, (2, True): 4, (3, False): 3, (3, True): 1}
+LEAST_FIRST={(2, False): 4, (2, True): 4, (3, False): 4, (3, True): 4}
+KEEP=1
+LEVELS=0.3
+
+
 def first_degree(dimension: int, components: int, tolerance: float) -> int:
-    digits = -log10(tolerance)
-    return int(
-        np.clip(round(digits + (2 if dimension == 2 else 1 - (components > 1))), FIRST, 8 if dimension == 2 else 7)
-    )
-
-
-FIRST = 4
+    degree = round(FIRST_SURPLUS[dimension, components > 1] - log10(tolerance))
+    return int(np.clip(degree, LEAST_FIRST[dimension, components > 1], 10 - dimension))
 
 
 def most_degree(dimension: int, components: int, tolerance: float) -> int:
-    return min(
-        first_degree(dimension, components, tolerance) + (4 if dimension == 2 else 3 if components == 1 else 1),
-        HIGHEST_DEGREE[dimension],
-    )
+    degree = first_degree(dimension, components, tolerance) + MOST_RISE[dimension, components > 1]
+    return min(degree, HIGHEST_DEGREE[dimension])
 
 
 class Refiner:
@@ -67,10 +71,11 @@ class Refiner:
                 urgency = np.maximum(urgency, shares * np.count_nonzero(shares))
                 weights[:, target.columns] += shares[:, None] / len(target.columns)
         weights[:, 0] = weights.sum(axis=1)
-        degrees, parents, size = {part.patch: part.degree for part in space.patches}, {}, space.size
+        degrees, size = {part.patch: part.degree for part in space.patches}, space.size
+        parents: dict[CutPatch, CutPatch] = {}
         for k in np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]:
             part, rows = space.patches[k], space.rows(space.patches[k].patch)
-            if size + 2**part.patch.mesh.dimension * part.span.size * self._components > most_unknowns:
+            if size + 2**part.patch.mesh.dimension * part.unknowns > most_unknowns:
                 break
             columns = weights[k] / weights[k].sum()
             scaled = np.sqrt(columns) / np.maximum(assessment.indicators.errors[k], 1e-300)
@@ -83,7 +88,7 @@ class Refiner:
                 degrees |= refined
                 parents |= dict.fromkeys(refined, part.patch)
                 counts = [comb(degree + part.patch.mesh.dimension, degree) for degree in refined.values()]
-                size += (sum(counts) - len(part.span.modes.powers)) * self._components
+                size += (sum(counts) - len(part.span.modes.powers)) * part.unknowns // part.span.size
         return {patch: degrees[patch] for patch in self._partition}, parents
 
     def _refined(

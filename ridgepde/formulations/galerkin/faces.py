@@ -19,7 +19,7 @@ from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock, is_sy
 
 BOUNDARY, INTERFACES = ("boundary",), ("interfaces",)
 # The margin on the least penalty.
-PENALTY = 1.1
+PENALTY = 2.0
 # This much of a plain penalty, in units of diffusion over depth, holds the jumps that no flux sees.
 PLAIN_PENALTY = 0.5
 
