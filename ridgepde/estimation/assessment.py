@@ -13,7 +13,7 @@ from ridgepde.estimation.allowances import allowance
 from ridgepde.estimation.functionals import Functional
 from ridgepde.estimation.indicators import Indicators
 from ridgepde.estimation.level import level_of
-from ridgepde.estimation.pointwise import local_error, ripple_error
+from ridgepde.estimation.pointwise import blame, local_errors
 from ridgepde.estimation.residuals import Residuals, Validator
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.solution.readings import Reading
@@ -23,6 +23,8 @@ from ridgepde.symbolic.quantity import Quantity
 FLAT = 1e-12
 # An operator that may resonate is not believed until its response to a random load changes by less than this.
 UNSETTLED = 0.3
+# The springs of the residuals are a model, whose sums have fallen short of true errors by up to a seventh.
+MARGIN = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,25 +99,23 @@ def _norm_target(adjoints: Adjoints, indicators: Indicators, residuals: Residual
     column = NORMS.start + int(indicators.products[:, NORMS].sum(axis=0).argmax())
     products = indicators.products[:, column]
     noises = np.array([part.basis.noise(x[space.rows(part.patch)]) for part in space.patches])
-    squares = products * products.sum() + residuals.nearby[:, 0] + noises * space.volumes
+    squares = products * products.sum() + MARGIN**2 * residuals.nearby[:, 0] + noises * space.volumes
     error = float(np.sqrt(squares.sum()))
     return Target(error, allowed, squares / (error or 1), [column])
 
 
 def _quantity_target(adjoints: Adjoints, indicators: Indicators, functional: Functional, allowed: float) -> Target:
     columns = adjoints.columns[functional]
-    bars = indicators.products[:, columns].sum(axis=0)
+    products = MARGIN * indicators.products[:, columns]
+    bars = products.sum(axis=0)
     bar = float(np.linalg.norm(bars))
-    shares = indicators.products[:, columns] @ bars / (bar or 1)
+    shares = products @ bars / (bar or 1)
     if functional.spots:
         # The local error of another patch may hide a higher extreme.
-        overshoots = [local_error(adjoints, indicators, spot) - spot.shortfall for spot in functional.spots]
-        if not functional.quantity.uses_gradient:  # for which the kinks between curved cells count as no corners
-            overshoots[0] += ripple_error(adjoints, functional.spots[0])
-        shares[functional.spots[0].patch] += overshoots[0]
-        for spot, overshoot in zip(functional.spots[1:], overshoots[1:], strict=True):
-            shares[spot.patch] += overshoot * (overshoot > allowed)
-        bar = max(bar + overshoots[0], *overshoots)
+        overshoots = local_errors(adjoints, indicators, functional) - [spot.shortfall for spot in functional.spots]
+        shares += overshoots[0] * blame(adjoints.system, indicators, functional.spots[0].patch)
+        shares[[spot.patch for spot in functional.spots[1:]]] += np.where(overshoots > allowed, overshoots, 0)[1:]
+        bar = max(bar + overshoots[0], overshoots.max())
     bar += (functional.reading.bar or 0.0) + float(np.linalg.norm(adjoints.roundings[columns]))
     return Target(float(bar), allowed, shares, columns)
 

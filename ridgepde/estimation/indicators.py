@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.adjoints import NORMS, Adjoints
+from ridgepde.estimation.adjoints import NORMS, PRIMAL, Adjoints
 from ridgepde.estimation.residuals import Residuals
 from ridgepde.estimation.springs import LOWER, NOW, PAIRED
 
@@ -26,7 +26,6 @@ ALIGNED = 0.5
 CHANGE_SHARE = 0.25
 # A jump makes the solution too soft, and a mismatch of fluxes too stiff.
 SIGNS = np.array([[-1.0], [1.0]])
-WEIGHTS = np.array([[1.0], [1.0]])
 TINY = 1e-300
 
 
@@ -36,7 +35,8 @@ class Indicators:
 
     errors: Floats  # in energy
     products: Floats  # each patch's part of the error of each column's quantity
-    falls: Floats  # the share of the residuals' energy that the top degree has left
+    falls: Floats  # (patches,): the share of the energy of u's residuals that the top degree has left
+    peaks: Floats  # (patches,): the largest error of u that the residuals cause on a face
 
     @classmethod
     def of(cls, adjoints: Adjoints, residuals: Residuals) -> Indicators:
@@ -50,13 +50,14 @@ class Indicators:
         signed = SIGNS * energies[:, :, PAIRED] * np.sqrt(scales[:, :1] * scales)[:, None]
         signed[..., NORMS] = SIGNS * most[..., NORMS]  # whose loads only resemble the error
         terms = np.maximum(np.abs(signed), ALIGNED * most)
-        terms *= WEIGHTS
         # Terms of opposite signs can only cancel, so the larger of the two sums is a bound.
         sums = np.maximum((terms * (signed > 0)).sum(axis=(0, 1)), (terms * (signed <= 0)).sum(axis=(0, 1)))
         products = terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY) + residuals.quadrature
         changes = np.abs(np.tensordot(adjoints.changes[..., 0], adjoints.loads, 2))
         products *= np.maximum(CHANGE_SHARE * changes, products.sum(axis=0)) / (products.sum(axis=0) + TINY)
-        return cls(np.sqrt(scales * now), products, now / np.maximum(before, now + TINY))
+        return cls(
+            np.sqrt(scales * now), products, (now / np.maximum(before, now + TINY))[:, PRIMAL], residuals.nearby[:, 1]
+        )
 
 
 def _change_energies(adjoints: Adjoints) -> Floats:

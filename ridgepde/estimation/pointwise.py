@@ -4,25 +4,46 @@ from __future__ import annotations
 
 import numpy as np
 
+from ridgepde.arrays import Floats
 from ridgepde.estimation.adjoints import PRIMAL, Adjoints
-from ridgepde.estimation.functionals import Spot
+from ridgepde.estimation.functionals import Functional
 from ridgepde.estimation.indicators import Indicators
 from ridgepde.estimation.residuals import ripple
+from ridgepde.formulations.galerkin.system import System
 
 # The error lies in the modes that come next, with unknown signs. This many standard deviations cover it.
 DEVIATIONS = 2.5
+# By the maximum principle, u's own error is near its largest on the patch's faces. This covers their sampling.
+PEAK_MARGIN = 3.0
+# This share of a local error is blamed on the patches around, or else refinement would chase a neighbour's error.
+SHARED = 0.6
 
 
-def local_error(adjoints: Adjoints, indicators: Indicators, spot: Spot) -> float:
-    block, count = adjoints.system.volumes[spot.patch], spot.loads.shape[1]
-    # What each mode gives there for a unit of energy. Twice the top degree's number, which may vanish by parity.
-    responses = block.inverse_root @ block.restricted(spot.loads.reshape(-1, spot.loads.shape[2]))
-    last = responses[max(2 * block.lower - len(responses), count) :]
-    return float(DEVIATIONS * np.sqrt((last**2).sum() / len(last)) * indicators.errors[spot.patch, PRIMAL])
+def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functional) -> Floats:
+    """At each of its spots."""
+    system, errors = adjoints.system, []
+    for spot in functional.spots:
+        block, count = system.volumes[spot.patch], spot.loads.shape[1]
+        # What each mode gives there for a unit of energy. Twice the top degree's number, which may vanish by parity.
+        responses = block.inverse_root @ block.restricted(spot.loads.reshape(-1, spot.loads.shape[2]))
+        last = responses[max(2 * block.lower - len(responses), count) :]
+        error = DEVIATIONS * np.sqrt((last**2).sum() / len(last)) * indicators.errors[spot.patch, PRIMAL]
+        if not functional.quantity.uses_gradient:  # for which the kinks between curved cells count as no corners
+            gain = np.linalg.norm(spot.loads[0]) / abs(block.part.basis.constant) / np.sqrt(spot.loads.shape[2])
+            if block.part.law.form is not None:
+                error = min(error, PEAK_MARGIN * gain * indicators.peaks[spot.patch])
+            if spot is functional.spots[0]:
+                error += gain * ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point)
+        errors.append(error)
+    return np.array(errors)
 
 
-def ripple_error(adjoints: Adjoints, spot: Spot) -> float:
-    """What the facets beside a value of u add, on a scale too small for the patch's modes."""
-    system = adjoints.system
-    gain = np.linalg.norm(spot.loads[0], 2) / system.space.patches[spot.patch].basis.constant
-    return float(abs(gain) * ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point))
+def blame(system: System, indicators: Indicators, number: int) -> Floats:
+    """The shares (patches,) of a local error: its patch's, and those of neighbours whose errors it takes up."""
+    space, shares = system.space, np.zeros(len(system.volumes))
+    near = list({space.index[side] for face in space.patches[number].patch.faces for side in face.sides})
+    diffusions = np.array([system.volumes[k].diffusion.min() for k in near])
+    shares[near] = indicators.errors[near, PRIMAL] ** 2 / (diffusions * space.volumes[near])
+    shares *= SHARED / (shares.sum() or 1)
+    shares[number] += 1 - SHARED
+    return shares

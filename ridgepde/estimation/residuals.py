@@ -92,7 +92,12 @@ def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
 
 class _Springs:
     def __init__(
-        self, face: FaceSpace, points: Points, volumes: list[VolumeBlock], states: list[Floats], most: Floats = UNLIMITED
+        self,
+        face: FaceSpace,
+        points: Points,
+        volumes: list[VolumeBlock],
+        states: list[Floats],
+        most: Floats = UNLIMITED,
     ) -> None:
         """`most` limits the length that a side resolves."""
         self._face, self._points, zoning = face, points, face.zoning

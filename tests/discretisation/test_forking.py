@@ -21,7 +21,12 @@ PROBLEMS = {
     "varying": lambda: rp.Poisson(SQUARE, diffusion="1 + x", **SMOOTH),
     "nonlinear": lambda: rp.Poisson(SQUARE, diffusion="4 + u", **SMOOTH),
     "system": lambda: rp.Elasticity(
-        SQUARE, young=1, poisson=0.3, plane="strain", formulation="least-squares", **SMOOTH | {"exact": ["sin(x + y)", "x*y"]}
+        SQUARE,
+        young=1,
+        poisson=0.3,
+        plane="strain",
+        formulation="least-squares",
+        **SMOOTH | {"exact": ["sin(x + y)", "x*y"]},
     ),
 }
 

@@ -19,9 +19,9 @@ from ridgepde.spaces.basis import PatchBasis
 # Refining a patch is expected to leave this share of its error, and the aim is this share of the allowance.
 LEFT, AIM = 0.35, 0.8
 # The marked patches hold between these shares of an error (Dörfler, 1996).
-LEAST_MARKED, MOST_MARKED = 0.3, 0.85
+LEAST_MARKED, MOST_MARKED = 0.3, 0.8
 # The degree is raised where the last one has cut the residuals' energy to this share, by dimension and for a system.
-SMOOTH = {(2, False): 0.55, (2, True): 0.55, (3, False): 0.7, (3, True): 0.15}
+SMOOTH = {(2, False): 0.55, (2, True): 0.55, (3, False): 0.7, (3, True): 0.5}
 # Beside a singular edge the gain does not last, so it must be this share of that.
 SINGULAR = 0.5
 # Where the last degree left more than this share, the modes have not seen the trouble, and long axes are cut too.
@@ -36,17 +36,14 @@ FINEST = 1e-11
 LOWEST_DEGREE, HIGHEST_DEGREE = 3, {2: 10, 3: 8}
 
 
-# The first degree is the tolerance's digits plus this, and may rise by so much; by dimension and for a system.
-FIRST_SURPLUS = {(2, False): 2, (2, True): 2, (3, False): 1, (3, True): 0}
-MOST_RISE = {(2, False): 4, (2, True): 4, (3, False): 3, (3, True): 1}
-LEAST_FIRST={(2, False): 4, (2, True): 4, (3, False): 4, (3, True): 4}
-KEEP=1
-LEVELS=0.3
+# By dimension and for a system: the first degree is the tolerance's digits plus this, and may rise by so much.
+FIRST_SURPLUS = {(2, False): 4, (2, True): 4, (3, False): 2, (3, True): 1}
+MOST_RISE = {(2, False): 3, (2, True): 3, (3, False): 2, (3, True): 2}
+FIRST_RANGE = {2: (4, 8), 3: (4, 7)}
 
 
 def first_degree(dimension: int, components: int, tolerance: float) -> int:
-    degree = round(FIRST_SURPLUS[dimension, components > 1] - log10(tolerance))
-    return int(np.clip(degree, LEAST_FIRST[dimension, components > 1], 10 - dimension))
+    return int(np.clip(round(FIRST_SURPLUS[dimension, components > 1] - log10(tolerance)), *FIRST_RANGE[dimension]))
 
 
 def most_degree(dimension: int, components: int, tolerance: float) -> int:
@@ -80,9 +77,7 @@ class Refiner:
             columns = weights[k] / weights[k].sum()
             scaled = np.sqrt(columns) / np.maximum(assessment.indicators.errors[k], 1e-300)
             spectrum = _Spectrum(part.basis, assessment.solutions[rows] * scaled, assessment.changes[rows] * scaled)
-            refined = self._refined(
-                part.patch, part.degree, spectrum, assessment.indicators.falls[k] @ columns, urgency[k]
-            )
+            refined = self._refined(part.patch, part.degree, spectrum, assessment.indicators.falls[k], urgency[k])
             if refined != {part.patch: part.degree}:
                 del degrees[part.patch]
                 degrees |= refined
@@ -109,7 +104,7 @@ class Refiner:
         directions = [(patch.box.normals[axis], self._end(patch, axis) or spectrum.end(axis)) for axis in axes]
         # Each level toward a point or an edge gains about a digit, and spares a whole solve.
         is_graded = all(end for _, end in directions)
-        levels = int(np.clip(log10(max(urgency, 1)) + LEVELS, 1, 5 - dimension)) if is_graded else 1
+        levels = int(np.clip(log10(max(2 * urgency, 1)), 1, 5 - dimension)) if is_graded else 1
         done, todo = [], [patch]
         is_troubled = edges.is_strong if edges.is_strong[patch.edges].any() else edges.is_weak
         for level, (normal, end) in product(range(levels), directions):
@@ -125,7 +120,7 @@ class Refiner:
                 parts += halves
             todo = parts
         parts = settled(self._partition, done + todo, self._most_patches)
-        return dict.fromkeys(parts, max(min(degree, self._first + KEEP), degree - 1) if len(parts) > 1 else degree)
+        return dict.fromkeys(parts, max(min(degree, self._first + 1), degree - 1) if len(parts) > 1 else degree)
 
     def _end(self, patch: CutPatch, axis: int) -> int:
         """±1 if singular edges run along just that end of the axis, and otherwise 0."""

@@ -97,7 +97,9 @@ class _Terms:
         self.total += half[:-1] + half.T[:-1]
         for k, form in enumerate(forms):
             if form.has_given_flux:
-                self.total[:, -1] -= self._tested(shares[k] * (rule.normal_weights[..., None] * form.constant[:, 1:]).sum(1))
+                self.total[:, -1] -= self._tested(
+                    shares[k] * (rule.normal_weights[..., None] * form.constant[:, 1:]).sum(1)
+                )
             if part.sides[k].law.has_flow:
                 self._add_flow(form, k, shares[k])
 
@@ -153,7 +155,9 @@ class _Terms:
     def _applied(self, factors: Floats, side: int) -> Floats:
         """The trace of weighted factors (q, c, c, 1 + d) on each unknown of a side."""
         terms, series = self._terms[side], self._volumes[side].series
-        products = self._rule.gathered((factors.reshape(len(terms), self._count**2, -1) @ terms).reshape(len(terms), -1))
+        products = self._rule.gathered(
+            (factors.reshape(len(terms), self._count**2, -1) @ terms).reshape(len(terms), -1)
+        )
         return products.reshape(len(self._jumps), -1) @ series.reshape(-1, series.shape[2])
 
     def _tested(self, weighted: Floats) -> Floats:

@@ -174,7 +174,9 @@ class System(ExitStack):
         for face, block in self.faces.items():
             sides = self._sides[face]
             first = len(self.volumes[sides[0]].matrix)
-            for (i, rows), (j, columns) in product(zip(sides, (slice(first), slice(first, None)), strict=False), repeat=2):
+            for (i, rows), (j, columns) in product(
+                zip(sides, (slice(first), slice(first, None)), strict=False), repeat=2
+            ):
                 part = block.matrix[rows, columns]
                 if i == j:
                     blocks[i, i] += part
