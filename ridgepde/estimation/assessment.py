@@ -35,6 +35,7 @@ class Target:
     allowed: float
     shares: Floats  # (patches,): the part of the error that refining each patch would lower
     columns: Sequence[int]  # of its adjoints
+    rivals: Sequence[int] = ()  # patches to refine in any case, since the value may be read there next
 
     @property
     def excess(self) -> float:
@@ -110,14 +111,19 @@ def _quantity_target(adjoints: Adjoints, indicators: Indicators, functional: Fun
     bars = products.sum(axis=0)
     bar = float(np.linalg.norm(bars))
     shares = products @ bars / (bar or 1)
+    rivals = []
     if functional.spots:
         # The local error of another patch may hide a higher extreme.
         overshoots = local_errors(adjoints, indicators, functional) - [spot.shortfall for spot in functional.spots]
         shares += overshoots[0] * blame(adjoints.system, indicators, functional.spots[0].patch)
-        shares[[spot.patch for spot in functional.spots[1:]]] += np.where(overshoots > allowed, overshoots, 0)[1:]
-        bar = max(bar + overshoots[0], overshoots.max())
+        others, bar = np.array([spot.patch for spot in functional.spots[1:]], int), bar + overshoots[0]
+        if functional.quantity.point is None:
+            shares[others] += np.where(overshoots > allowed, overshoots, 0)[1:]
+            bar = max(bar, overshoots.max())
+        else:
+            rivals = others[overshoots[1:] > allowed].tolist()
     bar += (functional.reading.bar or 0.0) + float(np.linalg.norm(adjoints.roundings[columns]))
-    return Target(float(bar), allowed, shares, columns)
+    return Target(float(bar), allowed, shares, columns, rivals)
 
 
 def _resonance(adjoints: Adjoints, indicators: Indicators) -> tuple[Target, float]:

@@ -39,7 +39,7 @@ class Functional:
     # The adjoints' data on faces: jumps (c, k), and loads (q, c, k) at the validation points.
     gaps: dict[FaceSpace, Floats] = field(default_factory=dict)
     tractions: dict[FaceSpace, Floats] = field(default_factory=dict)
-    spots: Sequence[Spot] = ()  # of a value; of an extreme, its own and then the best of each other patch
+    spots: Sequence[Spot] = ()  # of a value or an extreme: its own, and then those on other patches
 
 
 class Lineariser:
@@ -57,7 +57,8 @@ class Lineariser:
             functional.reading, functional.spots = self._extreme(quantity)
         else:
             functional.reading = read(self._field, quantity)
-            functional.spots = [self._spot(quantity, piece_at(self._field, quantity), Points.at(quantity.point[None]))]
+            holder, point = piece_at(self._field, quantity), Points.at(quantity.point[None])
+            functional.spots = [self._spot(quantity, k, point) for k in self._beside(holder, quantity.point)]
         loads[self._space.rows(self._space.patches[functional.spots[0].patch].patch)] = functional.spots[0].loads
         return functional
 
@@ -78,6 +79,16 @@ class Lineariser:
 
     def _spot(self, quantity: Quantity, number: int, point: Points, shortfall: float = 0.0) -> Spot:
         return Spot(number, point.base[0], self._sum(quantity, self._space.patches[number], point)[1], shortfall)
+
+    def _beside(self, number: int, point: Floats) -> list[int]:
+        """A patch, and then the others of its material on whose common side or corner its point lies."""
+        found = [self._space.patches[number].patch]
+        for patch in found:
+            for other in (side for face in patch.faces if not face.is_wall for side in face.sides):
+                heights = other.planes[:, :-2] @ point - other.planes[:, -2]
+                if other not in found and (heights <= other.planes[:, -1]).all():
+                    found.append(other)
+        return [self._space.index[patch] for patch in found]
 
     def _extreme(self, quantity: Quantity) -> tuple[Reading, list[Spot]]:
         numbers, values, x, normals = peaks(self._field, quantity)

@@ -29,7 +29,7 @@ UNSEEN = 0.9
 # A cut toward a singular edge or a layer leaves this share of the width beside it.
 GRADING = 0.25
 # A patch is cut across every axis that holds this share of its worst one's error.
-LEANING = 0.4
+LEANING = 0.3
 # Patches are not cut below this share of the domain's size, where rounding in the coordinates takes over.
 FINEST = 1e-11
 # The change from one degree less means little below the lowest, and the modes lose digits above the highest.
@@ -37,8 +37,8 @@ LOWEST_DEGREE, HIGHEST_DEGREE = 3, {2: 10, 3: 8}
 
 
 # By dimension and for a system: the first degree is the tolerance's digits plus this, and may rise by so much.
-FIRST_SURPLUS = {(2, False): 4, (2, True): 4, (3, False): 2, (3, True): 1}
-MOST_RISE = {(2, False): 3, (2, True): 3, (3, False): 2, (3, True): 2}
+FIRST_SURPLUS = {(2, False): 4, (2, True): 4, (3, False): 1, (3, True): 0}
+MOST_RISE = {(2, False): 3, (2, True): 3, (3, False): 2, (3, True): 1}
 FIRST_RANGE = {2: (4, 8), 3: (4, 7)}
 
 
@@ -65,6 +65,7 @@ class Refiner:
         for target in assessment.targets:
             if target.excess > 1:
                 shares = _marked(target.shares / target.allowed, target.excess)
+                shares[list(target.rivals)] = shares.max()
                 urgency = np.maximum(urgency, shares * np.count_nonzero(shares))
                 weights[:, target.columns] += shares[:, None] / len(target.columns)
         weights[:, 0] = weights.sum(axis=1)
