@@ -115,13 +115,14 @@ def _quantity_target(adjoints: Adjoints, indicators: Indicators, functional: Fun
     if functional.spots:
         # The local error of another patch may hide a higher extreme.
         overshoots = local_errors(adjoints, indicators, functional) - [spot.shortfall for spot in functional.spots]
-        shares += overshoots[0] * blame(adjoints.system, indicators, functional.spots[0].patch)
-        others, bar = np.array([spot.patch for spot in functional.spots[1:]], int), bar + overshoots[0]
+        for spot, overshoot in zip(functional.spots, overshoots, strict=True):
+            if spot is functional.spots[0] or (overshoot > allowed and functional.quantity.point is None):
+                shares += overshoot * blame(adjoints.system, indicators, spot.patch)
+            elif overshoot > allowed:
+                rivals.append(spot.patch)
+        bar += overshoots[0]
         if functional.quantity.point is None:
-            shares[others] += np.where(overshoots > allowed, overshoots, 0)[1:]
             bar = max(bar, overshoots.max())
-        else:
-            rivals = others[overshoots[1:] > allowed].tolist()
     bar += (functional.reading.bar or 0.0) + float(np.linalg.norm(adjoints.roundings[columns]))
     return Target(float(bar), allowed, shares, columns, rivals)
 

@@ -15,8 +15,8 @@ from ridgepde.formulations.galerkin.system import System
 DEVIATIONS = 2.5
 # By the maximum principle, u's own error is near its largest on the patch's faces. This covers their sampling.
 PEAK_MARGIN = 3.0
-# This share of a local error is blamed on the patches around, or else refinement would chase a neighbour's error.
-SHARED = 0.6
+# A patch's own error counts this many times as much at its points as that of one neighbour.
+OWN_WEIGHT = 6.0
 
 
 def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functional) -> Floats:
@@ -39,11 +39,14 @@ def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functio
 
 
 def blame(system: System, indicators: Indicators, number: int) -> Floats:
-    """The shares (patches,) of a local error: its patch's, and those of neighbours whose errors it takes up."""
+    """The shares (patches,) of a local error: its patch's, and those of neighbours whose errors it takes up.
+
+    What a patch takes up is a neighbour's error in u, so a coarse one weighs most.
+    """
     space, shares = system.space, np.zeros(len(system.volumes))
     near = list({space.index[side] for face in space.patches[number].patch.faces for side in face.sides})
     diffusions = np.array([system.volumes[k].diffusion.min() for k in near])
-    shares[near] = indicators.errors[near, PRIMAL] ** 2 / (diffusions * space.volumes[near])
-    shares *= SHARED / (shares.sum() or 1)
-    shares[number] += 1 - SHARED
-    return shares
+    lengths = space.volumes[near] ** (1 / space.zoning.mesh.dimension) / [space.patches[k].degree for k in near]
+    shares[near] = (indicators.errors[near, PRIMAL] * lengths) ** 2 / (diffusions * space.volumes[near])
+    shares[number] *= OWN_WEIGHT
+    return shares / (shares.sum() or 1)

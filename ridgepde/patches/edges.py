@@ -24,7 +24,7 @@ WIDE_NOTCH = 1.4 * np.pi
 class SingularEdges:
     segments: Floats  # (n, 2, d), straight; in 2D the point twice
     subdomains: Ints  # (n,)
-    is_kink: Mask  # (n,): only the faceting of a smooth wall
+    is_kink: Mask  # (n,): only the faceting of a smooth wall, or the end of a fillet
     is_unbounded: Mask  # (n,): the gradient is, by the angle and the conditions alone
     is_strong: Mask  # (n,): it may be, which at a junction depends on the materials
     is_weak: Mask  # (n,): a higher derivative may be, since a load or a given value ends there
@@ -56,7 +56,7 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     straight = angles = _angles(arms, normals)
 
     rows = bend_rows(mesh, facets.cells[pairs, 0])
-    is_curved = (rows >= 0).any(axis=1)
+    is_curved, tilts = (rows >= 0).any(axis=1), np.zeros(pairs.shape)
     if mesh.bend is not None:
         which = np.nonzero(rows >= 0)
         jacobians = mesh.bend(rows[which], segments[which[0]].mean(axis=1))[1]
@@ -65,11 +65,16 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
         true_arms[which] = np.einsum("nij,nj->ni", jacobians, arms[which])
         true_normals[which] = _unit(np.linalg.solve(jacobians.swapaxes(1, 2), normals[which][..., None])[..., 0])
         angles = _angles(true_arms - (true_arms * true_axes).sum(axis=2, keepdims=True) * true_axes, true_normals)
+        at_ends = mesh.bend(rows[which], segments[which[0], 0])[1].swapaxes(1, 2)
+        for turned in true_normals[which], _unit(np.linalg.solve(at_ends, normals[which][..., None])[..., 0]):
+            tilts[which] = np.maximum(tilts[which], np.linalg.norm(turned - normals[which], axis=1))
 
     turns, changes = angles - np.pi, (labels[pairs[:, 0]] != labels[pairs[:, 1]]).any(axis=1)
     is_notch = turns > SHARP
     is_sharp = changes | (np.abs(turns) > SHARP)
-    is_kink = ~is_sharp & (turns > np.where(is_curved, SMOOTH, FLAT))
+    # Where a flat wall runs into a curved one, the curvature jumps. A fillet's peak of stress lies close by.
+    is_tangent = (np.abs(turns) < SMOOTH) & (tilts.min(axis=1) < FLAT) & (tilts.max(axis=1) > 10 * FLAT)
+    is_kink = ~is_sharp & (is_tangent | (turns > np.where(is_curved, SMOOTH, FLAT)))
     is_mixed = is_fixed[conditions[pairs[:, 0]]] != is_fixed[conditions[pairs[:, 1]]]
     is_junction = changes & (beyond[pairs] >= 0).any(axis=1)
     is_unbounded = ~is_junction & (is_notch | (is_mixed & (angles > (np.pi / 3 if is_system else 0.55 * np.pi))))
@@ -85,6 +90,7 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     cuts[is_slit, 1] = arms[is_slit, 0]
     cuts[~is_wide, 1] = 0
     cuts[turns < -SMOOTH] = 0
+    cuts[is_tangent, 0] = arms[is_tangent, tilts[is_tangent].argmin(axis=1)]
     planes = np.dstack([cuts, (cuts * segments[:, :1]).sum(axis=2), noise[pairs].max(axis=1).repeat(2).reshape(-1, 2)])
     kept = is_sharp | is_kink
     flags = (each[kept] for each in (is_kink, is_unbounded, is_unbounded | is_junction, is_weak))
