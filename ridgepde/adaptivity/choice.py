@@ -33,7 +33,13 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
         return True
     if law.components > 1 or any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities):
         return False
-    if tolerance >= LOOSE and (quantities or mesh.dimension == 3):
+    # In the plane it also wins on the layers and peaks that flows and varying data bring, at any tolerance.
+    is_plain = all(
+        material.source.gradient.is_zero and program.constant is not None
+        for material in law.materials
+        for program in (*material.flux.programs, *material.source.programs)
+    )
+    if tolerance >= LOOSE and (mesh.dimension == 3 or (quantities and is_plain)):
         return False
     first, second = mesh.facet_cells.T
     walls = np.flatnonzero((second < 0) | (law.cell_material[first] != law.cell_material[second]))

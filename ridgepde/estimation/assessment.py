@@ -25,6 +25,8 @@ FLAT = 1e-12
 UNSETTLED = 0.3
 # The springs of the residuals are a model, whose sums have fallen short of true errors by up to a seventh.
 MARGIN = 1.2
+# What is left, by rounding, of the magnitude of a quantity that cancels.
+SUMMING = 1e-13
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +125,8 @@ def _quantity_target(adjoints: Adjoints, indicators: Indicators, functional: Fun
         bar += overshoots[0]
         if functional.quantity.point is None:
             bar = max(bar, overshoots.max())
-    bar += (functional.reading.bar or 0.0) + float(np.linalg.norm(adjoints.roundings[columns]))
+    reading = functional.reading
+    bar += (reading.bar or 0.0) + float(np.linalg.norm(adjoints.roundings[columns])) + SUMMING * reading.magnitude
     return Target(float(bar), allowed, shares, columns, rivals)
 
 

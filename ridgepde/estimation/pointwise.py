@@ -11,8 +11,8 @@ from ridgepde.estimation.indicators import Indicators
 from ridgepde.estimation.residuals import ripple
 from ridgepde.formulations.galerkin.system import System
 
-# The error lies in the modes that come next, with unknown signs. This many standard deviations cover it.
-DEVIATIONS = 2.5
+# The error lies in the modes that come next, with unknown signs. This many standard deviations miss one in 1,000.
+DEVIATIONS = 3.3
 # By the maximum principle, u's own error is near its largest on the patch's faces. This covers their sampling.
 PEAK_MARGIN = 3.0
 # A patch's own error counts this many times as much at its points as that of one neighbour.
@@ -30,7 +30,7 @@ def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functio
         error = DEVIATIONS * np.sqrt((last**2).sum() / len(last)) * indicators.errors[spot.patch, PRIMAL]
         if not functional.quantity.uses_gradient:  # for which the kinks between curved cells count as no corners
             gain = np.linalg.norm(spot.loads[0]) / abs(block.part.basis.constant) / np.sqrt(spot.loads.shape[2])
-            if block.part.law.form is not None:
+            if block.part.law.is_constant:
                 error = min(error, PEAK_MARGIN * gain * indicators.peaks[spot.patch])
             if spot is functional.spots[0]:
                 error += gain * ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point)

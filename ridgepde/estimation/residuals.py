@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, THIN_SHARE, add_energies, add_traces, spring
+from ridgepde.estimation.oscillation import Oscillation
+from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, THIN_SHARE, UNLIMITED, add_energies, add_traces, spring
 from ridgepde.formulations.galerkin.coefficients import affine, values
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
@@ -21,7 +22,6 @@ from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.geometry.points import Points
 from ridgepde.patches.bending import gauss_points
 
-UNLIMITED = np.array([np.inf])
 NEAREST = 8  # facets
 
 
@@ -48,10 +48,11 @@ class Residuals:
 
 
 class Validator:
-    """Keeps a linear law's springs on each face for as long as the face lasts."""
+    """Keeps a linear law's springs on each face, and a source's oscillation on each patch, while those last."""
 
     def __init__(self) -> None:
         self._faces: dict[FaceSpace, _Springs] = {}
+        self._patches: dict[PatchSpace, Oscillation] = {}
 
     def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
         """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
@@ -66,9 +67,17 @@ class Validator:
                 face, face.validation_points, [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
             )
             springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
+        known, self._patches = self._patches, {}
         for k, part in enumerate(space.patches):
-            if part.law.form is None:
-                _add_oscillation(result, k, part, system.volumes[k], own[k][..., :columns])
+            if part.law.source is not None:
+                found = self._patches[part] = known.get(part) or Oscillation.of_source(system.volumes[k])
+            elif part.law.form is None:
+                found = Oscillation.of_law(system.volumes[k], own[k][..., 0])
+            else:
+                continue
+            result.quadrature[k] += np.abs(np.tensordot(found.missed, own[k][..., :columns], 2))
+            result.energies[k, FLUX, :PAIRED, 0] += found.energy
+            result.nearby[k, 0] += found.nearby
         return result
 
 
@@ -182,28 +191,3 @@ class _Springs:
             add_energies(sums, stiffnesses, points.weights, own, result.energies[k], result.nearby[k])
         if self._misweighed is not None:
             result.quadrature[numbers[0]] += self._misweighed @ np.abs(jets[:, 0, :, :columns]).max(axis=0)
-
-
-def _add_oscillation(result: Residuals, k: int, part: PatchSpace, volume: VolumeBlock, own: Floats) -> None:
-    """The parts of S and F that the patch's functions cannot follow, and what its rule makes of them."""
-    points, basis, state = part.check_rule, part.basis, own[..., 0]
-    form, jets = part.form(points, state), basis.jets(points)
-    solution = (jets @ state).swapaxes(1, 2).reshape(len(points), -1, 1)
-    terms = form.factors.reshape(len(form.factors), -1, solution.shape[1]) @ solution
-    terms = terms.reshape(*jets.shape[:2], -1) + form.constant
-    residual = jets.reshape(-1, basis.size).T @ (terms * points.weights[:, None, None]).reshape(-1, state.shape[1])
-    missed = residual.ravel() - volume.matrix @ state.ravel() - volume.constant
-    result.quadrature[k] += np.abs(missed @ own.reshape(len(missed), -1))
-
-    flat, roots = terms.reshape(len(points), -1), np.sqrt(np.abs(points.weights))[:, None]
-    for _ in range(2):  # the rule's own error would be left by one projection
-        flat = flat - jets[:, 0] @ (jets[:, 0].T @ (flat * points.weights[:, None])) / basis.volume
-    misfits = (roots * flat).reshape(terms.shape) ** 2
-    box = part.patch.box
-    axis = np.broadcast_to(box.normals[box.halves.argmax()], points.base.shape).copy()
-    length, compliance = spring(axis, form.factors, box.matrix, volume.thinnest / THIN_SHARE, part.degree, UNLIMITED)
-    densities = misfits[:, 0].sum(axis=1) * length * compliance
-    if not part.span.corners and not part.law.has_constant_flux:
-        densities += misfits[:, 1:].sum(axis=(1, 2)) * compliance / length
-    result.energies[k, FLUX, :PAIRED, 0] += densities.sum()
-    result.nearby[k, 0] += densities @ (length * compliance)

@@ -14,6 +14,7 @@ from ridgepde.arrays import Floats
 
 # A residual varies across a patch's thinnest direction on at most this share of that width.
 THIN_SHARE = 0.25
+UNLIMITED = np.array([np.inf])
 JUMP, FLUX = 0, 1
 NOW, LOWER, PAIRED = 0, 1, 2
 

@@ -64,17 +64,19 @@ def adaptive_integral(
 
 
 def refined_around(pieces: Pieces, landmarks: Points) -> Pieces:
-    from scipy.spatial import cKDTree
+    from scipy.spatial.distance import cdist
 
-    # A tree for each size, since the nearest landmark may be a coarse one beside a narrow peak.
-    levels = np.ceil(np.log2(landmarks.weights) / (pieces.simplices.shape[1] - 1))
-    trees = [(2.0**level, cKDTree(landmarks.x[levels == level])) for level in np.unique(levels)]
+    widths = 2.0 ** np.ceil(np.log2(landmarks.weights) / (pieces.simplices.shape[1] - 1))
+    done = 0
     for _ in range(MOST_ROUNDS):
-        centres, lengths = pieces.simplices.mean(axis=1), edge_lengths(pieces.simplices).max(axis=1)
-        too_long = np.any(
-            [lengths > np.maximum(1.5 * tree.query(centres)[0], 6 * width) for width, tree in trees], axis=0
-        )
+        fresh = pieces.simplices[done:]
+        # Over all landmarks, since the nearest may be a coarse one beside a narrow peak.
+        allowed = [
+            np.maximum(1.5 * cdist(centres, landmarks.x), 6 * widths).min(axis=1)
+            for centres in np.array_split(fresh.mean(axis=1), 1 + len(fresh) * len(landmarks) // 10**6)
+        ]
+        too_long = np.r_[np.zeros(done, bool), edge_lengths(fresh).max(axis=1) > np.concatenate(allowed)]
         if not too_long.any():
             break
-        pieces = pieces.halved(too_long)
+        pieces, done = pieces.halved(too_long), int((~too_long).sum())
     return pieces

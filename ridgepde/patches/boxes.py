@@ -61,7 +61,7 @@ def fitted_box(points: Floats, normals: Floats, areas: Floats) -> Box:
     starts = np.flatnonzero(np.diff(keys[order], prepend=-np.inf))
     sides = np.add.reduceat((normals * areas[:, None])[order], starts)
     sizes = np.sqrt((sides**2).sum(axis=1))
-    largest = np.argsort(-sizes, kind="stable")[: min(MOST_NORMALS, np.count_nonzero(sizes))]
+    largest = np.argsort(-sizes, kind="stable")[: min(MOST_NORMALS, int(np.count_nonzero(sizes)))]
     candidates = sides[largest] / sizes[largest, None]
     if len(starts) == len(candidates) == dimension and abs(determinants(candidates)) > 0.999:
         return Box.around(points, candidates)

@@ -32,8 +32,8 @@ class SingularEdges:
     planes: Floats
 
 
-def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask, is_system: bool) -> SingularEdges:
-    """`is_fixed` (conditions + 1,) says which conditions give u; its last entry, for no condition, is False."""
+def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, fixed: Mask) -> SingularEdges:
+    """`fixed` (conditions + 1, c) says which components each condition gives; its last row, for no condition, none."""
     mesh, dimension = walls.mesh, walls.mesh.dimension
     numbers, sides = np.nonzero(is_wall[:, None] & (mesh.facet_cells >= 0))
     facets = Facets.of(mesh, numbers).flipped(sides == 1)
@@ -75,9 +75,12 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     # Where a flat wall runs into a curved one, the curvature jumps. A fillet's peak of stress lies close by.
     is_tangent = (np.abs(turns) < SMOOTH) & (tilts.min(axis=1) < FLAT) & (tilts.max(axis=1) > 10 * FLAT)
     is_kink = ~is_sharp & (is_tangent | (turns > np.where(is_curved, SMOOTH, FLAT)))
+    is_fixed, is_clamp = fixed.any(axis=1), fixed.all(axis=1) & (fixed.shape[1] > 1)
     is_mixed = is_fixed[conditions[pairs[:, 0]]] != is_fixed[conditions[pairs[:, 1]]]
     is_junction = changes & (beyond[pairs] >= 0).any(axis=1)
-    is_unbounded = ~is_junction & (is_notch | (is_mixed & (angles > (np.pi / 3 if is_system else 0.55 * np.pi))))
+    # A scalar's given value and a roller are mirrors, which double the angle. A clamp also stops the contraction.
+    least = np.where(is_clamp[conditions[pairs]].any(axis=1), np.pi / 3, 0.55 * np.pi)
+    is_unbounded = ~is_junction & (is_notch | (is_mixed & (angles > least)))
 
     is_weak = is_sharp & (is_fixed[conditions[pairs]].any(axis=1) | (changes & (turns > -SMOOTH)))
 
@@ -93,8 +96,8 @@ def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, is_fixed: Mask
     cuts[is_tangent, 0] = arms[is_tangent, tilts[is_tangent].argmin(axis=1)]
     planes = np.dstack([cuts, (cuts * segments[:, :1]).sum(axis=2), noise[pairs].max(axis=1).repeat(2).reshape(-1, 2)])
     kept = is_sharp | is_kink
-    flags = (each[kept] for each in (is_kink, is_unbounded, is_unbounded | is_junction, is_weak))
-    return SingularEdges(segments[kept], owners[pairs[kept, 0]], *flags, planes[kept])  # type: ignore[call-arg]
+    columns = segments, owners[pairs[:, 0]], is_kink, is_unbounded, is_unbounded | is_junction, is_weak, planes
+    return SingularEdges(*(each[kept] for each in columns))
 
 
 def _unit(vectors: Floats) -> Floats:

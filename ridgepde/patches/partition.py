@@ -23,7 +23,7 @@ THINNEST = 30.0
 class Partition:
     """At first, one patch for each subdomain: a set of cells that no wall and no tagged facet divides."""
 
-    def __init__(self, walls: Walls, is_fixed: Mask, is_system: bool) -> None:
+    def __init__(self, walls: Walls, fixed: Mask) -> None:
         self.mesh = mesh = walls.mesh
         first, second = mesh.facet_cells.T
         is_wall = walls.is_wall() | (walls.kinds > 0)
@@ -31,7 +31,7 @@ class Partition:
         self._neighbours = np.where(is_wall[mesh.cell_facets], -1, others)
         self._slots = np.full(len(mesh.cells), -1)
         self.subdomains = owners = components(len(mesh.cells), mesh.facet_cells[~is_wall])
-        self.edges = singular_edges(walls, is_wall, owners, is_fixed, is_system)
+        self.edges = singular_edges(walls, is_wall, owners, fixed)
         no_planes = np.zeros((0, mesh.dimension + 2))
         patches = [CutPatch(mesh, int(walls.zones[cells[0]]), k, no_planes, cells) for k, cells in groups_of(owners)]
 

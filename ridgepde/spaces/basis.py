@@ -132,9 +132,17 @@ class PatchBasis:
         jets = self.jets(points, coefficients)
         return [jets[:, 0], jets[:, 1:].swapaxes(1, 2)]
 
+    def integrals(self, points: Points, values: Floats) -> Floats:
+        """(size, c): of each function times values (q, c) at the points of a rule."""
+        span, box, weighted = self.span, self.patch.box, points.weights * values.T
+        if span.corners:
+            return (weighted @ span.terms(points)[:, 0] @ self.series).T
+        local = legendre.reference(points.base, points.offset, box.centre, box.matrix)
+        return (legendre.moments(local, weighted, span.modes.series_degree) @ self.series).T
+
     def fitted(self, points: Points, values: Floats) -> Floats:
-        """The coefficients (size, c) of the projection of values (q, c) at the points of a rule."""
-        return (self.jets(points)[:, 0].T * points.weights) @ values / self.volume
+        """The coefficients (size, c) of their projection."""
+        return self.integrals(points, values) / self.volume
 
     def noise(self, coefficients: Floats) -> float:
         """The mean square by which the sum of ridges may differ from its series."""

@@ -73,21 +73,28 @@ def modes_of(options: SpaceOptions, dimension: int, degree: int) -> Modes:
     weights = (directions[:, None] * slopes[:, None]).reshape(-1, dimension)
     biases = np.tile(biases, len(directions))
 
-    points, projection = _projection(dimension, degree + MOST_EXTRA)
-    y = points / sqrt(dimension)
-    features = np.c_[np.ones(len(y)), y, profile(y @ weights.T + biases, 0)[0]]
-    values = features @ combinations
-    series = projection @ values
-    series[:, : 1 + dimension] = np.eye(len(series), 1 + dimension) * scales[: 1 + dimension]
-    rounding = EPSILON * np.sqrt((features**2).mean(axis=0) @ combinations**2)
-    polynomials = legendre.values(points, degree + MOST_EXTRA)
-    for last in range(degree, degree + MOST_EXTRA + 1):
-        count = comb(last + dimension, dimension)
-        noise = np.sqrt(((values - polynomials[:, :count] @ series[:count]) ** 2).mean(axis=0))
+    for extra in range(MOST_EXTRA + 1):
+        series, noise, rounding = _series(combinations, weights, biases, options.activation, degree + extra)
+        series[:, : 1 + dimension] = np.eye(len(series), 1 + dimension) * scales[: 1 + dimension]
         noise[: 1 + dimension] = 0
         if (noise <= FAITHFUL + 30 * rounding).all():
             break
-    return Modes(degree, powers, options.activation, weights, biases, combinations, series[:count], last, noise)
+    return Modes(degree, powers, options.activation, weights, biases, combinations, series, degree + extra, noise)
+
+
+def _series(
+    combinations: Floats, weights: Floats, biases: Floats, activation: str, degree: int
+) -> tuple[Floats, Floats, Floats]:
+    """The Legendre series of sums of ridges; and for each sum, what its series misses and its own rounding."""
+    dimension = weights.shape[1]
+    points, projection = _projection(dimension, degree + 2)
+    y, count = points / sqrt(dimension), comb(degree + dimension, dimension)
+    features = np.c_[np.ones(len(y)), y, ACTIVATIONS[activation].derivatives(y @ weights.T + biases, 0)[0]]
+    values = features @ combinations
+    series = projection[:count] @ values
+    missed = np.sqrt(((values - legendre.values(points, degree) @ series) ** 2).mean(axis=0))
+    rounding = EPSILON * np.sqrt((features**2).mean(axis=0) @ combinations**2)
+    return series, np.maximum(missed, rounding), rounding
 
 
 def _dictionary(options: SpaceOptions, dimension: int, degree: int) -> tuple[Floats, Floats, float]:

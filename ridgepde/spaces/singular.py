@@ -43,11 +43,12 @@ class StrongCorners:
         if not self._corners:
             return (), ()
         distances = np.abs((self._tips - patch.box.centre) @ patch.box.matrix.T).max(axis=1)
-        found = {}
+        found: dict[Corner, CornerFunctions] = {}
         for k in np.argsort(distances, kind="stable")[: np.count_nonzero(distances < 1 + REACH)].tolist():
             corner = self._corners[k]
             if patch.zone in corner.maps and len(found) < MOST_CORNERS and (axes := corner.coordinates(patch)):
                 terms, orders = corner.terms
                 is_whole = np.abs(orders - orders.round()) < 1e-6
-                found[corner] = CornerFunctions(*axes, terms[(orders < TOP_ORDER) & ~is_whole])
+                origin, across, along = axes
+                found[corner] = CornerFunctions(origin, across, along, terms[(orders < TOP_ORDER) & ~is_whole])
         return tuple(found), tuple(found.values())

@@ -1,4 +1,4 @@
-"""The bars, the level and the limits of least squares, against closed forms."""
+"""The bars, the level and the limits of both formulations, against closed forms."""
 
 import meshio
 import numpy as np
@@ -9,8 +9,13 @@ import ridgepde as rp
 SQUARE = rp.Domain.box([0, 0], [1, 1])
 
 
+@pytest.fixture(params=["least-squares", "variational"])
+def formulation(request):
+    return request.param
+
+
 def assert_within_bars(problem, truths, **options):
-    u = problem.solve(formulation="least-squares", **options)
+    u = problem.solve(**options)
     assert u.converged and u.status == "converged", u.reason
     values, bars = problem.report(u), problem.report_errors(u)
     for name, truth in truths.items():
@@ -19,7 +24,7 @@ def assert_within_bars(problem, truths, **options):
 
 
 @pytest.mark.parametrize("tolerance", [1e-3, 1e-6])
-def test_every_kind_of_quantity(tolerance):
+def test_every_kind_of_quantity(tolerance, formulation):
     report = {
         "value": {"value": [0.3, 0.8]},
         "slope": {"value": [1, 0.2], "of": "u_x", "tolerance": 1e-4},
@@ -44,16 +49,16 @@ def test_every_kind_of_quantity(tolerance):
         "steepest": -5 * np.e,
         "heat": wave * np.e,
     }
-    _, bars = assert_within_bars(problem, truths, tolerance=tolerance)
+    _, bars = assert_within_bars(problem, truths, tolerance=tolerance, formulation=formulation)
     assert bars["slope"] <= 1e-4 * abs(truths["slope"])
     assert all(bars[name] <= tolerance * truths[name] for name in ("total", "energy", "heat"))
 
 
-def test_kelvin_and_celsius_get_the_same_accuracy():
+def test_kelvin_and_celsius_get_the_same_accuracy(formulation):
     def solved(zero):
         exact = f"{zero} + 0.01*sin(7*x)*sin(6*y)"
         u = rp.Poisson(SQUARE, exact=exact, source="exact", boundary=[rp.Dirichlet("exact")]).solve(
-            tolerance=1e-3, formulation="least-squares"
+            tolerance=1e-3, formulation=formulation
         )
         x = np.random.default_rng(0).random((500, 2))
         rise = 0.01 * np.sin(7 * x[:, 0]) * np.sin(6 * x[:, 1])
@@ -66,25 +71,27 @@ def test_kelvin_and_celsius_get_the_same_accuracy():
 
 
 @pytest.mark.parametrize("boundary", [rp.Dirichlet(300), rp.Robin(0.1, 30)])
-def test_a_solution_that_equals_its_level(boundary):
+def test_a_solution_that_equals_its_level(boundary, formulation):
     report = {"middle": {"value": [0.5, 0.5]}, "heat": {"flux": "xmin"}, "slope": {"max": "u_x"}, "top": {"max": "u"}}
     truths = {"middle": 300, "heat": 0, "slope": 0, "top": 300}
-    u, bars = assert_within_bars(rp.Poisson(SQUARE, boundary=[boundary], report=report), truths)
+    u, bars = assert_within_bars(
+        rp.Poisson(SQUARE, boundary=[boundary], report=report), truths, formulation=formulation
+    )
     assert bars["middle"] < 1e-9 and u.unknowns < 1000
 
 
-def test_quantities_that_cancel():
+def test_quantities_that_cancel(formulation):
     report = {"total": {"integral": "u"}, "insulated": {"flux": "ymax"}, "both": {"flux": ["xmin", "xmax"]}}
     ends = [rp.Dirichlet(0, tag=["xmin", "xmax"])]
     problem = rp.Poisson(rp.Domain.box([-1, 0], [1, 1]), source="x", boundary=ends, report=report)
-    assert_within_bars(problem, dict.fromkeys(report, 0))
+    assert_within_bars(problem, dict.fromkeys(report, 0), formulation=formulation)
 
 
-def test_fluxes_balance_the_source_within_their_bars():
+def test_fluxes_balance_the_source_within_their_bars(formulation):
     boundary = [rp.Dirichlet(20, tag="xmin"), rp.Robin(3, 45, tag="ymax"), rp.Neumann("y", tag="xmax")]
     report = {side: {"flux": side} for side in ("xmin", "xmax", "ymin", "ymax")}
     problem = rp.Poisson(SQUARE, diffusion="1 + x", source=7, boundary=boundary, report=report)
-    u, bars = assert_within_bars(problem, {"xmax": 0.5, "ymin": 0}, tolerance=1e-4)
+    u, bars = assert_within_bars(problem, {"xmax": 0.5, "ymin": 0}, tolerance=1e-4, formulation=formulation)
     assert abs(sum(problem.report(u).values()) + 7) <= sum(bars.values())
 
 
@@ -105,25 +112,27 @@ def pressed_ring(**keywords):
     return rp.Elasticity(quarter_ring(), young=1, poisson=0.3, plane="stress", boundary=boundary, **keywords)
 
 
-def test_stress_where_a_curved_wall_meets_a_plane_of_symmetry():
+def test_stress_where_a_curved_wall_meets_a_plane_of_symmetry(formulation):
     problem = pressed_ring(report={"hoop": {"value": [1, 0], "of": "syy"}, "peak": {"max": "von_mises"}})
-    u = problem.solve(tolerance=1e-3, formulation="least-squares")
+    u = problem.solve(tolerance=1e-3, formulation=formulation)
     assert u.converged and problem.report(u) == pytest.approx({"hoop": 5, "peak": 7}, rel=1e-2)
-    unasked = pressed_ring().solve(tolerance=1e-3, formulation="least-squares")
+    unasked = pressed_ring().solve(tolerance=1e-3 if formulation == "least-squares" else 1e-4, formulation=formulation)
     assert unasked.stress([[1, 0], [1 + 1e-6, 0]])[:, 1, 1] == pytest.approx([5, 5], rel=2e-2)
 
 
-def test_a_bar_above_its_tolerance_is_no_convergence():
+def test_a_bar_above_its_tolerance_is_no_convergence(formulation):
     report = {"slope": {"value": [1, 0.2], "of": "u_x", "tolerance": 1e-11}}
     problem = rp.Poisson(SQUARE, boundary=[rp.Dirichlet("exp(6*x)*cos(6*y)")], report=report)
     with pytest.warns(rp.AccuracyWarning, match="bar of the reported 'slope'"):
-        u = problem.solve(tolerance=1e-2, max_unknowns=400, formulation="least-squares")
+        u = problem.solve(
+            tolerance=1e-2, max_unknowns=400 if formulation == "least-squares" else 100, formulation=formulation
+        )
     assert u.status == "max_unknowns"
     assert abs(problem.report(u)["slope"] - 6 * np.exp(6) * np.cos(1.2)) <= problem.report_errors(u)["slope"]
 
 
-def test_max_seconds_ends_with_the_best_solution():
+def test_max_seconds_ends_with_the_best_solution(formulation):
     problem = rp.Poisson(SQUARE, source="sin(90*x*y)", boundary=[rp.Dirichlet(0)], report={"total": {"integral": "u"}})
     with pytest.warns(rp.AccuracyWarning, match="max_seconds"):
-        u = problem.solve(tolerance=1e-10, max_seconds=1e-3, formulation="least-squares")
+        u = problem.solve(tolerance=1e-10, max_seconds=1e-3, formulation=formulation)
     assert (u.status, len(u.history)) == ("max_seconds", 1) and problem.report_errors(u)["total"] > 0

@@ -19,8 +19,8 @@ SMALLEST = 1e-7
 
 
 def partition_of(zoning: Zoning) -> Partition:
-    is_fixed = np.array([*(any(condition.fixed) for condition in zoning.conditions), False])
-    return Partition(zoning.walls, is_fixed, zoning.components > 1)
+    fixed = [*(condition.fixed for condition in zoning.conditions), (False,) * zoning.components]
+    return Partition(zoning.walls, np.array(fixed))
 
 
 def settled(partition: Partition, patches: Iterable[CutPatch], most: int, is_first: bool = False) -> list[CutPatch]:

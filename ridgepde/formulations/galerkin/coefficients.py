@@ -26,8 +26,10 @@ class WeakForm:
     has_lower_terms: bool
 
     @classmethod
-    def of(cls, material: Material, site: Site | None) -> WeakForm:
-        (source, by_source), (flux, by_flux) = (affine(part, site) for part in (material.source, material.flux))
+    def of(cls, material: Material, site: Site | None, with_source: bool) -> WeakForm:
+        """Without the source, S keeps only its terms in u. The rest may be singular on a face."""
+        (flux, by_flux), by_source = affine(material.flux, site), _factors(material.source, site)
+        source = values(material.source.programs[0], site) if with_source else np.zeros(by_source.shape[1])[None]
         factors = _joined([-by_source[:, None], by_flux.swapaxes(1, 2)], axis=1)
         constant = _joined([-source[:, None], flux.swapaxes(1, 2)], axis=1)
         lower = material.source.value, material.source.gradient, material.flux.value
@@ -78,15 +80,24 @@ class ZoneLaw:
     """What is known of the law in one zone without visiting any point."""
 
     material: Material
-    form: WeakForm | None  # if it is the same everywhere
+    form: WeakForm | None  # if it is the same everywhere, but for a `source` that it leaves out
+    source: Program | None  # if that alone varies
     has_constant_flux: bool
     has_flow: bool
 
     @classmethod
     def of(cls, material: Material, is_nonlinear: bool) -> ZoneLaw:
-        flux, source = (all(p.constant is not None for p in part.programs) for part in (material.flux, material.source))
-        form = WeakForm.of(material, None) if flux and source and not is_nonlinear else None
-        return cls(material, form, flux, not (material.flux.value.is_zero and material.source.gradient.is_zero))
+        source, *others = material.source.programs
+        has_constant_flux = all(program.constant is not None for program in material.flux.programs)
+        has_flow = not (material.flux.value.is_zero and material.source.gradient.is_zero)
+        if is_nonlinear or not has_constant_flux or any(program.constant is None for program in others):
+            return cls(material, None, None, has_constant_flux, has_flow)
+        varies = source.constant is None
+        return cls(material, WeakForm.of(material, None, not varies), source if varies else None, True, has_flow)
+
+    @property
+    def is_constant(self) -> bool:
+        return self.form is not None and self.source is None
 
 
 def values(program: Program, site: Site | None, key: Key = ("equation",)) -> Floats:
@@ -98,8 +109,11 @@ def values(program: Program, site: Site | None, key: Key = ("equation",)) -> Flo
 
 def affine(operator: Operator, site: Site | None, key: Key = ("equation",)) -> tuple[Floats, Floats]:
     """Its constant (q, ...) and its factors (q, ..., c, 1 + d)."""
-    constant, value, gradient = (values(program, site, key) for program in operator.programs[:3])
-    return constant, _joined([value[..., None], gradient], axis=-1)
+    return values(operator.programs[0], site, key), _factors(operator, site, key)
+
+
+def _factors(operator: Operator, site: Site | None, key: Key = ("equation",)) -> Floats:
+    return _joined([values(operator.value, site, key)[..., None], values(operator.gradient, site, key)], axis=-1)
 
 
 def _joined(parts: list[Floats], axis: int) -> Floats:

@@ -58,7 +58,7 @@ class PatchSpace:
     def landmarks(self) -> Points | None:
         """Points in the narrow features of the data."""
         programs = [*self.material.flux.programs, *self.material.source.programs]
-        if self.law.form is not None or not any(program.may_be_rough for program in programs):
+        if self.law.is_constant or not any(program.may_be_rough for program in programs):
             return None
         share = self.patch.volume / self.zoning.domain.measure
         return witnesses(self.patch.interior, self.patch.frame, programs, share)
@@ -77,7 +77,7 @@ class PatchSpace:
     @cached_property
     def is_trefftz(self) -> bool:
         """Whether the solution is known to be among the functions on which the operator is constant."""
-        is_diffusion = self.law.form is not None and not self.law.form.has_lower_terms
+        is_diffusion = self.law.form is not None and self.law.is_constant and not self.law.form.has_lower_terms
         return is_diffusion and not self.span.corners and self._is_well_fitted
 
     @property
@@ -88,7 +88,9 @@ class PatchSpace:
     def rule(self) -> Points:
         if self.is_by_moments:
             return moments.volume_rule(self.patch, 2 * self.span.modes.series_degree)
-        return self.inner_rule(int(self.law.form is None))
+        if self.law.form is None:
+            return self.inner_rule(1)
+        return interior.patch_points(self.patch, 2 * self.span.modes.series_degree, None, self.span.corners)
 
     def inner_rule(self, richness: int) -> Points:
         degree = 2 * self.span.modes.series_degree + richness * EXTRA_DEGREES
@@ -108,12 +110,23 @@ class PatchSpace:
         """That of its faces with a penalty, as its reference box sees them."""
         return sum(face.reference_areas[side] for face, side in self.patch.sides() if has_penalty(self.zoning, face))
 
-    def form(self, points: Points, state: Floats | None) -> WeakForm:
+    def form(self, points: Points, state: Floats | None, with_source: bool = False) -> WeakForm:
         if self.law.form is not None:
             return self.law.form
         site = self.site(points, state)
         site.diffusion  # noqa: B018  (refuses one that is not positive)
-        return WeakForm.of(self.material, site)
+        return WeakForm.of(self.material, site, with_source)
+
+    def source(self, points: Points) -> Floats:
+        """The values (q, c) of a source that the law's form leaves out."""
+        assert self.law.source is not None
+        return self.site(points, None)(self.law.source)
+
+    @cached_property
+    def source_loads(self) -> Floats:
+        """Its integrals (size, c) against the basis."""
+        points = self.inner_rule(1)
+        return self.basis.integrals(points, self.source(points))
 
     def site(self, points: Points, state: Floats | None) -> Site:
         """The law at points, about the function with the coefficients `state` (size, c)."""

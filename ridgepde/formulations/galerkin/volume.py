@@ -94,7 +94,7 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
     matrix = energy = constant = diffusion = np.zeros(1)
     grows, weight = False, np.abs(part.rule.weights).sum()
     for points in part.rule.batches(BATCH):
-        form, jets = part.form(points, state), basis.jets(points)
+        form, jets = part.form(points, state, with_source=True), basis.jets(points)
         tests = jets * points.weights[:, None, None]
         matrix, grows = matrix + _products(tests, form.factors, jets), grows or form.grows
         energy = energy + _products(tests, form.principal, jets) if form.has_lower_terms else matrix
@@ -102,6 +102,8 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
         constant = constant + given.reshape(-1, basis.size).T @ form.constant.reshape(-1, count)
         diffusions = form.diffusions(part.patch.box.normals)
         diffusion = diffusion + (np.abs(points.weights)[:, None] * diffusions).sum(axis=0) / weight
+    if part.law.source is not None:
+        constant = constant - part.source_loads
     return matrix, energy, constant.ravel(), diffusion, grows
 
 
