@@ -26,8 +26,7 @@ class Oscillation:
         points, basis = part.check_rule, part.basis
         misfit = source = part.source(points)
         for _ in range(2):  # the rule's own error would be left by one projection
-            fit = basis.fitted(points, misfit)
-            misfit = misfit - np.concatenate([basis.jets(batch, fit)[:, 0] for batch in points.batches(4000)])
+            misfit = misfit - basis.values(points, basis.fitted(points, misfit))
         missed = basis.integrals(points, source) - part.source_loads
         return cls._of(volume, part.form(points, None), missed, misfit[:, None])
 
@@ -62,6 +61,6 @@ class Oscillation:
 
 def _widths(points: Points, heights: Floats) -> Floats:
     """At each point, that of the set where the heights are at least half of its own. A narrow peak does little."""
-    order = np.argsort(-heights, kind="stable")
-    counts = np.searchsorted(-heights[order], -heights / 2, "right")
-    return np.cumsum(np.abs(points.weights[order]))[counts - 1] ** (1 / points.base.shape[1])
+    octaves = np.frexp(heights.max())[1] - np.frexp(heights + 1e-30 * heights.max())[1]
+    volumes = np.bincount(octaves, np.abs(points.weights), octaves.max() + 2).cumsum()
+    return (volumes ** (1 / points.base.shape[1]))[octaves + 1]

@@ -39,7 +39,10 @@ def resolving_points(
     return simplex_points(pieces, [patch.box for patch in patches], degree)
 
 
-def patch_points(patch: CutPatch, degree: int, landmarks: Points | None, corners: Sequence[Singular]) -> Points:
+def patch_points(
+    patch: CutPatch, degree: int, landmarks: Points | None, corners: Sequence[Singular], is_for_load: bool = False
+) -> Points:
+    """A point costs little in a load, where it meets each function once, and much in a matrix."""
     box, dimension, count = patch.box, patch.mesh.dimension, degree // 2 + 1
     if not corners and (landmarks is None or not len(landmarks)):
         if patch.is_convex and patch.volume > (1 - 1e-12) * box.volume:
@@ -47,7 +50,8 @@ def patch_points(patch: CutPatch, degree: int, landmarks: Points | None, corners
             index = np.indices((count,) * dimension).reshape(dimension, -1).T
             weights = (weights[index] / 2).prod(axis=1) * box.volume
             return Points(np.broadcast_to(box.centre, index.shape), t[index] @ box.edges, weights)
-        is_crowded = (_counts(patch.interior, [box], degree) ** dimension).sum() > CROWDED[dimension] * count**dimension
+        most = max(CROWDED[dimension] * count**dimension, is_for_load * comb(degree + dimension, dimension) ** 2 // 4)
+        is_crowded = (_counts(patch.interior, [box], degree) ** dimension).sum() > most
         if is_crowded and (points := _thinned(patch, degree)) is not None:
             return points
     return resolving_points(patch.interior, [patch], degree, landmarks, corners)

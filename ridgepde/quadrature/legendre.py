@@ -24,7 +24,7 @@ def powers(dimension: int, degree: int) -> Ints:
 def values(points: Floats, degree: int) -> Floats:
     """(q, n) at reference points (q, d)."""
     dimension = points.shape[1]
-    return jets(np.zeros_like(points), points, np.zeros(dimension), np.eye(dimension), degree)[:, 0]
+    return _jets(np.ascontiguousarray(points.T), np.zeros((dimension, 0)), powers(dimension, degree), degree)[:, 0]
 
 
 def jets(base: Floats, offset: Floats, centre: Floats, matrix: Floats, degree: int) -> Floats:
@@ -82,7 +82,7 @@ def second_derivatives(dimension: int, degree: int) -> Floats:
 @njit(cache=True, fastmath=True, error_model="numpy")
 def _jets(points: Floats, matrix: Floats, indices: Ints, degree: int) -> Floats:
     (d, total), count = points.shape, len(indices)
-    out = np.empty((total, 1 + d, count))
+    out = np.empty((total, 1 + matrix.shape[1], count))
     value, slope, along = np.ones((3, degree + 2)), np.zeros((3, degree + 2)), np.empty((3, count))
     inverses, table = 1 / np.arange(1.0, degree + 2), np.zeros((count, 3), np.uint64)
     for n in range(count):
@@ -98,8 +98,9 @@ def _jets(points: Floats, matrix: Floats, indices: Ints, degree: int) -> Floats:
             i, j, k = table[n, 0], table[n, 1], table[n, 2]
             x, y, z = value[0, i], value[1, j], value[2, k]
             out[q, 0, n] = x * y * z
-            along[0, n], along[1, n], along[2, n] = slope[0, i] * y * z, x * slope[1, j] * z, x * y * slope[2, k]
-        for b in range(d):
+            if matrix.size:
+                along[0, n], along[1, n], along[2, n] = slope[0, i] * y * z, x * slope[1, j] * z, x * y * slope[2, k]
+        for b in range(matrix.shape[1]):
             first, second, third = matrix[0, b], matrix[1, b] if d > 1 else 0.0, matrix[2, b] if d > 2 else 0.0
             for n in range(count):
                 out[q, 1 + b, n] = first * along[0, n] + second * along[1, n] + third * along[2, n]

@@ -20,6 +20,7 @@ from ridgepde.spaces.modes import Modes
 # Where a patch fills little of its box, some sums of modes all but vanish on it. Their coefficients are damped by
 # this: when the weights are positive, and when they come from moments, whose rounding acts on the squares.
 DAMPING, MOMENT_DAMPING = 1e-10, 3e-6
+BATCH = 2000  # points
 
 
 @dataclass(frozen=True, eq=False)
@@ -122,6 +123,15 @@ class PatchBasis:
     def jets(self, points: Points, coefficients: Floats | None = None) -> Floats:
         """Values and gradients (q, 1 + d, size); or (q, 1 + d, k) of the sums with these coefficients (size, k)."""
         return self.combined(self.span.terms(points), coefficients)
+
+    def values(self, points: Points, coefficients: Floats) -> Floats:
+        """(q, k): of those sums, without their gradients."""
+        if self.span.corners:
+            return self.jets(points, coefficients)[:, 0]
+        box, series, degree = self.patch.box, self.series @ coefficients, self.span.modes.series_degree
+        local = legendre.reference(points.base, points.offset, box.centre, box.matrix).T
+        parts = np.array_split(local, 1 + len(local) // BATCH)
+        return np.concatenate([legendre.values(part, degree) @ series for part in parts])
 
     def combined(self, terms: Floats, coefficients: Floats | None = None) -> Floats:
         series = self.series if coefficients is None else self.series @ coefficients

@@ -94,7 +94,7 @@ class PatchSpace:
 
     def inner_rule(self, richness: int) -> Points:
         degree = 2 * self.span.modes.series_degree + richness * EXTRA_DEGREES
-        return interior.patch_points(self.patch, degree, self.landmarks, self.span.corners)
+        return interior.patch_points(self.patch, degree, self.landmarks, self.span.corners, self.law.source is not None)
 
     @cached_property
     def check_rule(self) -> Points:
