@@ -87,7 +87,7 @@ def _series(
 ) -> tuple[Floats, Floats, Floats]:
     """The Legendre series of sums of ridges; and for each sum, what its series misses and its own rounding."""
     dimension = weights.shape[1]
-    points, projection = _projection(dimension, degree + 2)
+    points, projection = _projection(dimension, degree + MOST_EXTRA)
     y, count = points / sqrt(dimension), comb(degree + dimension, dimension)
     features = np.c_[np.ones(len(y)), y, ACTIVATIONS[activation].derivatives(y @ weights.T + biases, 0)[0]]
     values = features @ combinations
