@@ -32,9 +32,12 @@ smooth = dict(exact="cos(pi*x)*exp(y)", source="exact", space=patches, tolerance
 known = [rp.Dirichlet("exact")]
 problems = {{
     "corner": shipped("lshape"),
-    "two-level": shipped("lshape", **{{"solve.preconditioner": "two-level"}}),
+    "two-level": shipped("lshape", **{{"solve.preconditioner": "two-level", "solve.formulation": "least-squares"}}),
     "scipy": shipped("lshape", **{{"solve.backend": "scipy"}}),
     "variational": rp.Poisson(square, boundary=known, formulation="variational", **smooth),
+    "variational by two levels": rp.Poisson(
+        square, boundary=known, formulation="variational", preconditioner="two-level", **smooth
+    ),
     "pure Neumann": rp.Poisson(square, boundary=[rp.Neumann("exact")], **smooth),
     "convection": rp.ConvectionDiffusion(square, velocity=[3, "x"], boundary=known, **smooth),
     "waves": rp.Helmholtz(square, wavenumber=5.5, boundary=known, **smooth),
