@@ -71,6 +71,12 @@ def finer(problem, graded, solved, most_unknowns):
     scores = np.bincount(graded.simplices.ravel(), weights)[candidates]
     ranked, before = candidates[np.argsort(-scores)], np.cumsum([0, *np.sort(scores)[::-1]])[:-1]
     start = graded.halved(near_peaks(problem, graded, solved))
+    # A value at a singular vertex settles only as fast as the cells shrink there, however little energy they hold.
+    for report in problem["report"].values():
+        if "value" in report and len(candidates):
+            gaps = np.linalg.norm(graded.points[candidates] - report["value"], axis=1)
+            probed = candidates[gaps < 1e-9 * np.ptp(graded.points, axis=0).max()]
+            start = start.layered(probed).layered(probed)
     for share in GRADED_SHARES:
         mesh = start.layered(ranked[before < share * scores.sum()])
         if graded.points.shape[1] == 2:  # where layers cost next to nothing
