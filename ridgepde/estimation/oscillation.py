@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.springs import THIN_SHARE, UNLIMITED, spring
+from ridgepde.estimation.springs import UNLIMITED, spring
 from ridgepde.formulations.galerkin.coefficients import WeakForm
 from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.geometry.points import Points
@@ -52,7 +52,7 @@ class Oscillation:
         part, box = volume.part, volume.part.patch.box
         squares = np.abs(part.check_rule.weights)[:, None] * (misfits**2).sum(axis=2)
         axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
-        thinnest = volume.thinnest / THIN_SHARE
+        thinnest = volume.thinnest * part.degree
         length, compliance = spring(axis, form.factors, box.matrix, thinnest, part.degree, UNLIMITED)
         narrowed = np.minimum(1, _widths(part.check_rule, np.abs(misfits[:, 0]).max(axis=1)) / length) ** 2
         densities = narrowed * squares[:, 0] * length * compliance + squares[:, 1:].sum(axis=1) * compliance / length

@@ -13,7 +13,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.estimation.oscillation import Oscillation
-from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, THIN_SHARE, UNLIMITED, add_energies, add_traces, spring
+from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, UNLIMITED, add_energies, add_traces, spring
 from ridgepde.formulations.galerkin.coefficients import affine, values
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
@@ -22,7 +22,8 @@ from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.geometry.points import Points
 from ridgepde.patches.bending import gauss_points
 
-NEAREST = 8  # facets
+# The ripple of a wall comes from so many facets beside a point, and dies within this share of a facet's width.
+NEAREST, RIPPLE_DEPTH = 8, 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,7 @@ def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
         nearest = np.argsort(distances, kind="stable")[:NEAREST]
         if len(nearest := nearest[distances[nearest] < sizes[nearest]]):
             points = gauss_points(pieces[nearest], np.full(len(nearest), 3))
-            lengths = THIN_SHARE * sizes[nearest].repeat(len(points) // len(nearest))
+            lengths = RIPPLE_DEPTH * sizes[nearest].repeat(len(points) // len(nearest))
             springs = _Springs(face, points, [system.volumes[patch]], [own], lengths)
             springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None)
     return float(result.nearby[0, 1])

@@ -12,8 +12,6 @@ from numba import njit
 
 from ridgepde.arrays import Floats
 
-# A residual varies across a patch's thinnest direction on at most this share of that width.
-THIN_SHARE = 0.25
 UNLIMITED = np.array([np.inf])
 JUMP, FLUX = 0, 1
 NOW, LOWER, PAIRED = 0, 1, 2
@@ -40,7 +38,8 @@ def spring(normals: Floats, factors: Floats, matrix: Floats, thinnest: float, de
             for b in range(d):
                 local += matrix[a, b] * normals[q, b]
             squares += local**2
-        length = min(1 / (np.sqrt(squares) * (degree + 1)), THIN_SHARE * thinnest * np.sqrt(diffusion))
+        # However long the patch, a residual that waves across its thinnest direction dies within one such wave.
+        length = min(1 / (np.sqrt(squares) * (degree + 1)), thinnest * np.sqrt(diffusion) / degree)
         out[0, q] = length = min(length, limits[min(q, len(limits) - 1)])
         out[1, q] = length / (diffusion + speed * length + reaction * length**2 + 1e-300)
     return out
