@@ -13,7 +13,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.estimation.oscillation import Oscillation
-from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, UNLIMITED, add_energies, add_traces, spring
+from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, UNLIMITED, add_energies, add_traces, spring, stiffening
 from ridgepde.formulations.galerkin.coefficients import affine, values
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
@@ -21,6 +21,7 @@ from ridgepde.formulations.galerkin.system import System
 from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.geometry.points import Points
 from ridgepde.patches.bending import gauss_points
+from ridgepde.patches.edges import SingularEdges
 
 # The ripple of a wall comes from so many facets beside a point, and dies within this share of a facet's width.
 NEAREST, RIPPLE_DEPTH = 8, 0.25
@@ -51,7 +52,8 @@ class Residuals:
 class Validator:
     """Keeps a linear law's springs on each face, and a source's oscillation on each patch, while those last."""
 
-    def __init__(self) -> None:
+    def __init__(self, edges: SingularEdges) -> None:
+        self._edges = edges
         self._faces: dict[FaceSpace, _Springs] = {}
         self._patches: dict[PatchSpace, Oscillation] = {}
 
@@ -64,9 +66,11 @@ class Validator:
         kept, self._faces = {} if space.zoning.is_nonlinear else self._faces, {}
         for face in space.faces:
             numbers = [space.index[side.patch] for side in face.sides]
-            springs = self._faces[face] = kept.get(face) or _Springs(
-                face, face.validation_points, [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
-            )
+            if (springs := kept.get(face)) is None:
+                volumes, states = [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
+                springs = _Springs(face, face.validation_points, volumes, states)
+                springs.stiffen_toward(self._edges)
+            self._faces[face] = springs
             springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
         known, self._patches = self._patches, {}
         for k, part in enumerate(space.patches):
@@ -128,6 +132,16 @@ class _Springs:
             self._set_wall(states[0])
         else:
             self._set_seam(states[0])
+
+    def stiffen_toward(self, edges: SingularEdges) -> None:
+        sides = self._face.sides
+        patch = min((side.patch for side in sides), key=lambda patch: len(patch.edges))
+        if not len(patch.edges) or self._face.is_free or any(side.span.corners for side in sides):
+            return
+        if len(segments := patch.segments[edges.is_strong[patch.edges]]):
+            lengths = sum(own[0] for own in self._springs) / len(sides)
+            degree = min(side.degree for side in sides)
+            self._stiffnesses[:, JUMP] *= stiffening(self._points.x, segments, lengths, degree)[:, None]
 
     def _set_wall(self, state: Floats) -> None:
         face, compliance = self._face, self._springs[0][1]

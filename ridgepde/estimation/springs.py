@@ -46,6 +46,28 @@ def spring(normals: Floats, factors: Floats, matrix: Floats, thinnest: float, de
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
+def stiffening(x: Floats, segments: Floats, lengths: Floats, degree: int) -> Floats:
+    """The factor (q,) by which springs of these lengths shorten toward singular edges (n, 2, d).
+
+    A jump there peaks as narrowly as the modes allow, which at the end of a face is one more factor of the degree.
+    """
+    factors = np.empty(len(x))
+    for q in range(len(x)):
+        least = np.inf
+        for ends in segments:
+            along, span, squares = 0.0, 1e-300, 0.0
+            for a in range(x.shape[1]):
+                along += (x[q, a] - ends[0, a]) * (ends[1, a] - ends[0, a])
+                span += (ends[1, a] - ends[0, a]) ** 2
+            along = min(max(along / span, 0.0), 1.0)
+            for a in range(x.shape[1]):
+                squares += (x[q, a] - ends[0, a] - along * (ends[1, a] - ends[0, a])) ** 2
+            least = min(least, squares)
+        factors[q] = max(1.0, 1 / (2 * np.sqrt(least) / lengths[q] + 1 / degree))
+    return factors
+
+
+@njit(cache=True, fastmath=True, error_model="numpy")
 def add_traces(
     jets: Floats, normals: Floats, factors: Floats, constant: Floats, sign: float, columns: int, sums: Floats
 ) -> None:

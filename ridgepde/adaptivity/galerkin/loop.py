@@ -109,7 +109,7 @@ class GalerkinRun:
         self._formulation = Galerkin(solver, self._team, floating)
         self._spaces = SpaceBuilder(zoning, options.space, self._tolerance)
         self._fields = FieldBuilder(law, zoning, partition.edges)
-        self._validator, self._unbounded = Validator(), Unbounded(zoning)
+        self._validator, self._unbounded = Validator(partition.edges), Unbounded(zoning)
 
     def solution(self) -> Solution:
         options, dimension = self._options, self._zoning.mesh.dimension
