@@ -63,7 +63,7 @@ def stiffening(x: Floats, segments: Floats, lengths: Floats, degree: int) -> Flo
             for a in range(x.shape[1]):
                 squares += (x[q, a] - ends[0, a] - along * (ends[1, a] - ends[0, a])) ** 2
             least = min(least, squares)
-        factors[q] = max(1.0, 1 / (2 * np.sqrt(least) / lengths[q] + 1 / degree))
+        factors[q] = max(1.0, 1 / (np.sqrt(least) / lengths[q] + 1 / degree))
     return factors
 
 

@@ -136,3 +136,13 @@ def test_max_seconds_ends_with_the_best_solution(formulation):
     with pytest.warns(rp.AccuracyWarning, match="max_seconds"):
         u = problem.solve(tolerance=1e-10, max_seconds=1e-3, formulation=formulation)
     assert (u.status, len(u.history)) == ("max_seconds", 1) and problem.report_errors(u)["total"] > 0
+
+
+@pytest.mark.parametrize(("width", "base"), [(0.2, 1), (0.4, 0.3), (0.4, 1)])
+def test_the_jump_across_the_root_of_a_fin_is_within_the_bar(width, base):
+    left, right = 0.5 - width / 2, 0.5 + width / 2
+    outline = [[0, 0], [1, 0], [1, base], [right, base], [right, base + 2], [left, base + 2], [left, base], [0, base]]
+    boundary = [rp.Neumann(1, tag=1), rp.Dirichlet(0, tag=5)]
+    problem = rp.Poisson(rp.Domain.polygon(outline), boundary=boundary, report={"base": {"mean": "u", "tag": 1}})
+    truths = problem.report(problem.solve(tolerance=1e-7, formulation="least-squares"))
+    assert_within_bars(problem, truths, tolerance=1e-3, formulation="variational")
