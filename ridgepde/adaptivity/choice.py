@@ -8,6 +8,7 @@ import numpy as np
 
 from ridgepde.adaptivity.options import DEFAULT_TOLERANCE, Options
 from ridgepde.geometry.patches import Facets
+from ridgepde.solution import Solution
 from ridgepde.symbolic.law import ConservationLaw
 from ridgepde.symbolic.quantity import Quantity
 
@@ -15,6 +16,8 @@ from ridgepde.symbolic.quantity import Quantity
 LOOSE = 1e-5
 # Least squares pays for every flat side of the boundary with corner functions and patches of its own.
 MOST_SIDES = {2: 40, 3: 6}
+# The variational form's own rounding is about this.
+GALERKIN_ROUNDING = 1e-9
 
 
 def chosen_formulation(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> str:
@@ -22,6 +25,12 @@ def chosen_formulation(law: ConservationLaw, options: Options, quantities: Seque
     if options.formulation != "auto":
         return options.formulation
     return "least-squares" if _suits_least_squares(law, options, quantities) else "variational"
+
+
+def has_lost_digits(solution: Solution) -> bool:
+    """Whether least squares, which squares the condition number, has stopped short of what Galerkin's method keeps."""
+    is_rounded = solution.formulation == "least-squares" and solution.status == "rounding"
+    return is_rounded and solution.error_estimate > GALERKIN_ROUNDING
 
 
 def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> bool:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ridgepde.adaptivity.choice import chosen_formulation
+from ridgepde.adaptivity.choice import chosen_formulation, has_lost_digits
 from ridgepde.adaptivity.goals import Assessment, Goals
 from ridgepde.adaptivity.options import Options
 from ridgepde.adaptivity.refinement import Refiner, first_resolution
@@ -51,14 +51,22 @@ def solve_law(
 ) -> Solution:
     """Warns if the tolerance is missed. Under MPI every rank calls it, and gets the whole solution."""
     check_backend(options.backend, options.preconditioner, options.petsc)
-    options = replace(options, formulation=chosen_formulation(law, options, quantities))
-    with serial_blas():
-        if options.formulation == "variational":
-            from ridgepde.adaptivity.galerkin.loop import by_galerkin  # which loads Numba
 
-            solution = by_galerkin(law, options, guess, quantities, progress)
-        else:
-            solution = by_least_squares(law, options, guess, quantities, progress)
+    def solved(formulation: str, spent: float = 0.0) -> Solution:
+        left = options.max_seconds and max(options.max_seconds - spent, 1e-9)
+        chosen = replace(options, formulation=formulation, max_seconds=left)
+        if formulation == "least-squares":
+            return by_least_squares(law, chosen, guess, quantities, progress)
+        from ridgepde.adaptivity.galerkin.loop import by_galerkin  # which loads Numba
+
+        return by_galerkin(law, chosen, guess, quantities, progress)
+
+    with serial_blas():
+        solution = solved(chosen_formulation(law, options, quantities))
+        if options.formulation == "auto" and has_lost_digits(solution):
+            first, second = solution, solved("variational", solution.seconds)
+            solution = second if second.error_estimate < first.error_estimate else first
+            solution.seconds = first.seconds + second.seconds
     if solution.reason is not None:
         missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "
         message = f"{missed}{solution.reason}. The error estimate is {solution.error_estimate:.1e}."
