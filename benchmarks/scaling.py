@@ -2,7 +2,7 @@
 
     ./run python benchmarks/scaling.py [PART...] [--quick]
 
-Every solve has a process of its own, with one thread unless its row says otherwise, and is timed after the libraries
+Every solve has a process of its own, with one thread, and is timed after the libraries
 have loaded. Memory is the peak of the whole process.
 """
 
@@ -84,19 +84,19 @@ def mesh(quick):
 def mpi(quick):
     problem = (*((4, 4) if quick else (24, 7)), "2 + sin(5*x)*cos(3*y)")  # patches along a side, resolution, diffusion
 
-    def best(ranks, threads):
-        repeats = [isolated(runs.fixed_space, *problem, ranks=ranks, threads=threads) for _ in range(1 if quick else 3)]
-        return min(repeats, key=lambda run: run["seconds"]) | {"ranks": ranks, "threads": threads}
+    def best(ranks):
+        repeats = [isolated(runs.fixed_space, *problem, ranks=ranks) for _ in range(1 if quick else 3)]
+        return min(repeats, key=lambda run: run["seconds"]) | {"ranks": ranks}
 
-    results = [best(ranks, threads) for ranks, threads in [(1, 1), (2, 1), (1, 2)]]
+    results = [best(1), best(2)]
     serial = results[0]
     for run in results:
         difference = np.linalg.norm(np.subtract(run["values"], serial["values"])) / np.linalg.norm(serial["values"])
         run.update(difference=float(difference), gain=serial["seconds"] / run["seconds"])
-    formats = "{ranks}", "{threads}", "{seconds:.1f}", "{gain:.2f}", "{error:.1e}", "{difference:.1e}"
+    formats = "{ranks}", "{seconds:.1f}", "{gain:.2f}", "{error:.1e}", "{difference:.1e}"
     print_table(
         f"Variable diffusion on {serial['patches']:,} patches, with {serial['unknowns']:,} unknowns; best of three.",
-        ["ranks", "threads each", "seconds", "speed-up", "error", "difference from the first"],
+        ["ranks", "seconds", "speed-up", "error", "difference from the first"],
         [cells(run, *formats) for run in results],
     )
     return results

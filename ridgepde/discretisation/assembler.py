@@ -14,24 +14,21 @@ from ridgepde.discretisation.bases import Given
 from ridgepde.discretisation.coupled import SolverOptions, Unknowns, solve_rows
 from ridgepde.discretisation.elements import Element, face_collocation
 from ridgepde.discretisation.faces import FaceBuilder, FaceRows, Meeting, meetings_of
-from ridgepde.discretisation.forking import Forker
 from ridgepde.discretisation.judging import Verdict, judge, with_faces
 from ridgepde.discretisation.least_squares import Interior, LeastSquares, face_residuals
 from ridgepde.discretisation.rows import Rows
 from ridgepde.discretisation.scan import Scanner
-from ridgepde.discretisation.sharing import Workers, cost, shares
 from ridgepde.discretisation.spaces import LocalFunction, Stencil
 from ridgepde.discretisation.stability import is_soft, may_resonate, misses_layer
 from ridgepde.discretisation.traces import Trace, trace
 from ridgepde.discretisation.zones import Zoning
 from ridgepde.geometry.patches import Face, Patch
-from ridgepde.geometry.points import Points
 from ridgepde.solvers.team import Team
 
+# A patch takes as long as if it had this many more functions.
+OVERHEAD = 100.0
 # The coarse space holds this many of a patch's smoothest modes for each component: harmonic cubics, in effect.
 COARSE_MODES = {2: 7, 3: 16}
-# The time to build a face's rows, and to judge a patch, as shares of that for its interior.
-FACE_EFFORT, JUDGING_EFFORT = 0.5, 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +85,6 @@ class Assembler:
         self.scanner = Scanner(zoning)
         self._builder = FaceBuilder(zoning, self.scanner)
         self._may_bend = zoning.components > 1
-        # A user's function may hold locks, count its calls or keep a cache, so it runs in this process alone.
-        self._forker = None if any(program.samples for program in zoning.programs) else Forker()
         self.share = 1.0  # of ‖u‖, against which its changes are measured: less if it is near its level
         self._work: dict[Element, _Work] = {}
         self._faces: dict[Meeting, FaceRows] = {}
@@ -99,10 +94,9 @@ class Assembler:
 
     def solve(self, elements: list[Element], accuracy: float) -> Approximation:
         team = self._team
-        workers = Workers(elements, self._forker)
-        self._build_interiors(elements, workers)
+        self._build_interiors(elements)
         meetings = meetings_of(elements)
-        self._build_faces(meetings, workers)
+        self._build_faces(meetings)
         mine = [element for element in elements if self.owns(element)]
         rows = [self._interior(element).rows for element in mine] + [face.fitted for face in self._faces.values()]
         blocks = {element.patch: (self._work[element].size, self._work[element].owner) for element in elements}
@@ -128,7 +122,7 @@ class Assembler:
         )
         with team.together():
             functions = {e: self._interior(e).basis.function(solved.values[e.patch]) for e in mine}
-            fresh_values = self._judge(functions, solved.values, workers)
+            fresh_values = self._judge(functions, solved.values)
         misfits = {k: self._faces[m].misfit(solved.values) for k, m in enumerate(meetings) if self.owns(m[1][0])}
         found = {e.patch.number: (f.coefficients, self._verdict(e)) for e, f in functions.items()}
         for theirs, their_misfits in team.gather((found, misfits)):
@@ -166,20 +160,22 @@ class Assembler:
         assert interior is not None
         return interior
 
-    def _build_interiors(self, elements: list[Element], workers: Workers) -> None:
+    def _build_interiors(self, elements: list[Element]) -> None:
         self._work = {element: self._work[element] for element in elements if element in self._work}
         if new := [element for element in elements if element not in self._work]:
-            owners = shares([cost(element.space.size) for element in new], self._team)
+            # Runs of about equal work, so that neighbours mostly share a rank.
+            costs = (np.array([element.space.size for element in new]) + OVERHEAD) ** 2.5
+            owners = (np.cumsum(costs) - costs / 2) * self._team.size // costs.sum()
             self._work |= {element: _Work(int(owner)) for element, owner in zip(new, owners, strict=True)}
         mine = [element for element in new if self.owns(element)]
         with self._team.together():
-            for element, interior in zip(mine, workers.each(self._form.interior, mine), strict=True):
-                self._work[element].interior = interior
+            for element in mine:
+                self._work[element].interior = self._form.interior(element)
         sizes = self._team.gather({element.patch.number: self._interior(element).basis.size for element in mine})
         for element in new:
             self._work[element].size = sizes[self._work[element].owner][element.patch.number]
 
-    def _build_faces(self, meetings: list[Meeting], workers: Workers) -> None:
+    def _build_faces(self, meetings: list[Meeting]) -> None:
         """Each rank ends with the rows of the faces of its own patches."""
         team = self._team
         mine = [(k, meeting) for k, meeting in enumerate(meetings) if any(map(self.owns, meeting[1]))]
@@ -189,8 +185,7 @@ class Assembler:
         across = [(k, meeting) for k, meeting in new if not all(map(self.owns, meeting[1]))]
         outgoing: list[dict[int, Trace]] = [{} for _ in range(team.size)]
         with team.together():
-            built = workers.each(lambda m: self._builder.whole(m, [*map(self._interior, m[1])]), within, FACE_EFFORT)
-            self._faces |= zip(within, built, strict=True)
+            self._faces |= {m: self._builder.whole(m, [*map(self._interior, m[1])]) for m in within}
             halves = []
             for k, (face, beside) in across:
                 side = int(self.owns(beside[1]))
@@ -222,20 +217,15 @@ class Assembler:
         return [link[0] for link in links], keys
 
     def _judge(
-        self, functions: Mapping[Element, LocalFunction], unknowns: Mapping[Hashable, Floats], workers: Workers
+        self, functions: Mapping[Element, LocalFunction], unknowns: Mapping[Hashable, Floats]
     ) -> dict[Element, Floats]:
         """Renew the verdicts that no longer hold, and return those functions' values at their fresh points."""
-        stale = [element for element in functions if not self._verdict_holds(element, unknowns[element.patch])]
-
-        def judged(element: Element) -> tuple[Verdict, Floats, Points | None]:
-            witnesses = self.scanner.in_patch(element.patch)
-            return *judge(self._zoning, element, functions[element], witnesses), witnesses
-
-        results = workers.each(judged, stale, JUDGING_EFFORT)
-        for element, (verdict, _, witnesses) in zip(stale, results, strict=True):
-            self.scanner.remember(element.patch, witnesses)
-            self._work[element].judged = unknowns[element.patch], verdict
-        return {element: values for element, (_, values, _) in zip(stale, results, strict=True)}
+        values = {}
+        for element, function in functions.items():
+            if not self._verdict_holds(element, unknowns[element.patch]):
+                verdict, values[element] = judge(self._zoning, element, function, self.scanner.in_patch(element.patch))
+                self._work[element].judged = unknowns[element.patch], verdict
+        return values
 
     def _verdict(self, element: Element) -> Verdict:
         judged = self._work[element].judged

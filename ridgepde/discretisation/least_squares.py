@@ -11,7 +11,6 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from math import exp
-from threading import Lock
 
 import numpy as np
 
@@ -51,7 +50,6 @@ class Interior:
 class LeastSquares:
     def __init__(self) -> None:
         self._shared: OrderedDict[Hashable, Elimination] = OrderedDict()
-        self._lock = Lock()
 
     def interior(self, element: Element) -> Interior:
         points = element.collocation(fresh=False)
@@ -67,10 +65,9 @@ class LeastSquares:
             rows = np.concatenate([rows, rows @ totals.T], axis=3)
             elimination = Elimination(element.space, element.components, as_matrix(rows), _boundary_norm(element))
             if key is not None:
-                with self._lock:
-                    self._shared[key] = elimination
-                    if len(self._shared) > SHARED_ELIMINATIONS:
-                        self._shared.popitem(last=False)
+                self._shared[key] = elimination
+                if len(self._shared) > SHARED_ELIMINATIONS:
+                    self._shared.popitem(last=False)
         modes, rest = elimination.solved(-np.vstack([stencil.constant, totals @ stencil.constant]).T.ravel())
         twins = None if key is None else (element.repeats, elimination.name)
         basis = Basis(element.space, element.components, elimination.triangle, modes, twins)

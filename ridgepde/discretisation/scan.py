@@ -51,10 +51,6 @@ class Scanner:
             self._found[patch] = witnesses(Pieces.of_patch(patch), patch.frame, programs, patch.volume / self._volume)
         return self._found[patch]
 
-    def remember(self, patch: Patch, found: Points | None) -> None:
-        """What a forked copy found there."""
-        self._found[patch] = found
-
     def on_face(self, face: Face) -> Points | None:
         if face.label < 0:
             return None

@@ -31,5 +31,5 @@ def blas_threads(count: int) -> AbstractContextManager[Any]:
 
 
 def serial_blas() -> AbstractContextManager[Any]:
-    """Within the block, BLAS uses one thread. OpenMP keeps a limit per thread, so workers enter this too."""
+    """Within the block, BLAS uses one thread."""
     return blas_threads(1)

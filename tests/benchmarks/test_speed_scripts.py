@@ -91,8 +91,8 @@ def test_mesh(quick):
 )
 def test_mpi(quick):
     runs, (table,) = quick("scaling", "mpi")
-    assert [(run["ranks"], run["threads"]) for run in runs] == [(1, 1), (2, 1), (1, 2)]
-    assert len(table) == 3
+    assert [run["ranks"] for run in runs] == [1, 2]
+    assert len(table) == 2
     for run in runs:
         assert run["error"] < 1e-5
         assert run["difference"] < 1e-9

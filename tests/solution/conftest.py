@@ -1,13 +1,6 @@
-from pathlib import Path
-
 import pytest
 
 import ridgepde as rp
-
-
-@pytest.fixture(scope="session")
-def root():
-    return Path(__file__).parents[2]
 
 
 @pytest.fixture(scope="session")
