@@ -63,7 +63,7 @@ def save_results(results, path):
 
 def _answer(module, name, values, path):
     result = getattr(import_module(module), name)(*values)
-    if import_module("ridgepde.solvers.team").world().rank == 0:
+    if import_module("ridgepde.parallel.communicator").world().rank == 0:
         save_results(result, Path(path))
 
 

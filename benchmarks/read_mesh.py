@@ -18,7 +18,7 @@ from pathlib import Path
 import meshio
 import numpy as np
 
-from ridgepde.geometry.domain import Domain
+from ridgepde.mesh.domain import Domain
 
 MOST_SECONDS, MOST_GIGABYTES, MOST_GROWTH = 20, 2, 15
 READERS = {"ridgepde": Domain.read, "meshio": meshio.gmsh.read}

@@ -14,21 +14,21 @@ _HOMES = {
     "network_from_transform": "approximation.explicit",
     "network_from_function": "approximation.explicit",
     "estimate_smoothness": "approximation.smoothness",
-    "Domain": "geometry.domain",
+    "Domain": "mesh.domain",
     "Solution": "solution",
     "load": "solution",
-    "Dirichlet": "equations.conditions",
-    "Neumann": "equations.conditions",
-    "Robin": "equations.conditions",
-    "Poisson": "equations.scalar",
-    "Interface": "equations.scalar",
-    "ConvectionDiffusion": "equations.scalar",
-    "Helmholtz": "equations.scalar",
-    "Elasticity": "equations.elasticity",
-    "RidgeSpace": "equations.forms",
-    "Function": "equations.forms",
-    "Constant": "equations.forms",
-    "solve": "equations.forms",
+    "Dirichlet": "problems.conditions.kinds",
+    "Neumann": "problems.conditions.kinds",
+    "Robin": "problems.conditions.kinds",
+    "Poisson": "problems.equations.scalar",
+    "Interface": "problems.equations.scalar",
+    "ConvectionDiffusion": "problems.equations.scalar",
+    "Helmholtz": "problems.equations.scalar",
+    "Elasticity": "problems.equations.elasticity",
+    "RidgeSpace": "problems.forms.weak",
+    "Function": "problems.forms.weak",
+    "Constant": "problems.forms.weak",
+    "solve": "problems.forms.weak",
     "read_problem": "problem_file",
     "study": "studies.sweep",
 }
@@ -38,7 +38,7 @@ __all__ = sorted(_HOMES)
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'ridgepde' has no attribute {name!r}")
-    import_module("ridgepde.solvers.team").stop_all_on_error()
+    import_module("ridgepde.parallel.communicator").stop_all_on_error()
     return getattr(import_module(f"ridgepde.{_HOMES[name]}"), name)
 
 

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import ridgepde as rp
-from ridgepde.adaptivity.galerkin.layout import partition_of
-from ridgepde.discretisation.zones import Zoning
+from ridgepde.adaptivity.galerkin.initial_partition import partition_of
+from ridgepde.law.subdomains import Zoning
 
 
 @pytest.fixture(scope="session")

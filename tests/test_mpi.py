@@ -60,7 +60,7 @@ for name, solution in solutions.items():
     mesh = solution.domain.mesh
     points = mesh.points[mesh.cells].mean(axis=1)
     results[name] = solution(points).tolist()
-from ridgepde.solvers.team import world
+from ridgepde.parallel.communicator import world
 with open(f"{{world().size}}-{{world().rank}}.json", "w") as file:
     json.dump(results, file)
 """

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from ridgepde.discretisation.options import SpaceOptions
+from ridgepde.spaces.options import SpaceOptions
 
 DEFAULT_TOLERANCE = {2: 1e-6, 3: 1e-4}
 DEFAULT_MAX_UNKNOWNS = 400_000

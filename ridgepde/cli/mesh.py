@@ -7,10 +7,10 @@ from typing import Any
 
 from ridgepde.cli import terminal
 from ridgepde.cli.settings import check_writable
-from ridgepde.geometry.domain import Domain
+from ridgepde.mesh.domain import Domain
+from ridgepde.parallel.communicator import world
 from ridgepde.plotting.pictures import RenderingError, check_format, draw_tags
 from ridgepde.problem_file.results import strict
-from ridgepde.solvers.team import world
 
 MEASURES = {1: "length", 2: "area", 3: "volume"}
 

@@ -17,16 +17,16 @@ from ridgepde.cli.settings import output_folder, overrides_of
 from ridgepde.cli.terminal import Status
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
+from ridgepde.parallel.communicator import world
 from ridgepde.plotting.bars import with_bar
 from ridgepde.plotting.field import VIEWS, SampledField
 from ridgepde.plotting.pictures import Renderer, RenderingError, show
 from ridgepde.plotting.vtu import write_vtu
 from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import collected_warnings, result_of
-from ridgepde.solvers.team import world
 
 if TYPE_CHECKING:
-    from ridgepde.equations.problem import Problem
+    from ridgepde.problems.problem import Problem
     from ridgepde.solution import Solution, Step
 
 RESULT_FILES = ("solution.npz", "solution.vtu", "result.json")
@@ -74,9 +74,9 @@ def run(arguments: Namespace) -> Status:
 def _load_libraries(file: ProblemFile) -> None:
     """Before the clock starts, as `seconds` leaves out start-up."""
     import_module("ridgepde.problem_file.building")
-    import_module("ridgepde.adaptivity.loop")
+    import_module("ridgepde.adaptivity.least_squares.loop")
     if file.settings.get("solve", {}).get("backend") != "scipy":
-        import_module("ridgepde.solvers.linear").load_backend()
+        import_module("ridgepde.linalg.linear").load_backend()
 
 
 def _views(arguments: Namespace, has_exact: bool) -> list[str]:
@@ -103,8 +103,8 @@ def _write(folder: Path, solution: Solution, field: SampledField, result: dict[s
 
 
 def _pictured(problem: Problem, solution: Solution, views: list[str], filled: SampledField) -> dict[str, SampledField]:
-    from ridgepde.discretisation.zones import Zoning
     from ridgepde.estimation.unbounded import Unbounded
+    from ridgepde.law.subdomains import Zoning
 
     if not views:
         return {}

@@ -13,7 +13,7 @@ from enum import IntEnum
 from typing import Any
 
 from ridgepde.errors import InputError
-from ridgepde.solvers.team import Team, alone, world
+from ridgepde.parallel.communicator import Team, alone, world
 
 ROOT_GRACE_SECONDS = 5  # a rank that fails leaves the root this long to report the same failure
 

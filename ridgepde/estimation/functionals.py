@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
-from ridgepde.geometry.points import Points
+from ridgepde.quadrature.points import Points
 from ridgepde.solution.extremes import peaks
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading, piece_at, read

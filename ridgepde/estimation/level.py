@@ -8,12 +8,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.discretisation.zones import Zoning
-from ridgepde.geometry.mesh import lattice
-from ridgepde.geometry.patches import Facets, groups_of
-from ridgepde.geometry.points import Pieces, Points
+from ridgepde.law.conservation import Condition
+from ridgepde.law.subdomains import Zoning
+from ridgepde.mesh.mesh import lattice
+from ridgepde.patches.simplicial.patch import Facets, groups_of
+from ridgepde.quadrature.points import Pieces, Points
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.law import Condition
 
 # The range of a condition's data is taken from about this many points.
 POINTS = 4000

@@ -8,9 +8,9 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.estimation.springs import UNLIMITED, spring
-from ridgepde.formulations.galerkin.coefficients import WeakForm
+from ridgepde.formulations.galerkin.coefficients import FormCoefficients
 from ridgepde.formulations.galerkin.volume import VolumeBlock
-from ridgepde.geometry.points import Points
+from ridgepde.quadrature.points import Points
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Oscillation:
         return cls._of(volume, form, missed, flat.reshape(terms.shape)[:, : None if has_rough_flux else 1])
 
     @classmethod
-    def _of(cls, volume: VolumeBlock, form: WeakForm, missed: Floats, misfits: Floats) -> Oscillation:
+    def _of(cls, volume: VolumeBlock, form: FormCoefficients, missed: Floats, misfits: Floats) -> Oscillation:
         """From the misfits (q, 1, c) of S, or (q, 1 + d, c) of S and F, at the points of the richer rule."""
         part, box = volume.part, volume.part.patch.box
         squares = np.abs(part.check_rule.weights)[:, None] * (misfits**2).sum(axis=2)

@@ -19,9 +19,9 @@ from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.formulations.galerkin.volume import VolumeBlock
-from ridgepde.geometry.points import Points
 from ridgepde.patches.bending import gauss_points
 from ridgepde.patches.edges import SingularEdges
+from ridgepde.quadrature.points import Points
 
 # The ripple of a wall comes from so many facets beside a point, and dies within this share of a facet's width.
 NEAREST, RIPPLE_DEPTH = 8, 0.25

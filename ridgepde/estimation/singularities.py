@@ -7,9 +7,9 @@ from collections.abc import Hashable
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.corners import SLIGHT_TURN
-from ridgepde.discretisation.fans import Fan
-from ridgepde.geometry.exponents import exponents
+from ridgepde.spaces.corners.corner import SLIGHT_TURN
+from ridgepde.spaces.corners.exponents import exponents
+from ridgepde.spaces.corners.fans import Fan
 
 # An exponent this near to one is one: coordinates in single precision leave kinks of that size in a flat wall.
 NEARLY_ONE = 1e-4

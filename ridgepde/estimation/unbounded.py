@@ -12,8 +12,6 @@ from functools import cached_property
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.discretisation.fans import Fan, fans_at
-from ridgepde.discretisation.zones import Zoning
 from ridgepde.estimation.singularities import (
     NEARLY_ONE,
     Exponents,
@@ -21,16 +19,18 @@ from ridgepde.estimation.singularities import (
     logarithmic_gradient,
     may_be_logarithmic,
 )
-from ridgepde.geometry.patches import Facets, bent, groups_of
-from ridgepde.geometry.points import Points
-from ridgepde.geometry.ridges import Sector, find_ridges
-from ridgepde.geometry.simplices import place
+from ridgepde.law.subdomains import Zoning
+from ridgepde.mesh.build.triangulation import place
+from ridgepde.patches.simplicial.patch import Facets, bent, groups_of
+from ridgepde.quadrature.points import Points
 from ridgepde.solution.evaluation import UNIFORM
 from ridgepde.solution.extremes import peaks
 from ridgepde.solution.integrals import Jump
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import GRADIENT_ROUNDING, Reading
 from ridgepde.solution.selection import pieces_at
+from ridgepde.spaces.corners.fans import Fan, fans_at
+from ridgepde.spaces.corners.wedges import Sector, find_ridges
 from ridgepde.symbolic.quantity import Quantity
 
 # Of the corners of one cause, so many are examined nearest to the solution's peak, and so many among the others.

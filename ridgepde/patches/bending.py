@@ -8,10 +8,10 @@ import numpy as np
 from numba import njit
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.mesh import lattice
-from ridgepde.geometry.patches import bend_rows
-from ridgepde.geometry.points import Pieces, Points
-from ridgepde.geometry.rules import simplex_rule
+from ridgepde.mesh.mesh import lattice
+from ridgepde.patches.simplicial.patch import bend_rows
+from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.rules import simplex_rule
 
 
 def gauss_points(pieces: Pieces, counts: Ints) -> Points:

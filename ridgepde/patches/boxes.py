@@ -9,8 +9,8 @@ from itertools import combinations
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.simplices import determinants
-from ridgepde.geometry.soup import SKEW
+from ridgepde.mesh.build.triangulation import determinants
+from ridgepde.mesh.simplices import SKEW
 
 # The normals of this many of the largest flat sides are tried.
 MOST_NORMALS = 6

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.geometry.points import Pieces, Points
-from ridgepde.geometry.soup import SKEW
+from ridgepde.mesh.simplices import SKEW
 from ridgepde.patches.bending import gauss_points, spans
 from ridgepde.patches.partition import THINNEST, Partition
 from ridgepde.patches.patch import CutPatch
+from ridgepde.quadrature.points import Pieces, Points
 
 # A cut through an edge that a patch does not wrap round must leave this share of its width on both sides.
 LEAST_DEPTH = 0.02

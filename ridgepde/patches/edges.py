@@ -8,9 +8,9 @@ from itertools import combinations
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.geometry.layout import Walls
-from ridgepde.geometry.patches import Facets, bend_rows, components
-from ridgepde.geometry.soup import measures
+from ridgepde.mesh.simplices import measures
+from ridgepde.patches.markers import Walls
+from ridgepde.patches.simplicial.patch import Facets, bend_rows, components
 
 # Turns of a wall, in radians: below FLAT it is rounding in the file, and below SHARP the faceting of a smooth wall.
 FLAT, SHARP = 1e-3, 0.6

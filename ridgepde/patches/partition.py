@@ -8,11 +8,11 @@ from dataclasses import replace
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.geometry.layout import Walls
-from ridgepde.geometry.patches import Facets, components, groups_of
 from ridgepde.patches import clipping
 from ridgepde.patches.edges import singular_edges
+from ridgepde.patches.markers import Walls
 from ridgepde.patches.patch import CutFace, CutPatch
+from ridgepde.patches.simplicial.patch import Facets, components, groups_of
 
 # A plane this near to a vertex, relative to the patch's radius, goes through it.
 SNAP = 1e-11

@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.mesh import Mesh
-from ridgepde.geometry.patches import Facets, Frame, bend_rows
-from ridgepde.geometry.points import Pieces
+from ridgepde.mesh.mesh import Mesh
 from ridgepde.patches import clipping
 from ridgepde.patches.bending import outline_of
 from ridgepde.patches.boxes import Box, fitted_box
+from ridgepde.patches.simplicial.patch import Facets, Frame, bend_rows
+from ridgepde.quadrature.points import Pieces
 
 
 @dataclass(eq=False, repr=False)

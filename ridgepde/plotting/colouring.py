@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.geometry.soup import measures
+from ridgepde.mesh.simplices import measures
 from ridgepde.plotting.field import SampledField
 
 SHOWN_FRACTION = 0.995  # of the domain lies within the colour bar, where the quantity may be singular

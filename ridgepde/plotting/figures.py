@@ -15,11 +15,11 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.patches import components
+from ridgepde.patches.simplicial.patch import components
 from ridgepde.plotting import marks, page, solid
 from ridgepde.plotting.colouring import Colouring, colouring_of, is_displacement, magnification
 from ridgepde.plotting.field import SampledField
-from ridgepde.plotting.scene import FLAT, INK, LIT, Frame, Panel
+from ridgepde.plotting.scene import FLAT, INK, LIT, Panel, UnitScale
 
 CONTOURS = 14  # at most, at round values
 PATCH_COLOURS = 12  # of the map Set3
@@ -37,7 +37,7 @@ class View:
         self.colouring = None if view == "patches" else colouring_of(field, view)
         self.factor = magnification(field) if view == "solution" and is_displacement(field) else None
         points = field.points + self.factor * field.point_data["u"] if self.factor else field.points
-        self.frame = Frame.around(points, field.points)
+        self.frame = UnitScale.around(points, field.points)
         self.points = self.frame.to_scene(points)
         self.style: dict[str, Any] = {**(FLAT if field.dimension == 2 else LIT), "scalars": "shade", "clim": (0, 1)}
         self.style["cmap"] = self.colouring.colours if self.colouring else "Set3"

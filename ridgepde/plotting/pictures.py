@@ -15,7 +15,7 @@ from ridgepde.files import replacing
 from ridgepde.plotting.field import VIEWS, SampledField
 
 if TYPE_CHECKING:
-    from ridgepde.geometry.domain import Domain
+    from ridgepde.mesh.domain import Domain
 
 FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 NO_GL = (

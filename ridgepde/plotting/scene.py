@@ -21,14 +21,14 @@ LIT = {"ambient": 0.68, "diffuse": 0.4, "specular": 0.0, "show_scalar_bar": Fals
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class UnitScale:
     """Coordinates of order one about the domain's centre, as VTK renders in single precision."""
 
     lower: Floats
     upper: Floats
 
     @classmethod
-    def around(cls, *points: Floats) -> Frame:
+    def around(cls, *points: Floats) -> UnitScale:
         joined = np.vstack(points)
         return cls(joined.min(axis=0), joined.max(axis=0))
 
@@ -61,7 +61,7 @@ class Frame:
 class Panel:
     """A camera on a frame, and the meshes before it with their styles."""
 
-    frame: Frame
+    frame: UnitScale
     parts: list[tuple[Any, dict[str, Any]]]
     eye: Floats | None = None  # in 3D, the direction from the domain to the viewer
     fitted: Floats | None = None  # in 3D, points (n, 3) of the scene that the window fits; else it fits the frame
@@ -114,5 +114,5 @@ class Panel:
 def warm_up() -> None:
     """Render a triangle, so that the GL driver and its shaders are loaded while the parent is still solving."""
     corners = np.array([[0.0, 0.0], [1.0, 0.0], [0.0, 0.1]])
-    frame = Frame.around(corners)
+    frame = UnitScale.around(corners)
     Panel(frame, [(frame.surface(corners[None]), {**FLAT, "scalars": corners[:, 0]})]).image()

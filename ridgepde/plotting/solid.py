@@ -10,7 +10,7 @@ import pyvista
 from ridgepde.arrays import Floats, Ints
 from ridgepde.plotting.colouring import volumes
 from ridgepde.plotting.field import KEPT, REMOVED, SECTION, SampledField
-from ridgepde.plotting.scene import Frame
+from ridgepde.plotting.scene import UnitScale
 from ridgepde.plotting.viewpoint import Viewpoint
 
 # A point within this share of the domain from a surface is on it.
@@ -18,7 +18,7 @@ NEAR = 0.03
 FAINT = 0.45
 
 
-def opened(field: SampledField, frame: Frame, points: Floats, shade: Floats) -> tuple[Viewpoint, Any, Any, Any]:
+def opened(field: SampledField, frame: UnitScale, points: Floats, shade: Floats) -> tuple[Viewpoint, Any, Any, Any]:
     """The viewpoint; and the whole surface, what the cut leaves of it, and the section, with `shade` on them."""
     if field.viewpoint is None or field.normals is None:
         return _sliced(field, frame, points, shade)
@@ -43,7 +43,7 @@ def opened(field: SampledField, frame: Frame, points: Floats, shade: Floats) -> 
     return field.viewpoint, part(KEPT, REMOVED), part(KEPT), part(SECTION)
 
 
-def _sliced(field: SampledField, frame: Frame, points: Floats, shade: Floats) -> tuple[Viewpoint, Any, Any, Any]:
+def _sliced(field: SampledField, frame: UnitScale, points: Floats, shade: Floats) -> tuple[Viewpoint, Any, Any, Any]:
     """For a field on tetrahedra."""
     lower, upper = field.points.min(axis=0), field.points.max(axis=0)
     viewpoint = Viewpoint.of(field.points[field.cells].mean(axis=1), volumes(field), lower, upper)

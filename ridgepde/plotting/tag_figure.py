@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.plotting import page
-from ridgepde.plotting.scene import FLAT, INK, LIT, Frame, Panel
+from ridgepde.plotting.scene import FLAT, INK, LIT, Panel, UnitScale
 from ridgepde.plotting.tags import TaggedMesh
 from ridgepde.plotting.viewpoint import Viewpoint
 
@@ -62,7 +62,7 @@ def _paint(groups: Coloured, count: int) -> tuple[Floats, Ints]:
 
 
 def _surfaces(
-    frame: Frame, shapes: Any, members: Ints, palette: Floats, rows: Ints, style: dict[str, Any]
+    frame: UnitScale, shapes: Any, members: Ints, palette: Floats, rows: Ints, style: dict[str, Any]
 ) -> list[Any]:
     """One mesh for each colour, of the `members` whose rows in the palette are `rows`."""
     colours, numbers = np.unique(palette, axis=0, return_inverse=True)
@@ -76,7 +76,7 @@ def _draw_plane(tagged: TaggedMesh, regions: Coloured, boundaries: Coloured) -> 
     mesh = tagged.mesh
     cells = np.arange(len(mesh.cells))
     outline = tagged.facet_shapes(tagged.skin(cells >= 0))
-    frame = Frame.around(mesh.points, outline.reshape(-1, 2))
+    frame = UnitScale.around(mesh.points, outline.reshape(-1, 2))
     parts = _surfaces(frame, tagged.cell_shapes, cells, *_paint(regions, len(cells)), FLAT)
     [axes] = page.page_of([Panel(frame, parts)])
     if len(mesh.facets) <= MOST_EDGES:
@@ -97,7 +97,7 @@ def _draw_plane(tagged: TaggedMesh, regions: Coloured, boundaries: Coloured) -> 
     return axes
 
 
-def _name(axes: Axes, frame: Frame, label: str, segments: Floats, colour: Any, taken: Floats) -> Floats:
+def _name(axes: Axes, frame: UnitScale, label: str, segments: Floats, colour: Any, taken: Floats) -> Floats:
     """Write the label on the group, near its middle and clear of the places `taken` (k, 2). Returns its place."""
     spots = np.concatenate([segments.mean(axis=1), segments[:, 0]])
     placed = frame.to_scene(spots)[:, :2]
@@ -113,7 +113,7 @@ def _draw_solid(tagged: TaggedMesh, regions: Coloured, boundaries: Coloured) -> 
     corners = mesh.points[mesh.cells]
     centres = corners.mean(axis=1)
     outer = tagged.skin(np.ones(len(centres), bool))
-    frame = Frame.around(mesh.points, tagged.facet_shapes(outer).reshape(-1, 3))
+    frame = UnitScale.around(mesh.points, tagged.facet_shapes(outer).reshape(-1, 3))
     volumes = np.abs(np.linalg.det((corners[:, 1:] - corners[:, :1]) / mesh.size))
     viewpoint = Viewpoint.of(centres, volumes, frame.lower, frame.upper)
     is_curved = mesh.bend is not None

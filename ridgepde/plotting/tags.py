@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.geometry.mesh import Mesh
+from ridgepde.mesh.mesh import Mesh
 
 if TYPE_CHECKING:
-    from ridgepde.geometry.domain import Domain
+    from ridgepde.mesh.domain import Domain
 
 # The halves of a segment and the quarters of a triangle, as pairs of vertices whose midpoints are their corners.
 _CHILDREN = {

@@ -10,11 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from ridgepde.equations.conditions import Dirichlet, Neumann, Robin
-from ridgepde.equations.kinds import KINDS
-from ridgepde.equations.problem import Problem
 from ridgepde.errors import InputError, Key
-from ridgepde.geometry.domain import Domain
+from ridgepde.mesh.domain import Domain
+from ridgepde.problems.conditions.kinds import Dirichlet, Neumann, Robin
+from ridgepde.problems.equations.kinds import KINDS
+from ridgepde.problems.problem import Problem
 from ridgepde.symbolic.parser import parse
 from ridgepde.symbolic.terms import Term
 from ridgepde.symbolic.text import MAX_DEFINITIONS

@@ -36,18 +36,18 @@ class DocumentError(InputError):
 
 
 @dataclass(slots=True)
-class Node:
+class Entry:
     data: Any
     line: int  # from 0; that of its key, if it has one
     last_line: int
-    children: dict[str | int, Node] = field(default_factory=dict)
+    children: dict[str | int, Entry] = field(default_factory=dict)
     size: int = 1  # the values in it, with aliases expanded
     characters: int = 0  # in those values
     height: int = 0
     doubt: str | None = None  # a slip that it may hold, to mention if it turns out wrong
 
 
-def parse(text: str) -> Node:
+def parse(text: str) -> Entry:
     """The one document in `text`, whose lines end in a plain newline."""
     if len(text) > LIMIT_BYTES:
         raise DocumentError(f"the text is longer than the limit of {LIMIT_BYTES:,} characters.")
@@ -94,11 +94,11 @@ class _Composer:
     def __init__(self, text: str, pure: bool) -> None:
         self.lines = text.split("\n")
         self.events: Iterator[Any] = YAML(typ="safe", pure=pure).parse(text)
-        self.anchors: dict[str, Node] = {}
+        self.anchors: dict[str, Entry] = {}
         self.size = self.characters = 0
 
-    def document(self) -> Node:
-        root = Node(None, 0, 0)
+    def document(self) -> Entry:
+        root = Entry(None, 0, 0)
         for event in self.events:
             if isinstance(event, events.NodeEvent):
                 node = self._node(event, (), in_flow=False)
@@ -108,14 +108,14 @@ class _Composer:
                     raise DocumentError("a second document starts here. Keep one problem in a file.", line=node.line)
         return root
 
-    def _node(self, event: Any, key: Key, in_flow: bool) -> Node:
+    def _node(self, event: Any, key: Key, in_flow: bool) -> Entry:
         line = event.start_mark.line
         if isinstance(event, events.AliasEvent):
             if (target := self.anchors.get(event.anchor)) is None:
                 message = f"*{event.anchor} is a YAML alias, but no finished &{event.anchor} comes before it."
                 raise DocumentError(message, key, line)
             self._count(target.size, target.characters, len(key) + target.height, key, line)
-            return Node(target.data, line, line, target.children, target.size, target.characters, target.height)
+            return Entry(target.data, line, line, target.children, target.size, target.characters, target.height)
         if event.tag is not None and str(event.tag) not in _CORE_TAGS:
             raise DocumentError(f"the YAML tag {event.tag} has no meaning in a problem file. Remove it.", key, line)
         size, characters = self.size, self.characters
@@ -141,7 +141,7 @@ class _Composer:
             remedy = "Put a large geometry in a mesh file, and a repeated expression under 'define'."
             raise DocumentError(f"with its aliases expanded, the file passes the limit of {limit}. {remedy}", key, line)
 
-    def _scalar(self, event: Any, key: Key, in_flow: bool) -> Node:
+    def _scalar(self, event: Any, key: Key, in_flow: bool) -> Entry:
         text, line, end = self._text(event, key), event.start_mark.line, event.end_mark
         is_text = event.style if event.tag is None else str(event.tag).endswith(":str")
         if in_flow and text and not event.style:
@@ -149,7 +149,7 @@ class _Composer:
             in_braces = not isinstance(key[-1], int)
             if slip := slips.cut_expression(text, rest) or (in_braces and slips.cut_number(text, rest)):
                 raise DocumentError(slip, key, line)
-        return Node(text if is_text else _scalar(text), line, max(line, end.line - (end.column == 0)))
+        return Entry(text if is_text else _scalar(text), line, max(line, end.line - (end.column == 0)))
 
     def _text(self, event: Any, key: Key) -> str:
         if "\ufffd" in event.value:
@@ -157,9 +157,9 @@ class _Composer:
             raise DocumentError(message, key, event.start_mark.line)
         return event.value
 
-    def _sequence(self, start: Any, key: Key) -> Node:
+    def _sequence(self, start: Any, key: Key) -> Entry:
         first = start.start_mark
-        node = Node([], first.line, first.line)
+        node = Entry([], first.line, first.line)
         while not isinstance(event := next(self.events), events.SequenceEndEvent):
             child = node.children[len(node.data)] = self._node(event, (*key, len(node.data)), start.flow_style)
             node.data.append(child.data)
@@ -169,8 +169,8 @@ class _Composer:
             node.doubt = slips.decimal_comma_in_list(self.lines[first.line][first.column : event.end_mark.column])
         return node
 
-    def _mapping(self, start: Any, key: Key) -> Node:
-        node = Node({}, start.start_mark.line, start.start_mark.line)
+    def _mapping(self, start: Any, key: Key) -> Entry:
+        node = Entry({}, start.start_mark.line, start.start_mark.line)
         lines: dict[str, int] = {}
         while not isinstance(event := next(self.events), events.MappingEndEvent):
             line = event.start_mark.line

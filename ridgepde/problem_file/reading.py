@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 
 from ridgepde.errors import InputError, Key
 from ridgepde.problem_file import keys, schema
-from ridgepde.problem_file.document import LIMIT_BYTES, DocumentError, Node, parse
+from ridgepde.problem_file.document import LIMIT_BYTES, DocumentError, Entry, parse
 from ridgepde.problem_file.messages import LocatedError, excerpt, located, printable
 
 if TYPE_CHECKING:
-    from ridgepde.equations.problem import Problem
+    from ridgepde.problems.problem import Problem
 
 
 def read_problem(path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> Problem:
@@ -30,7 +30,7 @@ class ProblemFile:
     def __init__(self, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> None:
         self.path = Path(path)
         self._lines: list[str] = []
-        self._root = Node(None, 0, 0)
+        self._root = Entry(None, 0, 0)
         self._overrides: dict[Key, str] = {}
         with self.explaining():
             self.settings = self._read(overrides or {})
@@ -81,7 +81,7 @@ class ProblemFile:
                 message = f"--set {text} has no effect: {self.path} never uses that name. Check its spelling and case."
                 warnings.warn(printable(message), stacklevel=2)
 
-    def _find(self, key: Key) -> tuple[Node, int]:
+    def _find(self, key: Key) -> tuple[Entry, int]:
         """The deepest node along `key`, and how many of its parts led there."""
         node = self._root
         for depth, part in enumerate(key):

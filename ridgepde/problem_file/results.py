@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from ridgepde.errors import AccuracyWarning
 
 if TYPE_CHECKING:
-    from ridgepde.equations.problem import Problem
+    from ridgepde.problems.problem import Problem
     from ridgepde.solution import Solution
 
 

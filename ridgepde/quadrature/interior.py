@@ -9,15 +9,15 @@ import numpy as np
 import scipy.linalg
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.integration import refined_around
-from ridgepde.geometry.patches import bend_rows
-from ridgepde.geometry.placing import SHRINKING, Singular, quadrature
-from ridgepde.geometry.points import Pieces, Points
 from ridgepde.patches.bending import gauss_points, spans
 from ridgepde.patches.boxes import Box
 from ridgepde.patches.patch import CutPatch
+from ridgepde.patches.simplicial.patch import bend_rows
 from ridgepde.quadrature import legendre
+from ridgepde.quadrature.integration import refined_around
 from ridgepde.quadrature.moments import volume_moments
+from ridgepde.quadrature.placing import SHRINKING, Singular, quadrature
+from ridgepde.quadrature.points import Pieces, Points
 
 # A rule is thinned once it has this many times the points of a tensor rule on the whole box.
 CROWDED = {2: 200, 3: 8}

@@ -8,7 +8,7 @@ import numpy as np
 from numba import njit, types
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.mesh import lattice
+from ridgepde.mesh.mesh import lattice
 
 BLOCK = 256  # points whose tables stay in the processor's cache
 ROWS = types.Array(types.float64, 2, "A", readonly=True)  # of any layout, so that one compilation serves all

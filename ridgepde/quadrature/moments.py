@@ -13,12 +13,12 @@ from math import ceil
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.geometry.patches import bend_rows
-from ridgepde.geometry.points import Pieces, Points
 from ridgepde.patches.bending import gauss_points, outline_of
 from ridgepde.patches.boxes import Box
 from ridgepde.patches.patch import CutFace, CutPatch
+from ridgepde.patches.simplicial.patch import bend_rows
 from ridgepde.quadrature import legendre
+from ridgepde.quadrature.points import Pieces, Points
 
 # A curved facet takes this many times the points along each direction, since its map raises the degree.
 CURVED_POINTS = 1.5

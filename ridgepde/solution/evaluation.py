@@ -10,9 +10,9 @@ import numpy as np
 from ridgepde.arrays import Floats, Mask
 from ridgepde.errors import InputError
 from ridgepde.features.checks import points_in
-from ridgepde.geometry.locate import locator_of
-from ridgepde.geometry.patches import groups_of
-from ridgepde.geometry.points import Points
+from ridgepde.mesh.locate import locator_of
+from ridgepde.patches.simplicial.patch import groups_of
+from ridgepde.quadrature.points import Points
 from ridgepde.solution.pieces import Piece, Piecewise
 
 # A gradient that grows by more than this share between two tiny distances from a corner is unbounded there.

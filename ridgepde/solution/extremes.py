@@ -9,9 +9,9 @@ from math import comb
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.mesh import lattice
-from ridgepde.geometry.patches import Frame
-from ridgepde.geometry.points import Pieces, Points
+from ridgepde.mesh.mesh import lattice
+from ridgepde.patches.simplicial.patch import Frame
+from ridgepde.quadrature.points import Pieces, Points
 from ridgepde.solution.pieces import SEAM, Piece, Piecewise
 from ridgepde.solution.selection import Part, parts_of, spread
 from ridgepde.symbolic.quantity import Quantity

@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.scan import witnesses
 from ridgepde.errors import AccuracyWarning, InputError
-from ridgepde.geometry.integration import Integral, adaptive_integral
-from ridgepde.geometry.locate import locator_of
-from ridgepde.geometry.patches import Facets, groups_of
-from ridgepde.geometry.points import Pieces, Points
-from ridgepde.geometry.rules import simplex_rule
-from ridgepde.geometry.simplices import place
-from ridgepde.geometry.soup import clipped
+from ridgepde.law.exact import Exact
+from ridgepde.law.probes import witnesses
+from ridgepde.mesh.build.triangulation import place
+from ridgepde.mesh.locate import locator_of
+from ridgepde.mesh.simplices import clipped
+from ridgepde.patches.simplicial.patch import Facets, groups_of
+from ridgepde.quadrature.integration import Integral, adaptive_integral
+from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.solution.pieces import CONDITION, INSIDE, Piece, Piecewise
 from ridgepde.solution.selection import Part, parts_of
-from ridgepde.symbolic.exact import Exact
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import with_outputs
 

@@ -5,25 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.discretisation.corners import Corner
-from ridgepde.discretisation.spaces import LocalFunction
-from ridgepde.geometry.domain import Domain
-from ridgepde.geometry.locate import Locator
-from ridgepde.geometry.mesh import Mesh
-from ridgepde.geometry.patches import Face, Facets, Patch, bend_rows
-from ridgepde.geometry.placing import quadrature
-from ridgepde.geometry.points import Pieces, Points
+from ridgepde.mesh.domain import Domain
+from ridgepde.mesh.locate import Locator
+from ridgepde.mesh.mesh import Mesh
+from ridgepde.patches.simplicial.patch import Facets, bend_rows
+from ridgepde.quadrature.placing import quadrature
+from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.spaces.corners.corner import Corner
+from ridgepde.spaces.local import LocalFunction
 from ridgepde.symbolic.program import Program
-
-if TYPE_CHECKING:
-    from ridgepde.discretisation.assembler import Approximation
-    from ridgepde.discretisation.zones import Zoning
-    from ridgepde.symbolic.law import ConservationLaw
 
 # What a facet of a piece is: under a condition, between materials, between patches, or tagged and inside the patch.
 CONDITION, INTERFACE, SEAM, INSIDE = range(4)
@@ -74,39 +68,3 @@ class Piecewise:
         mesh = self.domain.mesh
         rows = bend_rows(mesh, np.concatenate([piece.cells for piece in self.pieces]))
         return Locator(np.concatenate([piece.simplices for piece in self.pieces]), rows, mesh.bend, mesh.rounding)
-
-
-def pieces_of(law: ConservationLaw, zoning: Zoning, approximation: Approximation) -> Piecewise:
-    def in_domain(numbers: Ints, parents: Ints) -> Ints:
-        return np.where(numbers < 0, -1, parents[numbers])
-
-    def role(face: Face) -> int:
-        if len(face.sides) == 1:
-            return CONDITION
-        return INTERFACE if face.label >= 0 or face.sides[0].zone != face.sides[1].zone else SEAM
-
-    def facets_of(patch: Patch, faces: Sequence[Face]) -> tuple[Facets, Ints]:
-        parts = [face.facets if face.sides[0] is patch else face.facets.flipped() for face in faces]
-        parts.append(patch.links[zoning.walls.kinds[patch.links.numbers] > 0])
-        facets = Facets.joined(parts)
-        cells, numbers = in_domain(facets.cells, zoning.cell_parents), in_domain(facets.numbers, zoning.facet_parents)
-        roles = np.repeat([*map(role, faces), INSIDE], [len(part) for part in parts])
-        return Facets(facets.vertices, facets.normals, cells, numbers), roles
-
-    pieces = [
-        Piece(
-            law.domain.mesh,
-            int(zoning.zone_origins[element.patch.zone]),
-            element.patch.simplices,
-            in_domain(element.patch.cells, zoning.cell_parents),
-            *facets_of(element.patch, faces),
-            function,
-            element.degree,
-            element.surroundings.graded,
-            dict(element.material.outputs),
-        )
-        for element, function, faces in zip(
-            approximation.elements, approximation.functions, approximation.faces, strict=True
-        )
-    ]
-    return Piecewise(law.domain, law.shape, law.cell_material, pieces)

@@ -9,9 +9,9 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
-from ridgepde.geometry.points import Pieces, Points
-from ridgepde.geometry.rules import simplex_rule
-from ridgepde.geometry.simplices import place
+from ridgepde.mesh.build.triangulation import place
+from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.solution import extremes, integrals
 from ridgepde.solution.evaluation import in_piece
 from ridgepde.solution.pieces import CONDITION, Piece, Piecewise

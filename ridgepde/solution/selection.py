@@ -10,9 +10,9 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
-from ridgepde.geometry.locate import Locator
-from ridgepde.geometry.patches import Facets, bend_rows
-from ridgepde.geometry.points import Pieces
+from ridgepde.mesh.locate import Locator
+from ridgepde.patches.simplicial.patch import Facets, bend_rows
+from ridgepde.quadrature.points import Pieces
 from ridgepde.solution.pieces import INSIDE, Piece, Piecewise
 
 # A patch fits the unit ball of its frame, but for the bulge of curved cells.

@@ -12,21 +12,21 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
-from ridgepde.geometry.points import Points
-from ridgepde.geometry.rules import simplex_rule
+from ridgepde.parallel.communicator import world
+from ridgepde.parallel.threads import serial_blas
+from ridgepde.quadrature.points import Points
+from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.solution import integrals, storage
 from ridgepde.solution.evaluation import at_points
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading, read
-from ridgepde.solvers.team import world
-from ridgepde.solvers.threads import serial_blas
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 
 if TYPE_CHECKING:
+    from ridgepde.law.exact import Exact
     from ridgepde.plotting.field import SampledField
     from ridgepde.solution.sampling.peaks import Unbounded
-    from ridgepde.symbolic.exact import Exact
 
 
 @dataclass(frozen=True)

@@ -15,19 +15,19 @@ from typing import Any
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.bases import ridge_fit
-from ridgepde.discretisation.corners import Corner
-from ridgepde.discretisation.spaces import LocalFunction, LocalSpace
 from ridgepde.errors import InputError
 from ridgepde.features.activations import ACTIVATIONS
-from ridgepde.features.singular import CornerFunctions
 from ridgepde.files import replacing
-from ridgepde.geometry.domain import Domain
-from ridgepde.geometry.groups import Group
-from ridgepde.geometry.mesh import Bend, Mesh
-from ridgepde.geometry.patches import Facets, Frame
-from ridgepde.geometry.points import Points
+from ridgepde.mesh.domain import Domain
+from ridgepde.mesh.groups import Group
+from ridgepde.mesh.mesh import Bend, Mesh
+from ridgepde.patches.simplicial.patch import Facets, Frame
+from ridgepde.quadrature.points import Points
 from ridgepde.solution.pieces import Piece, Piecewise
+from ridgepde.spaces.condensation import ridge_fit
+from ridgepde.spaces.corners.corner import Corner
+from ridgepde.spaces.corners.functions import CornerFunctions
+from ridgepde.spaces.local import LocalFunction, LocalSpace
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 

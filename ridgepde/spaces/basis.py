@@ -9,12 +9,12 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.discretisation.corners import Corner
-from ridgepde.discretisation.spaces import LocalFunction, LocalSpace
-from ridgepde.features.singular import CornerFunctions, CornerSet
-from ridgepde.geometry.points import Points
 from ridgepde.patches.patch import CutPatch
 from ridgepde.quadrature import legendre
+from ridgepde.quadrature.points import Points
+from ridgepde.spaces.corners.corner import Corner
+from ridgepde.spaces.corners.functions import CornerFunctions, CornerSet
+from ridgepde.spaces.local import LocalFunction, LocalSpace
 from ridgepde.spaces.modes import Modes
 
 # Where a patch fills little of its box, some sums of modes all but vanish on it. Their coefficients are damped by

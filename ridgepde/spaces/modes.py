@@ -15,11 +15,11 @@ import scipy.linalg
 from numpy.polynomial.legendre import leggauss, legvander
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.discretisation.options import SpaceOptions
 from ridgepde.features.activations import ACTIVATIONS
 from ridgepde.features.layouts import paper_layout, tuned_layout
 from ridgepde.features.nodes import offset_rule, random_directions, sphere_cubature
 from ridgepde.quadrature import legendre
+from ridgepde.spaces.options import SpaceOptions
 
 # The dictionary's resolution M exceeds the degree by this, which takes the fits near the rounding of their own sums.
 SURPLUS = 5

@@ -24,7 +24,7 @@ class Line:
 
 
 @dataclass
-class Panel:
+class Chart:
     x_label: str
     y_label: str
     lines: Sequence[Line]
@@ -32,7 +32,7 @@ class Panel:
     log_y: bool = True
 
 
-def draw_panels(path: Path, title: str, panels: Sequence[Panel]) -> None:
+def draw_panels(path: Path, title: str, panels: Sequence[Chart]) -> None:
     """One legend, that of the first panel, serves them all."""
     import matplotlib
     from matplotlib.figure import Figure

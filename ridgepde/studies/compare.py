@@ -12,15 +12,15 @@ from typing import TYPE_CHECKING, Any
 
 from ridgepde.adaptivity.options import DEFAULT_TOLERANCE, LIMIT_UNKNOWNS
 from ridgepde.errors import AccuracyWarning, InputError, SolverError
+from ridgepde.linalg.linear import load_backend
+from ridgepde.parallel.communicator import world
 from ridgepde.plotting.pictures import RenderingError, draw
 from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import strict
-from ridgepde.solvers.linear import load_backend
-from ridgepde.solvers.team import world
 from ridgepde.studies import distances, series
-from ridgepde.studies.charts import Line, Panel, draw_panels
-from ridgepde.studies.elements.field import Field
-from ridgepde.studies.elements.galerkin import InexpressibleError
+from ridgepde.studies.charts import Chart, Line, draw_panels
+from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.galerkin import InexpressibleError
 from ridgepde.studies.rates import ROUNDING_FLOOR, fitted_rate
 from ridgepde.studies.tables import as_text, check_folder, flattened, write_csv, write_json
 
@@ -204,7 +204,7 @@ class _Comparison:
                 Line(method, [run[x] for run in runs], [run["l2"] or 0 for run in runs], _style(method))
                 for method, runs in self._by_method().items()
             ]
-            draw_panels(out / name, title, [Panel(x, "relative L² error", lines)])
+            draw_panels(out / name, title, [Chart(x, "relative L² error", lines)])
         if self._best is not None:
             _, method, field = self._best
             sampled = distances.difference(field, distances.solution_sampler(self._solution))

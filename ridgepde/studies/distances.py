@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.law.exact import Exact
 from ridgepde.plotting.field import SampledField
-from ridgepde.studies.elements.field import Field
-from ridgepde.studies.elements.grid import Grid, halved
-from ridgepde.studies.elements.reference import quadrature, reference_nodes
-from ridgepde.symbolic.exact import Exact
+from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.grid import Grid, halved
+from ridgepde.studies.fem.reference import quadrature, reference_nodes
 
 if TYPE_CHECKING:
     from ridgepde.solution import Solution

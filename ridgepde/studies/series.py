@@ -7,12 +7,12 @@ import time
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
-from ridgepde.studies.elements.field import Field
-from ridgepde.studies.elements.galerkin import solve_elements
-from ridgepde.studies.elements.terms import Library
+from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.galerkin import solve_elements
+from ridgepde.studies.fem.terms import Library
 
 if TYPE_CHECKING:
-    from ridgepde.equations.problem import Problem
+    from ridgepde.problems.problem import Problem
 
 # Refinement stops before this many unknowns, or after a run this long with its measuring, to end within a minute.
 MAX_UNKNOWNS = 60_000
@@ -30,12 +30,12 @@ class Method(NamedTuple):
 
 def methods(dimension: int) -> tuple[list[Method], list[str]]:
     """Those that are installed, and notes on any that do not load."""
-    from ridgepde.studies.elements import with_skfem
+    from ridgepde.studies.fem import with_skfem
 
     found = [Method(f"scikit-fem P{order}", with_skfem.ScikitFem, order) for order in with_skfem.ORDERS[dimension]]
     if find_spec("dolfinx") is not None:
         try:
-            from ridgepde.studies.elements import with_dolfinx
+            from ridgepde.studies.fem import with_dolfinx
         except ImportError as error:
             return found, [f"dolfinx is installed but was left out, since it does not load: {error}"]
         found += [Method(f"dolfinx P{order}", with_dolfinx.Dolfinx, order) for order in with_dolfinx.ORDERS[dimension]]

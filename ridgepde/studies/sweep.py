@@ -12,10 +12,10 @@ from queue import SimpleQueue
 from typing import Any
 
 from ridgepde.errors import InputError
+from ridgepde.parallel.communicator import world
+from ridgepde.parallel.threads import cores
 from ridgepde.problem_file.keys import key_of, normalised
 from ridgepde.problem_file.results import strict
-from ridgepde.solvers.team import world
-from ridgepde.solvers.threads import cores
 from ridgepde.studies.charts import draw_panels
 from ridgepde.studies.tables import check_folder, flattened, write_csv, write_json
 from ridgepde.studies.trends import Run, notes_of, panels_of, rates_of

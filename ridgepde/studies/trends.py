@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ridgepde.problem_file.keys import key_of
-from ridgepde.studies.charts import Line, Panel
+from ridgepde.studies.charts import Chart, Line
 from ridgepde.studies.rates import fitted_rate
 from ridgepde.studies.tables import as_text, flattened
 
@@ -65,7 +65,7 @@ def notes_of(runs: Sequence[Run]) -> list[str]:
     return [f"{resumed} of {len(runs)} runs were taken from an earlier study in the same folder."] if resumed else []
 
 
-def panels_of(runs: Sequence[Run]) -> list[Panel]:
+def panels_of(runs: Sequence[Run]) -> list[Chart]:
     along = _leading_key(runs)
     series = _series(runs, along)
     solved = [run for members in series.values() for run in members]
@@ -91,16 +91,16 @@ def panels_of(runs: Sequence[Run]) -> list[Panel]:
     error = "relative L² error" if all("errors" in run for run in solved) else "error estimate"
     if _refines(along):
         panels = [
-            Panel("unknowns", error, lines("unknowns", "miss")),
-            Panel("seconds", error, lines("seconds", "miss")),
+            Chart("unknowns", error, lines("unknowns", "miss")),
+            Chart("seconds", error, lines("seconds", "miss")),
         ]
     else:
         panels = [
-            Panel(along, error, lines("value", "miss"), is_wide),
-            Panel(along, "unknowns", lines("value", "unknowns"), is_wide, log_y=False),
+            Chart(along, error, lines("value", "miss"), is_wide),
+            Chart(along, "unknowns", lines("value", "unknowns"), is_wide, log_y=False),
         ]
     reports = list(dict.fromkeys(name for run in solved for name, _ in flattened("report", run["report"])))
     return panels + [
-        Panel(along, as_text(name.removeprefix("report.")), lines("value", name), is_wide, log_y=False)
+        Chart(along, as_text(name.removeprefix("report.")), lines("value", name), is_wide, log_y=False)
         for name in reports[:REPORT_PANELS]
     ]

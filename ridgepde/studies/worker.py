@@ -20,9 +20,9 @@ from typing import Any, NamedTuple
 
 from ridgepde import __version__
 from ridgepde.errors import InputError, SolverError
+from ridgepde.parallel.communicator import serial_environment
 from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import collected_warnings, result_of
-from ridgepde.solvers.team import serial_environment
 from ridgepde.studies.tables import write_json
 
 
@@ -114,9 +114,9 @@ def _solved(job: Job) -> dict[str, Any]:
 @cache
 def _warm_up() -> None:
     """A tiny solve loads the libraries, which `seconds` leaves out."""
-    from ridgepde.equations.conditions import Dirichlet
-    from ridgepde.equations.scalar import Poisson
-    from ridgepde.geometry.domain import Domain
+    from ridgepde.mesh.domain import Domain
+    from ridgepde.problems.conditions.kinds import Dirichlet
+    from ridgepde.problems.equations.scalar import Poisson
 
     Poisson(Domain.box([0, 0], [1, 1]), source="x", boundary=[Dirichlet(0)]).solve(tolerance=1e-2)
 

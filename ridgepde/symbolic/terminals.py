@@ -12,7 +12,7 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import Key
 
 if TYPE_CHECKING:
-    from ridgepde.geometry.domain import Domain
+    from ridgepde.mesh.domain import Domain
 
 
 @cache

@@ -26,7 +26,7 @@ from ridgepde.symbolic.terminals import Sampled, space
 from ridgepde.symbolic.terms import ARITIES, Term
 
 if TYPE_CHECKING:
-    from ridgepde.geometry.domain import Domain
+    from ridgepde.mesh.domain import Domain
 
 Shape = tuple[int, ...]
 

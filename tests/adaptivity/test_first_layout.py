@@ -1,9 +1,9 @@
 import numpy as np
 
 import ridgepde as rp
-from ridgepde.adaptivity.first_layout import split_at
+from ridgepde.adaptivity.least_squares.initial_partition import split_at
+from ridgepde.adaptivity.least_squares.run import Run
 from ridgepde.adaptivity.options import Options
-from ridgepde.adaptivity.run import Run
 
 
 def run_on_the_plate(root):

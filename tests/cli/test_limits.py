@@ -2,10 +2,10 @@ import re
 from pathlib import Path
 
 from ridgepde.adaptivity import options
-from ridgepde.equations import settings
-from ridgepde.geometry import listing, primitives
-from ridgepde.geometry.reading import decks
+from ridgepde.mesh.build import mesh_data, primitives
+from ridgepde.mesh.io import decks
 from ridgepde.problem_file import document
+from ridgepde.problems import settings
 from ridgepde.studies import sweep
 from ridgepde.symbolic import parser, text
 
@@ -16,7 +16,7 @@ def test_the_documented_limits_are_those_in_force():
     assert documented == [
         *(document.LIMIT_BYTES, document.LIMIT_VALUES, document.LIMIT_NESTING),
         *(text.MAX_DEFINITIONS, parser.MAX_LENGTH, parser.MAX_SIZE, parser.MAX_NESTING),
-        *(listing.MAX_BYTES, listing.MAX_CELLS, listing.MAX_NODES, decks.MAX_FILES, primitives.MAX_VERTICES),
+        *(mesh_data.MAX_BYTES, mesh_data.MAX_CELLS, mesh_data.MAX_NODES, decks.MAX_FILES, primitives.MAX_VERTICES),
         *(options.LIMIT_UNKNOWNS, options.LIMIT_PATCH_UNKNOWNS, settings.LIMIT_RESOLUTION, settings.LIMIT_PATCHES),
         sweep.LIMIT_RUNS,
     ]

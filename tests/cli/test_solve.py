@@ -115,7 +115,7 @@ def test_without_a_renderer_the_numbers_are_written_and_the_old_picture_goes(rid
     ],
 )
 def test_bad_options_are_refused_before_solving(ridgepde, monkeypatch, words, message):
-    monkeypatch.delattr("ridgepde.equations.problem.Problem.solve")
+    monkeypatch.delattr("ridgepde.problems.problem.Problem.solve")
     status, out, err = ridgepde("solve", "bar.yaml", *words)
     assert (status, out) == (2, "") and message in err and not Path("results").exists()
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 import ridgepde as rp
-from ridgepde.discretisation.zones import Zoning
 from ridgepde.estimation.allowances import allowance
 from ridgepde.estimation.level import level_of
+from ridgepde.law.subdomains import Zoning
 from ridgepde.solution.readings import Reading
 
 SQUARE = rp.Domain.box([0, 0], [1, 1])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ridgepde as rp
-from ridgepde.adaptivity.galerkin.layout import settled
+from ridgepde.adaptivity.galerkin.initial_partition import settled
 from ridgepde.patches.cuts import cut_across
 
 HORSESHOE = [[0, 0], [3, 0], [3, 2], [2, 2], [2, 1], [1, 1], [1, 2], [0, 2]]

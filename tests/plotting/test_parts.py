@@ -13,14 +13,14 @@ from scipy import ndimage
 
 import ridgepde as rp
 from ridgepde.cli.solve import _pictured
-from ridgepde.discretisation.bases import ridge_fit
-from ridgepde.geometry.soup import measures
+from ridgepde.mesh.simplices import measures
 from ridgepde.plotting import marks
 from ridgepde.plotting.colouring import colouring_of
 from ridgepde.plotting.field import KEPT, REMOVED, SECTION, Peak
 from ridgepde.plotting.pictures import Renderer
 from ridgepde.solution.sampling import volume
 from ridgepde.solution.sampling.surface import for_views
+from ridgepde.spaces.condensation import ridge_fit
 
 MESHES = Path(__file__).parents[2] / "meshes"
 

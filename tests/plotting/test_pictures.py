@@ -7,7 +7,7 @@ from matplotlib.image import imread
 from scipy import ndimage
 
 from ridgepde.errors import InputError
-from ridgepde.geometry.domain import Domain
+from ridgepde.mesh.domain import Domain
 from ridgepde.plotting.colouring import colouring_of, magnification
 from ridgepde.plotting.pictures import Renderer, RenderingError, draw, show
 from ridgepde.plotting.tags import TaggedMesh

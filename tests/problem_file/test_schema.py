@@ -2,9 +2,9 @@ from dataclasses import fields
 
 import ridgepde as rp
 from ridgepde.adaptivity.options import SpaceOptions
-from ridgepde.equations.kinds import KINDS
-from ridgepde.equations.settings import SOLVE_KEYS
 from ridgepde.problem_file.schema import EQUATION_KEYS, json_schema
+from ridgepde.problems.equations.kinds import KINDS
+from ridgepde.problems.settings import SOLVE_KEYS
 
 
 def test_the_schema_offers_every_option_of_the_python_interface():

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from ridgepde.discretisation.options import SpaceOptions
 from ridgepde.quadrature import legendre
 from ridgepde.spaces.modes import modes_of
+from ridgepde.spaces.options import SpaceOptions
 
 PROFILES = {"gaussian": lambda t: np.exp(-(t**2)), "tanh": np.tanh}
 

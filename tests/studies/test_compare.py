@@ -87,7 +87,7 @@ def test_a_fixed_space_is_measured_against_an_adaptive_reference(compared):
 
 
 def test_a_feature_that_finite_elements_lack_is_named(tmp_path, monkeypatch):
-    from ridgepde.studies.elements import galerkin
+    from ridgepde.studies.fem import galerkin
 
     def refuse(_):
         raise galerkin.InexpressibleError("an oblique derivative")

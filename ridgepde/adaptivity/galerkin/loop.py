@@ -9,7 +9,7 @@ from math import comb, inf
 
 import numpy as np
 
-from ridgepde.adaptivity.galerkin.layout import divide, partition_of, settled
+from ridgepde.adaptivity.galerkin.initial_partition import divide, partition_of, settled
 from ridgepde.adaptivity.galerkin.newton import carried, first_guess, newton
 from ridgepde.adaptivity.galerkin.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Refiner, first_degree
 from ridgepde.adaptivity.options import DEFAULT_MAX_UNKNOWNS, DEFAULT_TOLERANCE, Options
@@ -26,9 +26,6 @@ from ridgepde.adaptivity.stopping import (
     Stop,
 )
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.coupled import SolverOptions
-from ridgepde.discretisation.uniqueness import floating_parts
-from ridgepde.discretisation.zones import Zoning
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Assessment, assess
 from ridgepde.estimation.functionals import Lineariser
@@ -37,12 +34,15 @@ from ridgepde.estimation.unbounded import Unbounded
 from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import Space, SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin
+from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.subdomains import Zoning
+from ridgepde.law.uniqueness import floating_parts
+from ridgepde.linalg.options import SolverOptions
+from ridgepde.parallel.communicator import world
 from ridgepde.patches.patch import CutPatch
 from ridgepde.solution import Solution, Step
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading
-from ridgepde.solvers.team import world
-from ridgepde.symbolic.law import ConservationLaw
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 

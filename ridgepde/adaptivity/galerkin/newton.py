@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.sites import NotFinite, Site
 from ridgepde.formulations.galerkin.space import Space
 from ridgepde.formulations.galerkin.system import Galerkin, System
+from ridgepde.law.coefficients import NotFinite, Site
 from ridgepde.patches.patch import CutPatch
 from ridgepde.symbolic.program import Program
 

@@ -7,7 +7,7 @@ from math import comb, log10
 
 import numpy as np
 
-from ridgepde.adaptivity.galerkin.layout import settled
+from ridgepde.adaptivity.galerkin.initial_partition import settled
 from ridgepde.arrays import Floats
 from ridgepde.estimation.assessment import Assessment
 from ridgepde.formulations.galerkin.space import Space

@@ -11,14 +11,14 @@ from functools import cached_property
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.sites import Site
 from ridgepde.errors import Key
-from ridgepde.symbolic.law import Material, Operator
+from ridgepde.law.coefficients import Site
+from ridgepde.law.conservation import Material, Operator
 from ridgepde.symbolic.program import Program
 
 
 @dataclass(frozen=True, eq=False)
-class WeakForm:
+class FormCoefficients:
     """∫ (factors·jet(u) + constant)·jet(v), whose first row is −S and whose others are F."""
 
     factors: Floats  # (q, 1 + d, c, c, 1 + d): by the test's derivative and component, then the trial's
@@ -26,7 +26,7 @@ class WeakForm:
     has_lower_terms: bool
 
     @classmethod
-    def of(cls, material: Material, site: Site | None, with_source: bool) -> WeakForm:
+    def of(cls, material: Material, site: Site | None, with_source: bool) -> FormCoefficients:
         """Without the source, S keeps only its terms in u. The rest may be singular on a face."""
         (flux, by_flux), by_source = affine(material.flux, site), _factors(material.source, site)
         source = values(material.source.programs[0], site) if with_source else np.zeros(by_source.shape[1])[None]
@@ -80,7 +80,7 @@ class ZoneLaw:
     """What is known of the law in one zone without visiting any point."""
 
     material: Material
-    form: WeakForm | None  # if it is the same everywhere, but for a `source` that it leaves out
+    form: FormCoefficients | None  # if it is the same everywhere, but for a `source` that it leaves out
     source: Program | None  # if that alone varies
     has_constant_flux: bool
     has_flow: bool
@@ -93,7 +93,9 @@ class ZoneLaw:
         if is_nonlinear or not has_constant_flux or any(program.constant is None for program in others):
             return cls(material, None, None, has_constant_flux, has_flow)
         varies = source.constant is None
-        return cls(material, WeakForm.of(material, None, not varies), source if varies else None, True, has_flow)
+        return cls(
+            material, FormCoefficients.of(material, None, not varies), source if varies else None, True, has_flow
+        )
 
     @property
     def is_constant(self) -> bool:

@@ -13,7 +13,7 @@ from math import sqrt
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.galerkin.coefficients import WeakForm, affine, values
+from ridgepde.formulations.galerkin.coefficients import FormCoefficients, affine, values
 from ridgepde.formulations.galerkin.space import FaceSpace, has_penalty
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock, is_symmetric
 
@@ -115,7 +115,7 @@ class _Terms:
             return flux_gap
         return None
 
-    def _add_flow(self, form: WeakForm, side: int, share: float) -> None:
+    def _add_flow(self, form: FormCoefficients, side: int, share: float) -> None:
         """The convective flux, and upwinding on the side that the flow enters."""
         jumps, own, normals, sign = self._jumps, self._own[side], self._rule.normal_weights, 1 - 2 * side
         in_source, in_flux = (
@@ -128,7 +128,9 @@ class _Terms:
         self.total[own] += jumps[:, own].T @ (in_source * jumps)
         self.is_plain = False
 
-    def _add_contact(self, forms: list[WeakForm], shares: list[float], portions: list[float], flux_gap: Floats) -> None:
+    def _add_contact(
+        self, forms: list[FormCoefficients], shares: list[float], portions: list[float], flux_gap: Floats
+    ) -> None:
         """With the jump J, the mean flux Q and the resistance R, the flux is Q − (J + RQ)/(R + 1/σ).
 
         That holds for every R down to 0 (Juntunen and Stenberg, 2009), but needs a pointwise penalty σ.

@@ -8,14 +8,14 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.discretisation.zones import Zoning
 from ridgepde.formulations.galerkin.space import PatchSpace
 from ridgepde.formulations.galerkin.system import System
-from ridgepde.geometry.patches import Facets
+from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.subdomains import Zoning
 from ridgepde.patches.edges import SingularEdges
 from ridgepde.patches.patch import CutFace
+from ridgepde.patches.simplicial.patch import Facets
 from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewise
-from ridgepde.symbolic.law import ConservationLaw
 
 
 class FieldBuilder:

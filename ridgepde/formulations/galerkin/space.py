@@ -10,19 +10,19 @@ from math import comb
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.discretisation.options import SpaceOptions
-from ridgepde.discretisation.scan import witnesses
-from ridgepde.discretisation.sites import Site
-from ridgepde.discretisation.spaces import LocalFunction
-from ridgepde.discretisation.zones import Zoning
-from ridgepde.formulations.galerkin.coefficients import WeakForm, ZoneLaw
-from ridgepde.geometry.points import Points
+from ridgepde.formulations.galerkin.coefficients import FormCoefficients, ZoneLaw
+from ridgepde.law.coefficients import Site
+from ridgepde.law.conservation import Material
+from ridgepde.law.probes import witnesses
+from ridgepde.law.subdomains import Zoning
 from ridgepde.patches.patch import CutFace, CutPatch
 from ridgepde.quadrature import interior, moments
+from ridgepde.quadrature.points import Points
 from ridgepde.spaces.basis import PatchBasis, Span
+from ridgepde.spaces.corners.strong import StrongCorners
+from ridgepde.spaces.local import LocalFunction
 from ridgepde.spaces.modes import modes_of
-from ridgepde.spaces.singular import StrongCorners
-from ridgepde.symbolic.law import Material
+from ridgepde.spaces.options import SpaceOptions
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
@@ -110,12 +110,12 @@ class PatchSpace:
         """That of its faces with a penalty, as its reference box sees them."""
         return sum(face.reference_areas[side] for face, side in self.patch.sides() if has_penalty(self.zoning, face))
 
-    def form(self, points: Points, state: Floats | None, with_source: bool = False) -> WeakForm:
+    def form(self, points: Points, state: Floats | None, with_source: bool = False) -> FormCoefficients:
         if self.law.form is not None:
             return self.law.form
         site = self.site(points, state)
         site.diffusion  # noqa: B018  (refuses one that is not positive)
-        return WeakForm.of(self.material, site, with_source)
+        return FormCoefficients.of(self.material, site, with_source)
 
     def source(self, points: Points) -> Floats:
         """The values (q, c) of a source that the law's form leaves out."""

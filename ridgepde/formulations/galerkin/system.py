@@ -10,13 +10,13 @@ from itertools import product
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
-from ridgepde.discretisation.coupled import SolverOptions
 from ridgepde.formulations.galerkin.faces import face_block
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
-from ridgepde.solvers.kept import KeptSolver
-from ridgepde.solvers.system import BlockSystem
-from ridgepde.solvers.team import Team
+from ridgepde.linalg.kept import KeptSolver
+from ridgepde.linalg.options import SolverOptions
+from ridgepde.linalg.system import BlockSystem
+from ridgepde.parallel.communicator import Team
 
 # The coarse space of `two-level` holds the modes up to this degree.
 COARSE_DEGREE = 2

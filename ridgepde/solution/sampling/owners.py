@@ -6,7 +6,7 @@ import numpy as np
 from numba import njit
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.patches import bent
+from ridgepde.patches.simplicial.patch import bent
 from ridgepde.solution.pieces import Piecewise
 
 # A point moves this share of the way to the centre of its cell, which picks its side of an interface or a slit.

@@ -8,8 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.geometry.points import Pieces
 from ridgepde.plotting.field import Peak
+from ridgepde.quadrature.points import Pieces
 from ridgepde.solution import extremes
 from ridgepde.solution.pieces import Piece, Piecewise
 from ridgepde.solution.readings import Reading

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.geometry.mesh import Mesh, lattice
-from ridgepde.geometry.patches import Facets, components
-from ridgepde.geometry.points import Pieces
-from ridgepde.geometry.ridges import LEAST_TURN
-from ridgepde.geometry.soup import clipped, edge_lengths, measures
+from ridgepde.mesh.mesh import Mesh, lattice
+from ridgepde.mesh.simplices import clipped, edge_lengths, measures
+from ridgepde.patches.simplicial.patch import Facets, components
 from ridgepde.plotting.field import KEPT, REMOVED, SECTION
 from ridgepde.plotting.viewpoint import Viewpoint
+from ridgepde.quadrature.points import Pieces
+from ridgepde.spaces.corners.wedges import LEAST_TURN
 
 # Curved cells meet at a sharp edge if they turn by this much. Straight ones may stand for a curve, and so turn more.
 LEAST_CURVED_TURN = 0.35

@@ -9,8 +9,9 @@ import numpy as np
 from scipy.sparse import coo_array
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.patches import Facets, bent
-from ridgepde.geometry.soup import measures
+from ridgepde.law.exact import Exact
+from ridgepde.mesh.simplices import measures
+from ridgepde.patches.simplicial.patch import Facets, bent
 from ridgepde.plotting.field import Peak, SampledField
 from ridgepde.plotting.viewpoint import Viewpoint
 from ridgepde.solution.pieces import Piecewise
@@ -18,7 +19,6 @@ from ridgepde.solution.sampling.owners import Owners
 from ridgepde.solution.sampling.skin import NEXT, NORMAL, POINT, Skin, section
 from ridgepde.solution.sampling.values import values_at
 from ridgepde.solution.selection import spread
-from ridgepde.symbolic.exact import Exact
 
 # An edge is no longer than the side of one of so many squares that cover the skin, nor than this share of the domain.
 SQUARES, LONGEST = 10_000, 1 / 50

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.locate import locator_of
-from ridgepde.geometry.patches import groups_of
-from ridgepde.geometry.points import Points
+from ridgepde.law.exact import Exact
+from ridgepde.mesh.locate import locator_of
+from ridgepde.patches.simplicial.patch import groups_of
+from ridgepde.quadrature.points import Points
 from ridgepde.solution.evaluation import in_piece
 from ridgepde.solution.pieces import Piece, Piecewise
-from ridgepde.symbolic.exact import Exact
 
 
 def values_at(field: Piecewise, x: Floats, owners: Ints, exact: Exact | None = None) -> dict[str, Floats]:

@@ -8,14 +8,14 @@ from itertools import permutations
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.geometry.mesh import lattice
-from ridgepde.geometry.patches import bent, groups_of
-from ridgepde.geometry.points import Pieces
-from ridgepde.geometry.soup import edge_lengths
+from ridgepde.law.exact import Exact
+from ridgepde.mesh.mesh import lattice
+from ridgepde.mesh.simplices import edge_lengths
+from ridgepde.patches.simplicial.patch import bent, groups_of
 from ridgepde.plotting.field import SampledField
+from ridgepde.quadrature.points import Pieces
 from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewise
 from ridgepde.solution.sampling.values import values_at
-from ridgepde.symbolic.exact import Exact
 
 # By dimension: steps across a patch for each degree of its space, and at least this many across the domain.
 STEPS_PER_DEGREE, STEPS_ACROSS = {2: 2.5, 3: 1.2}, {2: 160, 3: 36}

@@ -1,0 +1,1 @@
+"""Estimating and refining for least squares."""

@@ -1,0 +1,88 @@
+"""Newton's method with a line search, on a fixed set of patches."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ridgepde.formulations.least_squares.assembler import Approximation, Assembler
+from ridgepde.formulations.least_squares.elements import Element, face_collocation
+from ridgepde.law.coefficients import NotFinite, Site
+from ridgepde.law.subdomains import Zoning
+from ridgepde.spaces.condensation import ridge_fit
+from ridgepde.spaces.local import LocalFunction
+from ridgepde.symbolic.program import Program
+
+MOST_STEPS = 40
+SHORTEST_STEP = 2.0**-10
+
+
+def first_guess(zoning: Zoning, elements: Sequence[Element], guess: Sequence[Program] | None) -> list[LocalFunction]:
+    """The user's, or else the constant mean of the Dirichlet data, which keeps most coefficients in range."""
+    total, length = np.zeros(zoning.components), 1e-300
+    for element in elements:
+        for face in element.patch.faces:
+            if len(face.sides) == 1 and any((condition := zoning.conditions[face.label]).fixed):
+                points = face_collocation(face.facets, [element], fresh=False)
+                total += points.weights @ Site(element.material, points, None, None)(condition.value)
+                length += points.weights.sum()
+    functions = []
+    for element in elements:
+        points = element.collocation(fresh=False)
+        program = Program.of(total / length) if guess is None else guess[zoning.zone_origins[element.patch.zone]]
+        functions.append(ridge_fit(element.space, points, Site(element.material, points, None, None)(program)))
+    return functions
+
+
+def newton(
+    assembler: Assembler, elements: list[Element], start: Sequence[LocalFunction], accuracy: float
+) -> tuple[Approximation, float]:
+    """The last iterate, and a bound on its relative distance from the root: not small if the method failed."""
+
+    def about(functions: Sequence[LocalFunction]) -> list[Element]:
+        return [element.linearised(function.jet) for element, function in zip(elements, functions, strict=True)]
+
+    def misfit(functions: Sequence[LocalFunction]) -> float:
+        try:
+            return assembler.misfit(about(functions), functions)
+        except NotFinite:
+            return np.inf
+
+    state = [_carried(function, element) for function, element in zip(start, elements, strict=True)]
+    before = np.inf
+    for _ in range(MOST_STEPS):
+        result = assembler.solve(about(state), accuracy / 10)
+        step = _distance(elements, state, result.functions) / (result.norm or 1)
+        # Convergence is quadratic, so what is left is at most the step times its last contraction.
+        left = step * min(1.0, 2 * step / before) if before < np.inf else step
+        noise = np.sqrt(sum(verdict.residual for verdict in result.verdicts)) * elements[0].patch.mesh.size
+        if left <= max(accuracy, min(1e-2, 1e-3 * noise / (result.norm or 1))):
+            return result, left
+        # Near the root, the misfit is that of the space and no longer falls.
+        fraction, reference = 1.0, np.inf if step < 1e-2 and step < before else misfit(state)
+        while True:
+            trial = [old.moved_toward(new, fraction) for old, new in zip(state, result.functions, strict=True)]
+            if (step < 1e-2 and step < before) or misfit(trial) <= (1 - 1e-3 * fraction) * reference:
+                break
+            fraction /= 2
+            if fraction < SHORTEST_STEP:
+                return replace(result, functions=state), step
+        state, before = trial, step if fraction == 1 else np.inf
+    return result, step
+
+
+def _carried(function: LocalFunction, element: Element) -> LocalFunction:
+    if function.space is element.space:
+        return function
+    points = element.covering()
+    return ridge_fit(element.space, points, function(points))
+
+
+def _distance(elements: Sequence[Element], first: Sequence[LocalFunction], second: Sequence[LocalFunction]) -> float:
+    squares = 0.0
+    for element, a, b in zip(elements, first, second, strict=True):
+        gaps = LocalFunction(a.space, a.coefficients - b.coefficients)(element.fresh_points)
+        squares += element.fresh_points.weights @ (gaps**2).sum(axis=1)
+    return float(np.sqrt(squares))

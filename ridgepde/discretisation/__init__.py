@@ -1,1 +1,0 @@
-"""Local spaces on patches, and the rows of least squares."""

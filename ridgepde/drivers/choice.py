@@ -1,0 +1,59 @@
+"""Which formulation solves a problem."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ridgepde.adaptivity.options import DEFAULT_TOLERANCE, Options
+from ridgepde.law.conservation import ConservationLaw
+from ridgepde.patches.simplicial.patch import Facets
+from ridgepde.solution import Solution
+from ridgepde.symbolic.quantity import Quantity
+
+# At this tolerance and above, the bars of reported quantities are cheaper by adjoints than by further digits.
+LOOSE = 1e-5
+# Least squares pays for every flat side of the boundary with corner functions and patches of its own.
+MOST_SIDES = {2: 40, 3: 6}
+# The variational form's own rounding is about this.
+GALERKIN_ROUNDING = 1e-9
+
+
+def chosen_formulation(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> str:
+    """The one that was asked for, or for `auto` the one that suits the problem."""
+    if options.formulation != "auto":
+        return options.formulation
+    return "least-squares" if _suits_least_squares(law, options, quantities) else "variational"
+
+
+def has_lost_digits(solution: Solution) -> bool:
+    """Whether least squares, which squares the condition number, has stopped short of what Galerkin's method keeps."""
+    is_rounded = solution.formulation == "least-squares" and solution.status == "rounding"
+    return is_rounded and solution.error_estimate > GALERKIN_ROUNDING
+
+
+def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> bool:
+    """It wins where few patches and corner functions give many digits: a scalar on a simple shape."""
+    mesh = law.domain.mesh
+    tolerance = options.tolerance or DEFAULT_TOLERANCE[mesh.dimension]
+    # Its patches hold the dictionaries themselves, whose study is what a fixed space is for.
+    if options.space.resolution is not None:
+        return True
+    if law.components > 1 or any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities):
+        return False
+    # In the plane it also wins on the layers and peaks that flows and varying data bring, at any tolerance.
+    is_plain = all(
+        material.source.gradient.is_zero and program.constant is not None
+        for material in law.materials
+        for program in (*material.flux.programs, *material.source.programs)
+    )
+    if tolerance >= LOOSE and (mesh.dimension == 3 or (quantities and is_plain)):
+        return False
+    first, second = mesh.facet_cells.T
+    walls = np.flatnonzero((second < 0) | (law.cell_material[first] != law.cell_material[second]))
+    walls = walls[mesh.bend_rows[first[walls]] < 0] if mesh.dimension == 2 else walls
+    facets = Facets.of(mesh, walls)
+    offsets = ((facets.vertices[:, 0] - mesh.points[0]) * facets.normals).sum(axis=1) / mesh.size
+    sides = np.unique(np.rint(1e6 * np.c_[facets.normals, offsets]) @ np.sqrt([2, 3, 5, 7])[: mesh.dimension + 1])
+    return len(sides) <= MOST_SIDES[mesh.dimension]

@@ -1,0 +1,51 @@
+"""A stationary problem, solved to its tolerance by the formulation that suits it."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from ridgepde.adaptivity.least_squares.loop import by_least_squares
+from ridgepde.adaptivity.options import Options
+from ridgepde.drivers.choice import chosen_formulation, has_lost_digits
+from ridgepde.errors import AccuracyWarning
+from ridgepde.law.conservation import ConservationLaw
+from ridgepde.linalg.linear import check_backend
+from ridgepde.parallel.threads import serial_blas
+from ridgepde.solution import Solution, Step
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
+
+
+def solve_law(
+    law: ConservationLaw,
+    options: Options,
+    *,
+    guess: Sequence[Program] | None = None,
+    quantities: Sequence[Quantity] = (),
+    progress: Callable[[Step], None] | None = None,
+) -> Solution:
+    """Warns if the tolerance is missed. Under MPI every rank calls it, and gets the whole solution."""
+    check_backend(options.backend, options.preconditioner, options.petsc)
+
+    def solved(formulation: str, spent: float = 0.0) -> Solution:
+        left = options.max_seconds and max(options.max_seconds - spent, 1e-9)
+        chosen = replace(options, formulation=formulation, max_seconds=left)
+        if formulation == "least-squares":
+            return by_least_squares(law, chosen, guess, quantities, progress)
+        from ridgepde.adaptivity.galerkin.loop import by_galerkin  # which loads Numba
+
+        return by_galerkin(law, chosen, guess, quantities, progress)
+
+    with serial_blas():
+        solution = solved(chosen_formulation(law, options, quantities))
+        if options.formulation == "auto" and has_lost_digits(solution):
+            first, second = solution, solved("variational", solution.seconds)
+            solution = second if second.error_estimate < first.error_estimate else first
+            solution.seconds = first.seconds + second.seconds
+    if solution.reason is not None:
+        missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "
+        message = f"{missed}{solution.reason}. The error estimate is {solution.error_estimate:.1e}."
+        warnings.warn(message, AccuracyWarning, stacklevel=3)
+    return solution

@@ -1,0 +1,1 @@
+"""Collocation by patches."""

@@ -1,0 +1,182 @@
+"""Weighted residuals: in each patch, of the jumps between patches, and of the conditions.
+
+With p = 2M and a patch of width h, the weights are h/p² inside, h^(−1/2) on values and h^(1/2)/p on fluxes, each in
+units of energy. Together they measure about the H¹ norm of the error.
+"""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from math import exp
+
+import numpy as np
+
+from ridgepde.arrays import Floats, fingerprint
+from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.formulations.least_squares.rows import Rows
+from ridgepde.formulations.least_squares.traces import Trace
+from ridgepde.law.stencil import Stencil
+from ridgepde.law.subdomains import Zoning
+from ridgepde.patches.simplicial.patch import Face
+from ridgepde.quadrature.points import Points
+from ridgepde.spaces.condensation import Basis, Elimination
+from ridgepde.spaces.local import as_matrix, stacked
+
+# The weight of each patch's and each face's net imbalance. Those pollute the whole domain, as other residuals do not.
+CONSERVATION = 10.0
+# The first moments of a patch's residual weigh this share of that. Left free, a linear one hides a large error.
+TILT = 0.1
+# Interior rows weigh this much more in the fit: on waves that is ten times as accurate, with fewer free modes.
+INTERIOR = 3.0
+# Values weigh more near a corner, as on a graded mesh, down to this share of the usual spacing.
+NEAREST = 1e-3
+# In a system, values weigh only this much. At full weight they lock the bending, and errors spread 50 times as far.
+SYSTEM_LENIENCY = 1 / 8
+# A norm for the modes needs fewer points on the boundary than a fit does.
+NORM_DENSITY = 0.75
+SHARED_ELIMINATIONS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Interior:
+    """An element's modes, and what is left of its interior rows."""
+
+    basis: Basis
+    rows: Rows
+
+
+class LeastSquares:
+    def __init__(self) -> None:
+        self._shared: OrderedDict[Hashable, Elimination] = OrderedDict()
+
+    def interior(self, element: Element) -> Interior:
+        points = element.collocation(fresh=False)
+        site = element.at(points)
+        weights, totals = interior_weights(element, points, element.stiffness(site))
+        weights *= INTERIOR * element.emphasis
+        stencil = site.stencil(element.material.residual).scaled(weights)
+        totals = CONSERVATION * totals / weights
+        key = _congruence(element, points)
+        elimination = self._shared.get(key)
+        if elimination is None:
+            rows = element.space.rows(points, stencil, element.components)
+            rows = np.concatenate([rows, rows @ totals.T], axis=3)
+            elimination = Elimination(element.space, element.components, as_matrix(rows), _boundary_norm(element))
+            if key is not None:
+                self._shared[key] = elimination
+                if len(self._shared) > SHARED_ELIMINATIONS:
+                    self._shared.popitem(last=False)
+        modes, rest = elimination.solved(-np.vstack([stencil.constant, totals @ stencil.constant]).T.ravel())
+        twins = None if key is None else (element.repeats, elimination.name)
+        basis = Basis(element.space, element.components, elimination.triangle, modes, twins)
+        return Interior(basis, Rows.affine({element.patch: rest}))
+
+
+def interior_weights(element: Element, points: Points, stiffness: Floats) -> tuple[Floats, Floats]:
+    """For the residual at each point (n,), and for its sums over the patch (m, n)."""
+    weights = np.sqrt(points.weights / stiffness) * (element.width / element.degree**2)
+    total = points.weights * (_total_weight(element) / np.sqrt(geometric_mean(stiffness)))
+    if len(moments := _moments(element, points)) == 1:
+        frame = element.patch.frame
+        moments = np.vstack([moments, TILT * frame.matrix @ points.seen_from(frame.centre).T])
+    return weights, moments * total
+
+
+def geometric_mean(values: Floats) -> float:
+    return exp(np.log(values).sum() / len(values))
+
+
+def _total_weight(element: Element) -> float:
+    """A thin patch's imbalance counts for less: it is there for a layer, whose fluxes are huge but stay near."""
+    return element.width * element.size ** (-element.patch.mesh.dimension / 2)
+
+
+def face_residuals(
+    zoning: Zoning, face: Face, elements: list[Element], points: Points, traces: Sequence[Trace], in_energy: bool
+) -> Rows:
+    """To fit, in units of energy; or to judge, in the units of u on the side that an error would move."""
+    assert points.normals is not None
+    h, p = min(element.width for element in elements), max(element.degree for element in elements)
+    chords = reduce(np.minimum, [element.patch.frame.chords(points.normals) for element in elements])
+    soft, stiff = (pick(traces[0].stiffness, traces[-1].stiffness) for pick in (np.minimum, np.maximum))
+    on_values = np.sqrt(points.weights / chords * (soft if in_energy else 1))
+    if graded := [element for element in elements if element.surroundings.graded]:
+        nearness = reduce(np.minimum, [element.nearness(points) for element in graded])
+        on_values /= np.sqrt(np.maximum(nearness, NEAREST))
+    if in_energy:
+        on_values *= min(element.emphasis for element in elements) * _leniency(elements[0])
+    if len(traces) == 1 and all(zoning.conditions[face.label].fixed):
+        assert traces[0].value is not None
+        gaps = traces[0].value * on_values[:, None]
+        return Rows.affine({face.sides[0]: gaps.reshape(-1, gaps.shape[-1])})
+    on_fluxes = np.sqrt(points.weights * h) / p / (np.sqrt(stiff) if in_energy else stiff)
+    if graded and not in_energy:
+        on_fluxes *= np.sqrt(nearness)
+    typical = geometric_mean(stiff)
+    on_total = points.weights * min(map(_total_weight, elements))
+    on_total *= CONSERVATION / np.sqrt(typical) if in_energy else 1 / typical
+    arms = _moments(min(elements, key=lambda element: element.size), points)
+
+    def rows(values: Floats | None, fluxes: Floats | None, sign: int = 1) -> Floats:
+        parts = [] if values is None else [values * (sign * on_values[:, None])]
+        parts += [] if fluxes is None else [fluxes * (sign * on_fluxes[:, None]), (sign * arms * on_total) @ fluxes]
+        return np.concatenate([part.reshape(-1, part.shape[-1]) for part in parts])
+
+    if len(traces) == 1:
+        (only,), fixed = traces, np.array(zoning.conditions[face.label].fixed)
+        on_fluxes /= 1 + only.exchange * h / (p * stiff)
+        on_total /= 1 + only.exchange.max() * h / typical
+        values, fluxes = (
+            None if part is None else part[which] for part, which in ((only.value, fixed), (only.flux, ~fixed))
+        )
+        return Rows.affine({face.sides[0]: rows(values, fluxes)})
+    resistance = traces[0].exchange
+    on_values /= 1 + resistance * soft * p / chords
+    softer = int(traces[1].stiffness.sum() < traces[0].stiffness.sum()) if resistance.any() else None
+    parts: dict[Hashable, Floats] = {}
+    for side, (patch, mine) in enumerate(zip(face.sides, traces, strict=True)):
+        assert mine.value is not None and mine.flux is not None
+        sign = 1 - 2 * side
+        values = mine.value + sign * resistance[:, None] * mine.flux if side == softer else mine.value
+        parts[patch] = rows(values, mine.flux, sign)
+    return Rows.affine(parts)
+
+
+def _boundary_norm(element: Element) -> Floats:
+    """Rows for the values and fluxes on the patch's own boundary, whatever its neighbours are."""
+    points = element.rim_points(NORM_DENSITY)
+    assert points.normals is not None
+    site = element.at(points)
+    stiffness = element.stiffness(site)
+    on_values = element.emphasis * np.sqrt(points.weights * stiffness / element.patch.frame.chords(points.normals))
+    on_fluxes = np.sqrt(points.weights * element.width / stiffness) / element.degree
+    stencil = stacked(
+        Stencil.identity(len(points), element.components).scaled(on_values), site.conormal.scaled(on_fluxes)
+    )
+    return as_matrix(element.space.rows(points, stencil, element.components)) * _leniency(element)
+
+
+def _moments(element: Element, points: Points) -> Floats:
+    """The factors (m, n) of the sums that are conserved: 1, and for a system in 3D the arms of the moments too.
+
+    Without those, a clamped edge upsets the bending of the whole body. In 2D, corner functions see to that.
+    """
+    ones = np.ones((1, len(points)))
+    if element.components == 1 or element.patch.mesh.dimension == 2:
+        return ones
+    return np.vstack([ones, points.seen_from(element.patch.frame.centre).T / element.size])
+
+
+def _leniency(element: Element) -> float:
+    return SYSTEM_LENIENCY if element.components > 1 else 1.0
+
+
+def _congruence(element: Element, points: Points) -> Hashable:
+    """Equal for elements whose interior rows are equal to rounding; None if the coefficients vary."""
+    if not element.may_have_twins:
+        return None
+    patch, frame, programs = element.patch, element.patch.frame, element.material.factors
+    return programs, element.resolution, element.is_free, len(points), frame.shape, fingerprint(frame(patch.simplices))

@@ -1,0 +1,137 @@
+"""How well a function satisfies the equation inside a patch, at points that it was not fitted to."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.formulations.least_squares.functional import geometric_mean, interior_weights
+from ridgepde.formulations.least_squares.pollution import misweighed, response
+from ridgepde.formulations.least_squares.stability import unresolved_share
+from ridgepde.law.stencil import Stencil
+from ridgepde.law.subdomains import Zoning
+from ridgepde.mesh.mesh import lattice
+from ridgepde.quadrature.points import Points
+from ridgepde.spaces.condensation import ridge_fit
+from ridgepde.spaces.local import LocalFunction, stacked
+
+# A source that the space misses by this share needs smaller patches, not more features.
+UNRESOLVED = 0.25
+# The estimate counts a residual as at least about this much error, for each unit of its patch's size.
+LOCAL_RATIO = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    inside: float  # the residual, squared, in the units of the H¹ seminorm of u
+    is_unresolved: bool  # the source varies too quickly for the space
+    volume: float
+    mean: Floats  # (c,), of u
+    variation: float  # ∫|u − mean|²
+    missed: float  # the L² error that a source or a load may cause where the fit's points miss or misweigh it
+    roughness: float  # the relative error that a flux or a wave which the space cannot follow may cause
+    on_faces: float = 0.0  # its share of their squared residuals
+
+    @property
+    def norm(self) -> float:
+        """∫|u|²."""
+        return self.variation + self.volume * float(self.mean @ self.mean)
+
+    @property
+    def residual(self) -> float:
+        return self.inside + self.on_faces
+
+
+def residuals(element: Element, function: LocalFunction, points: Points) -> tuple[Floats, Floats, Floats, Floats]:
+    """The residual, the function and the source, each (n, c), and the stiffness (n,)."""
+    site = element.at(points)
+    stencil, count = site.stencil(element.material.residual), element.components
+    both = element.repeats.evaluated(function, points, stacked(stencil, Stencil.identity(len(points), count)))
+    return both[:, :count], both[:, count:], stencil.constant, element.stiffness(site)
+
+
+def judge(
+    zoning: Zoning, element: Element, function: LocalFunction, witnesses: Points | None
+) -> tuple[Verdict, Floats]:
+    """With the function's values at the element's fresh points."""
+    points = element.fresh_points
+    residual, values, source, stiffness = residuals(element, function, points)
+    weights, totals = interior_weights(element, points, stiffness)
+    if element.surroundings.graded:
+        weights *= element.nearness(points)
+    squares = (residual**2).sum(axis=1) / stiffness
+    total = ((totals @ residual) ** 2).sum() / geometric_mean(stiffness)
+    missed = 0.0
+    if witnesses is not None:
+        unseen, _, _, scale = residuals(element, function, witnesses)
+        # By Cauchy–Schwarz, unless the fresh points missed something.
+        explained = 3 * np.sqrt(witnesses.weights.sum() * (points.weights @ (squares / stiffness)))
+        mass = max(0.0, witnesses.weights @ (np.linalg.norm(unseen, axis=1) / scale) - explained)
+        missed = response(zoning, element, mass)
+    volume = float(points.weights.sum())
+    mean = points.weights @ values / volume
+    variation = float(points.weights @ ((values - mean) ** 2).sum(axis=1))
+    inside, roots = float(weights**2 @ squares + total), (weights / np.sqrt(stiffness))[:, None]
+    if element.material.residual.constant.may_be_rough:
+        imbalance = float(np.linalg.norm(points.weights / stiffness @ residual))
+        missed += misweighed(zoning, element, imbalance, LOCAL_RATIO * np.sqrt(inside) * element.size)
+    least = UNRESOLVED * np.linalg.norm(roots * source)
+    is_unresolved = bool(0 < least < np.sqrt(inside) and _misfit(element, roots, source) > least)
+    roughness = _roughness(element, witnesses) + unresolved_share(element)
+    return Verdict(inside, is_unresolved, volume, mean, variation, missed, roughness), values
+
+
+def with_faces(
+    zoning: Zoning, verdicts: Mapping[Element, Verdict], faces: Sequence[tuple[Sequence[Element], float, float]]
+) -> list[Verdict]:
+    """With each face's squared residual shared out, mostly to the side that does worse inside, and its missed load."""
+    shares, missed = dict.fromkeys(verdicts, 0.0), {element: verdict.missed for element, verdict in verdicts.items()}
+    for beside, square, load in faces:
+        blames = [np.sqrt(verdicts[element].inside) / element.degree**2 + 1e-300 for element in beside]
+        smallest = min(element.size for element in beside)
+        for element, blame in zip(beside, blames, strict=True):
+            # The residual is weighted for the smaller side, and reaches no farther for being blamed on the larger.
+            shares[element] += square * blame / sum(blames) * (smallest / element.size) ** 2
+            if load:
+                missed[element] += response(zoning, element, load / len(beside))
+    return [replace(verdict, on_faces=shares[element], missed=missed[element]) for element, verdict in verdicts.items()]
+
+
+def _misfit(element: Element, roots: Floats, source: Floats) -> float:
+    """Of the source, by polynomials of the degree that the space's second derivatives reach."""
+    local = element.patch.frame(element.fresh_points.x)
+    powers = lattice(local.shape[1], max(element.degree - 3, 0))
+    basis = roots * np.prod(
+        [np.cos(np.outer(np.arccos(y.clip(-1, 1)), k)) for y, k in zip(local.T, powers.T, strict=True)], axis=0
+    )
+    return float(abs(np.linalg.qr(np.column_stack([basis, roots * source]), mode="r")[len(powers) :]).max(initial=0))
+
+
+def _roughness(element: Element, witnesses: Points | None) -> float:
+    """A pointwise residual cannot see a jump of F, so see whether the coefficients of F are smooth.
+
+    Along a jump the patches' shares add up to its relative size, however small they become.
+    """
+    programs = [program for program in element.material.flux.programs if program.constant is None]
+    suspects = [
+        program
+        for program in programs
+        if program.samples or program.switches() or (witnesses is not None and program.can_hide_features)
+    ]
+    if not suspects:
+        return 0.0
+    fit = element.at(element.collocation(fresh=False))
+    check = element.at(Points.joined([element.fresh_points] + ([] if witnesses is None else [witnesses])))
+    worst = 0.0
+    for program in suspects:
+        given, wanted = (site(program).reshape(len(site.points), -1) for site in (fit, check))
+        misfit = np.abs(ridge_fit(element.space, fit.points, given)(check.points) - wanted).max()
+        misfit = min(misfit, np.ptp(np.concatenate([given, wanted]), axis=0).max())
+        is_diffusion = program is element.material.flux.gradient
+        worst = max(worst, misfit / (check.diffusion.min() if is_diffusion else np.abs(wanted).max() or 1))
+    mesh = element.patch.mesh
+    return float(worst * (element.size / mesh.size) ** (mesh.dimension - 1))

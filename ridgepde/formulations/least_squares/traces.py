@@ -1,0 +1,75 @@
+"""What one side contributes to the equations on a face. Only the rank that owns the patch can compute it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Mask
+from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.law.stencil import Stencil
+from ridgepde.law.subdomains import Zoning
+from ridgepde.patches.simplicial.patch import Face
+from ridgepde.quadrature.points import Points
+from ridgepde.spaces.condensation import Basis, Given
+from ridgepde.spaces.local import stacked
+
+BOUNDARY, INTERFACES = ("boundary",), ("interfaces",)
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Affine rows (c, n, k + 1) at a face's points, with the data folded into their constants.
+
+    On a one-sided face `value` is u − g, and `flux` is F·n in fixed components and F·n − load in the others.
+    On a two-sided one they are u and F·n; the first side's value has the jump added, and the second side's flux
+    has the flux jump taken off, so that the two sides agree where there is no resistance.
+    """
+
+    value: Floats | None
+    flux: Floats | None
+    stiffness: Floats  # (n,)
+    exchange: Floats  # (n,): the size of the load's dependence on u, or on a two-sided face the resistance
+
+    def __getitem__(self, which: slice | Mask) -> Trace:
+        value, flux = (None if rows is None else rows[:, which] for rows in (self.value, self.flux))
+        return Trace(value, flux, self.stiffness[which], self.exchange[which])
+
+
+def trace(zoning: Zoning, face: Face, element: Element, basis: Basis | Given, points: Points) -> Trace:
+    """Rows that a boundary condition does not constrain are left out."""
+    site, count = element.at(points), zoning.components
+    value: Stencil | None = Stencil.identity(len(points), count)
+    assert value is not None
+    flux: Stencil | None = None
+    exchange = np.zeros(len(points))
+    if len(face.sides) == 1:
+        condition = zoning.conditions[face.label]
+        fixed = np.array(condition.fixed)
+        value = replace(value, constant=-site(condition.value, BOUNDARY)) if fixed.any() else None
+        if not fixed.all():
+            load = site.stencil(condition.load, BOUNDARY)
+            load = load.only(~fixed) if fixed.any() else load
+            flux = site.conormal - load
+            if load.value is not None:
+                exchange = np.abs(load.value).max(axis=(1, 2))
+    else:
+        flux = site.conormal
+        if face.label >= 0:
+            transmission = zoning.transmissions[face.label]
+            exchange = site(transmission.resistance, INTERFACES)
+            if element.patch is face.sides[0]:
+                value = replace(value, constant=site(transmission.jump, INTERFACES))
+            else:
+                flux = replace(flux, constant=flux.constant - site(transmission.flux_jump, INTERFACES))
+    if value is None or flux is None:
+        rows = [None if stencil is None else basis.rows(points, stencil) for stencil in (value, flux)]
+    else:
+        both = basis.rows(points, stacked(value, flux))
+        rows = [both[:count], both[count:]]
+    stiffness = element.stiffness(site)
+    if len(face.sides) == 1 and not element.material.source.gradient.is_zero:
+        # Where the flow leaves, a layer that is not resolved yet must not pull on the solution upstream.
+        stiffness = np.where(site.normal_velocity.min(axis=0) > 0, site.diffusion, stiffness)
+    return Trace(rows[0], rows[1], stiffness, exchange)

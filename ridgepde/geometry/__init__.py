@@ -1,1 +1,0 @@
-"""Meshes, domains, patches, corners and points."""

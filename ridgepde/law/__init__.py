@@ -1,0 +1,1 @@
+"""The conservation law, its subdomains, and its coefficients at points."""

@@ -1,0 +1,115 @@
+"""The one description of a problem: −∇·F(x, u, ∇u) = S(x, u, ∇u), with conditions.
+
+Shapes use c for the number of components (1 for a scalar) and d for the dimension.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ridgepde.arrays import Ints
+
+if TYPE_CHECKING:
+    from ridgepde.mesh.domain import Domain
+    from ridgepde.symbolic.program import Program
+
+
+@dataclass(frozen=True)
+class Operator:
+    """An expression of shape s as constant + value·u + gradient:∇u + hessian:∇∇u.
+
+    That is exact where the expression is linear in u. Elsewhere it is the tangent at the state that the
+    programs are called with, so that solving with it is a step of Newton's method.
+    """
+
+    constant: Program  # s
+    value: Program  # (*s, c)
+    gradient: Program  # (*s, c, d)
+    hessian: Program  # (*s, c, d, d)
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self.constant, self.value, self.gradient, self.hessian
+
+    def mapped(self, function: Callable[[Program], Program]) -> Operator:
+        return Operator(*map(function, self.programs))
+
+
+@dataclass(frozen=True)
+class Material:
+    """The equation in a set of cells."""
+
+    flux: Operator  # F, (c, d)
+    source: Operator  # S, (c,)
+    residual: Operator  # −∇·F − S, (c,)
+    # Quantities of the state, by name. "flux" (c, d) is always there; elasticity adds "stress" and "von_mises".
+    outputs: tuple[tuple[str, Program], ...]
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        outputs = (program for _, program in self.outputs)
+        return *self.flux.programs, *self.source.programs, *self.residual.programs, *outputs
+
+    @property
+    def factors(self) -> tuple[Program, ...]:
+        """What multiplies u and its derivatives in the residual and the flux."""
+        return *self.residual.programs[1:], *self.flux.programs[1:]
+
+    def mapped(self, function: Callable[[Program], Program]) -> Material:
+        outputs = tuple((name, function(program)) for name, program in self.outputs)
+        return Material(
+            self.flux.mapped(function), self.source.mapped(function), self.residual.mapped(function), outputs
+        )
+
+
+@dataclass(frozen=True)
+class Condition:
+    """On one side of a facet: u = value in the fixed components, and F·n = load(u) in the others."""
+
+    fixed: tuple[bool, ...]
+    value: Program  # (c,)
+    load: Operator  # (c,)
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self.value, *self.load.programs
+
+    def mapped(self, function: Callable[[Program], Program]) -> Condition:
+        return Condition(self.fixed, function(self.value), self.load.mapped(function))
+
+
+@dataclass(frozen=True)
+class Transmission:
+    """From material a to b, with n leaving a: u_b − u_a = jump + resistance F_a·n, and (F_b − F_a)·n = flux_jump."""
+
+    jump: Program  # (c,)
+    flux_jump: Program  # (c,)
+    resistance: Program  # ()
+
+    @property
+    def programs(self) -> tuple[Program, ...]:
+        return self.jump, self.flux_jump, self.resistance
+
+    def mapped(self, function: Callable[[Program], Program]) -> Transmission:
+        return Transmission(*map(function, self.programs))
+
+
+@dataclass(frozen=True, eq=False)
+class ConservationLaw:
+    """Equal materials, and equal conditions, appear once."""
+
+    domain: Domain
+    shape: tuple[int, ...]  # of u: () or (c,)
+    materials: tuple[Material, ...]
+    cell_material: Ints  # (m,)
+    conditions: tuple[Condition, ...]
+    # (f, 2), beside mesh.facet_cells. Every boundary facet has one; an inner facet has two or none (-1).
+    facet_condition: Ints
+    # Materials that are not listed meet with u and F·n continuous. Listed ones stay apart even if they are equal.
+    transmissions: Mapping[tuple[int, int], Transmission] = field(default_factory=dict)
+
+    @property
+    def components(self) -> int:
+        return self.shape[0] if self.shape else 1

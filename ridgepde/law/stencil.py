@@ -1,0 +1,52 @@
+"""The coefficients of a linear differential operator at points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Stencil:
+    """r expressions at each of n points: constant + value·u + gradient:∇u + hessian:∇∇u. None stands for zero."""
+
+    constant: Floats  # (n, r)
+    value: Floats | None = None  # (n, r, c)
+    gradient: Floats | None = None  # (n, r, c, d)
+    hessian: Floats | None = None  # (n, r, c, d, d)
+
+    @classmethod
+    def identity(cls, count: int, components: int) -> Stencil:
+        value = np.zeros((count, components * components))
+        value[:, :: components + 1] = 1
+        return cls(np.zeros((count, components)), value.reshape(count, components, components))
+
+    @property
+    def factors(self) -> tuple[Floats | None, Floats | None, Floats | None]:
+        return self.value, self.gradient, self.hessian
+
+    @property
+    def order(self) -> int:
+        return 2 if self.hessian is not None else int(self.gradient is not None)
+
+    def __getitem__(self, which: slice) -> Stencil:
+        return Stencil(self.constant[which], *(None if part is None else part[which] for part in self.factors))
+
+    def __sub__(self, other: Stencil) -> Stencil:
+        pairs = zip(self.factors, other.factors, strict=True)
+        return Stencil(
+            self.constant - other.constant, *(a if b is None else -b if a is None else a - b for a, b in pairs)
+        )
+
+    def only(self, rows: Mask) -> Stencil:
+        """With the other rows zero."""
+        parts = [None if part is None else (part.swapaxes(1, -1) * rows).swapaxes(1, -1) for part in self.factors]
+        return Stencil(self.constant * rows, *parts)
+
+    def scaled(self, weights: Floats) -> Stencil:
+        """Times one weight (n,) for each point."""
+        parts = [None if part is None else (part.T * weights).T for part in self.factors]
+        return Stencil(self.constant * weights[:, None], *parts)

@@ -1,0 +1,148 @@
+"""A block system as this rank's rows of one scaled sparse matrix, with each rank's unknowns consecutive."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.errors import SolverError
+from ridgepde.linalg.scaling import Scaling, block_scaling, diagonal_scaling, times
+from ridgepde.linalg.system import BlockSystem, SparseSystem
+from ridgepde.parallel.communicator import Team, alone
+
+LIMIT_ENTRIES = 2**31 - 1  # indices have 32 bits
+# Coarse functions that are dependent to this degree would make the coarse matrix singular.
+COARSE_RANK_TOLERANCE = 1e-10
+
+
+class Assembly:
+    """`matrix` is (local unknowns, all unknowns). Construction, `coarse_space` and `unscaled` are collective."""
+
+    def __init__(self, system: BlockSystem, team: Team, by_blocks: bool) -> None:
+        self.team, self.kind = team, system.kind
+        self._coarse, self._owners = system.coarse, np.asarray(system.owners)
+        sizes = np.asarray(system.sizes, dtype=np.int64)
+        order = np.argsort(self._owners, kind="stable")
+        starts = np.empty_like(sizes)
+        starts[order] = np.cumsum(sizes[order]) - sizes[order]
+        self._spans = [slice(start, start + size) for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)]
+        self._owned: list[int] = np.flatnonzero((self._owners == team.rank) & (sizes > 0)).tolist()
+        self.size = int(sizes.sum())
+
+        neighbours: dict[int, list[int]] = {i: [] for i in self._owned}
+        for (i, j), block in system.blocks.items():
+            if block.size:
+                neighbours[i].append(j)
+        scale = block_scaling if by_blocks else diagonal_scaling
+        with team.together():
+            _require_finite(all(np.isfinite(system.blocks[i, i]).all() for i in self._owned))
+            self._scalings = {i: scale(system.blocks[i, i], self.kind) for i in self._owned}
+        rights = self._right_factors(neighbours)
+        with team.together():
+            self.matrix, squares = self._rows(system, neighbours, rights)
+            _require_finite(bool(np.isfinite(squares)))
+        # The largest 2-norm of a row: a lower bound on the matrix's, and close to it after the scaling.
+        self.norm = float(np.sqrt(max(team.gather(squares))))
+
+    def _right_factors(self, neighbours: Mapping[int, list[int]]) -> dict[int, Floats]:
+        """Those of our own patches and their neighbours."""
+        rights = {i: scaling.right for i, scaling in self._scalings.items()}
+        if self.team.size > 1:
+            wanted: list[list[int]] = [[] for _ in range(self.team.size)]
+            for j in set().union(*neighbours.values()) - rights.keys():
+                wanted[self._owners[j]].append(j)
+            answers = [{j: rights[j] for j in asked} for asked in self.team.exchange(wanted)]
+            for answer in self.team.exchange(answers):
+                rights.update(answer)
+        return rights
+
+    def _rows(
+        self, system: BlockSystem, neighbours: Mapping[int, list[int]], rights: Mapping[int, Floats]
+    ) -> tuple[csr_array, float]:
+        """The matrix, and the largest sum of squares in a row. Each block row is written in place, as a strip."""
+        heights = np.array([len(rights[i]) for i in self._owned], dtype=np.int64)
+        widths = np.array([sum(len(rights[j]) for j in neighbours[i]) for i in self._owned], dtype=np.int64)
+        pointers = _pointers(heights, widths)
+        values, columns = np.empty(pointers[-1]), np.empty(pointers[-1], np.int32)
+        numbers, squares = np.arange(self.size, dtype=np.int32), np.zeros(len(self._owned) + 1)
+        end = 0
+        for row, (i, height, width) in enumerate(zip(self._owned, heights.tolist(), widths.tolist(), strict=True)):
+            start, end = end, end + height * width
+            strip, left = values[start:end].reshape(height, width), self._scalings[i].left
+            others = sorted(neighbours[i], key=lambda j: self._spans[j].start)
+            columns[start:end].reshape(height, width)[:] = np.concatenate([numbers[self._spans[j]] for j in others])
+            if left.ndim == 1:
+                np.concatenate([system.blocks[i, j] for j in others], axis=1, out=strip)
+                strip *= left[:, None] * np.concatenate([rights[j] for j in others])  # keeps symmetry to the bit
+            else:
+                np.matmul(left, np.concatenate([system.blocks[i, j] @ rights[j] for j in others], axis=1), out=strip)
+            squares[row] = np.einsum("ij,ij->i", strip, strip).max()
+        return csr_array((values, columns, pointers), shape=(len(pointers) - 1, self.size)), float(squares.max())
+
+    def coarse_space(self) -> tuple[csr_array, int]:
+        """Our rows of the prolongation, orthonormal in the scaled unknowns, and how many of its columns are ours."""
+        with self.team.together():
+            bases = [_orthonormal(np.linalg.solve(self._scalings[i].right, self._coarse(i))) for i in self._owned]
+        heights, widths = np.array([basis.shape for basis in bases], dtype=np.int64).reshape(-1, 2).T
+        counts = self.team.gather(int(widths.sum()))
+        pointers = _pointers(heights, widths)
+        firsts = np.repeat(sum(counts[: self.team.rank]) + np.cumsum(widths) - widths, heights)
+        columns = np.arange(pointers[-1]) + np.repeat(firsts - pointers[:-1], np.diff(pointers))
+        values = np.concatenate([np.empty(0), *(basis.ravel() for basis in bases)])
+        shape = (len(pointers) - 1, sum(counts))
+        return csr_array((values, columns.astype(np.int32), pointers), shape=shape), counts[self.team.rank]
+
+    def scaled(self, rhs: Mapping[int, Floats]) -> Floats:
+        """Our part of the scaled right-hand side."""
+        return np.concatenate([np.empty(0), *(times(self._scalings[i].left, rhs[i]) for i in self._owned)])
+
+    def unscaled(self, solution: Floats) -> list[Floats]:
+        """The unknowns of every patch, from our part of the scaled solution."""
+        ours, end = np.empty_like(solution), 0
+        for i in self._owned:
+            right = self._scalings[i].right
+            start, end = end, end + len(right)
+            ours[start:end] = times(right, solution[start:end])
+        whole = np.concatenate(self.team.gather(ours))
+        return [whole[span] for span in self._spans]
+
+
+class SparseAssembly(Assembly):
+    """A matrix that is assembled already, and needs only its scaling."""
+
+    def __init__(self, system: SparseSystem) -> None:
+        self.team, self.kind, self.size = alone(), system.kind, system.matrix.shape[0]
+        rows = system.matrix
+        rows.sum_duplicates()
+        _require_finite(bool(np.isfinite(rows.data).all()))
+        strengths = abs(rows).max(axis=1).toarray().ravel()
+        factors = 1 / np.sqrt(np.where(strengths > 0, strengths, 1))
+        values = rows.data * (np.repeat(factors, np.diff(rows.indptr)) * factors[rows.indices])
+        self.matrix = csr_array((values, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)), rows.shape)
+        self.norm = float(np.abs(values).max(initial=0))
+        self._owned, self._spans, self._scalings = [0], [slice(self.size)], {0: Scaling(factors, factors)}
+
+
+def _pointers(heights: Ints, widths: Ints) -> Ints:
+    """The row pointers of strips that are stored one after another."""
+    entries = int(heights @ widths)
+    if entries > LIMIT_ENTRIES:
+        raise SolverError(
+            f"The matrix has {entries:,} entries on one process, above the limit of {LIMIT_ENTRIES:,}. "
+            "Use more MPI ranks, or a looser tolerance."
+        )
+    pointers = np.zeros(heights.sum() + 1, np.int32)
+    np.cumsum(np.repeat(widths, heights), out=pointers[1:])
+    return pointers
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    lengths = np.linalg.norm(columns, axis=0)
+    basis, strengths, _ = np.linalg.svd(columns[:, lengths > 0] / lengths[lengths > 0], full_matrices=False)
+    return basis[:, strengths > COARSE_RANK_TOLERANCE]
+
+
+def _require_finite(is_finite: bool) -> None:
+    if not is_finite:
+        raise SolverError("The matrix has entries that are not finite. Check the coefficients for overflow.")

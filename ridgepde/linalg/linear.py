@@ -1,0 +1,168 @@
+"""Solving a block system: the choice of back end and preconditioner, and the check of what they return."""
+
+from __future__ import annotations
+
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.errors import InputError, SolverError
+from ridgepde.linalg.assembly import Assembly, SparseAssembly
+from ridgepde.linalg.backend import Backend, KrylovResult
+from ridgepde.linalg.petsc_options import check_options, cleaned, petsc
+from ridgepde.linalg.system import BlockSystem, SparseSystem
+from ridgepde.parallel.communicator import Team, alone
+
+BACKENDS = ("petsc", "scipy")
+PRECONDITIONERS = ("auto", "direct", "block-jacobi", "two-level")
+# A factorisation is the faster choice while it fits; this many entries take about 2 GB.
+DIRECT_ENTRIES = 2.5e8
+# Added in turn to the unit diagonal of a matrix that is singular to rounding.
+SHIFTS = (1e-14, 1e-12, 1e-10)
+# The backward error that rounding alone explains.
+ROUNDING = 1e-13
+# A method may stop on a preconditioned or updated residual, which drifts from the true one.
+DRIFT = 100
+
+
+def check_backend(backend: str | None, preconditioner: str, petsc_options: Mapping[str, object]) -> str:
+    """The back end that will serve. Raises InputError for choices that cannot work, before any work is done."""
+    name = _backend(backend, preconditioner)
+    if petsc_options and name == "petsc":
+        check_options(cleaned(petsc_options))
+    return name
+
+
+def load_backend() -> None:
+    """Import and start the default back end, so that a timed solve does not include that."""
+    if _backend(None, "auto") == "petsc":
+        petsc()
+
+
+def _backend(backend: str | None, preconditioner: str) -> str:
+    for key, value, known in (
+        ("backend", backend or "scipy", BACKENDS),
+        ("preconditioner", preconditioner, PRECONDITIONERS),
+    ):
+        if value not in known:
+            raise InputError(f"There is no {key} {value!r}. Choose from {', '.join(known)}.", ("solve", key))
+    if backend != "scipy" and find_spec("petsc4py") is not None:
+        return "petsc"
+    if backend == "petsc":
+        raise InputError(
+            "The back end 'petsc' needs petsc4py, which is not installed. "
+            "Install it with `conda install -c conda-forge petsc4py mpi4py`, or use `backend: scipy`.",
+            ("solve", "backend"),
+        )
+    return "scipy"
+
+
+def automatic_preconditioner(system: BlockSystem, dimension: int, ranks: int) -> str:
+    """Direct while the factor fits, going by the fill of nested dissection on a grid of patches."""
+    patches = len(system.sizes)
+    blocks = patches * (3 * math.log2(patches + 1) if dimension == 2 else 10 * patches ** (1 / 3))
+    entries = min(blocks, patches**2 / 2) * float(np.mean(system.sizes)) ** 2
+    # The coarse space does not resolve waves, so indefinite systems get more room.
+    room = DIRECT_ENTRIES * ranks * (1 if system.kind == "definite" else 4)
+    return "direct" if entries <= room else "two-level"
+
+
+class LinearSolver:
+    """One matrix, set up once for any number of right-hand sides. Every call is collective."""
+
+    def __init__(
+        self,
+        system: BlockSystem | SparseSystem,
+        team: Team,
+        backend: str | None,
+        preconditioner: str,
+        petsc_options: Mapping[str, object],
+        dimension: int,
+    ) -> None:
+        name = _backend(backend, preconditioner)
+        given = cleaned(petsc_options) if name == "petsc" else {}
+        if petsc_options and name != "petsc" and team.is_root:
+            warnings.warn("The PETSc options are not used, since SciPy solves the system.", stacklevel=2)
+        if isinstance(system, SparseSystem):
+            preconditioner = "direct"
+        elif "pc_type" in given:
+            preconditioner = {"lu": "direct", "cholesky": "direct", "mg": "two-level"}.get(given["pc_type"], "custom")
+        elif preconditioner == "auto":
+            preconditioner = automatic_preconditioner(system, dimension, team.size)
+        self._team, self._is_direct, self._shifts = team, preconditioner == "direct", list(SHIFTS)
+        self._assembly = (
+            SparseAssembly(system)
+            if isinstance(system, SparseSystem)
+            else Assembly(system, team, by_blocks=not self._is_direct)
+        )
+        self._backend: Backend
+        if name == "petsc":
+            from ridgepde.linalg.petsc_backend import PetscBackend
+
+            self._backend = PetscBackend(self._assembly, preconditioner, given)
+        else:
+            from ridgepde.linalg.scipy_backend import ScipyBackend
+
+            self._backend = ScipyBackend(self._assembly, preconditioner)
+        del self._assembly.matrix  # a back end that copied it holds the only copy
+        self.report: dict[str, Any] = {"backend": name, "ksp": self._backend.ksp, "pc": self._backend.pc}
+        self.report["iterations"] = 0
+
+    def solve(self, rhs: Mapping[int, Floats], rtol: float) -> list[Floats]:
+        """From the right-hand sides of this rank's patches, the unknowns of all patches."""
+        scaled = self._assembly.scaled(rhs)
+        size = float(np.max(self._team.gather(np.abs(scaled).max(initial=0))))
+        if not math.isfinite(size):
+            raise SolverError("The right-hand side has entries that are not finite. Check the data for overflow.")
+        if size == 0:
+            return self._assembly.unscaled(scaled)
+        scaled /= size  # so that no absolute tolerance, underflow or overflow depends on the units
+        rhs_norm = math.sqrt(sum(self._team.gather(float(scaled @ scaled))))
+        while True:
+            outcome = self._backend.solve(scaled, rtol)
+            self.report["iterations"] += outcome.iterations
+            fault = self._fault(outcome, rhs_norm)
+            if fault is None:
+                return self._assembly.unscaled(outcome.solution * size)
+            if not (self._shifts and (self._is_direct or outcome.is_breakdown)):
+                advice = (
+                    "Check that the problem has one solution" if self._is_direct else "Try `preconditioner: direct`"
+                )
+                raise SolverError(
+                    f"The linear solver ({self.report['ksp']} with {self.report['pc']}) failed after "
+                    f"{outcome.iterations} iterations: {fault}. {advice}, and remove any PETSc options."
+                )
+            self._backend.shift(self._shifts.pop(0))
+
+    def _fault(self, outcome: KrylovResult, rhs_norm: float) -> str | None:
+        """Judge by the backward error, since an ill-conditioned matrix leaves a large residual by rounding alone."""
+        if not (math.isfinite(outcome.residual_norm) and math.isfinite(outcome.solution_norm)):
+            return outcome.failure or "the solution is not finite"
+        error = outcome.residual_norm / (self._assembly.norm * outcome.solution_norm + rhs_norm)
+        if outcome.failure:
+            return outcome.failure if error > ROUNDING or outcome.is_breakdown else None
+        if error > max(DRIFT * outcome.rtol, ROUNDING):
+            return f"it stopped with a relative residual of {outcome.residual_norm / rhs_norm:.1e}"
+        return None
+
+    def close(self) -> None:
+        self._backend.close()
+
+    def __enter__(self) -> LinearSolver:
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # Destruction is collective, so a rank that fails on its own must not wait in it for the others.
+        if kind is None or self._team.size == 1 or issubclass(kind, InputError | SolverError):
+            self.close()
+
+
+def solve_sparse(system: SparseSystem, right_sides: Sequence[Floats]) -> list[Floats]:
+    """To rounding, by one factorisation."""
+    with LinearSolver(system, alone(), None, "direct", {}, dimension=0) as solver:
+        return [solver.solve({0: rhs}, rtol=1e-10)[0] for rhs in right_sides]

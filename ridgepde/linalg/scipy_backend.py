@@ -1,0 +1,93 @@
+"""The same methods from SciPy, for installs without PETSc. Under MPI every rank solves the whole system."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy import linalg, sparse
+from scipy.sparse import linalg as krylov
+
+from ridgepde.arrays import Floats
+from ridgepde.linalg.assembly import Assembly
+from ridgepde.linalg.backend import DIRECT_ITERATIONS, GMRES_RESTART, MAX_ITERATIONS, KrylovResult, krylov_method
+
+# LAPACK's Cholesky beats SuperLU above this share of nonzeros.
+DENSE_SHARE = 0.15
+Inverse = Callable[[Floats], Floats]
+
+
+class ScipyBackend:
+    def __init__(self, assembly: Assembly, preconditioner: str) -> None:
+        self._team, self._kind, self._preconditioner = assembly.team, assembly.kind, preconditioner
+        self._matrix = self._whole(assembly.matrix)
+        self._prolongation = self._whole(assembly.coarse_space()[0]) if preconditioner == "two-level" else None
+        self._inverse: Inverse | None = None
+        # SciPy's MINRES stops on a backward error, far short of rtol.
+        self.ksp = krylov_method(self._kind, preconditioner).replace("minres", "gmres")
+        factorisation = "cholesky" if _suits_cholesky(self._matrix, self._kind) else "lu"
+        self.pc = factorisation if preconditioner == "direct" else preconditioner
+
+    def _whole(self, rows: sparse.csr_array) -> sparse.csr_array:
+        return rows if self._team.size == 1 else sparse.vstack(self._team.gather(rows), format="csr")
+
+    def _approximate_inverse(self) -> Inverse:
+        if self._preconditioner == "direct":
+            return _factorised(self._matrix, self._kind)
+        signs, prolongation = np.where(self._matrix.diagonal() < 0, -1.0, 1.0), self._prolongation
+        if prolongation is None:
+            return lambda residual: signs * residual
+        restriction = prolongation.T.tocsr()
+        coarse = _factorised(restriction @ (self._matrix @ prolongation), self._kind)
+        return lambda residual: signs * residual + prolongation @ coarse(restriction @ residual)
+
+    def solve(self, rhs: Floats, rtol: float) -> KrylovResult:
+        parts = self._team.gather(rhs)
+        whole, start = np.concatenate(parts), sum(map(len, parts[: self._team.rank]))
+        try:
+            inverse = self._inverse = self._inverse or self._approximate_inverse()
+        except (linalg.LinAlgError, RuntimeError):
+            return KrylovResult(np.zeros_like(rhs), 0, "a singular factor", True, rtol, np.inf, 0.0)
+        steps: list[None] = []
+        limit = DIRECT_ITERATIONS if self._preconditioner == "direct" else MAX_ITERATIONS
+        operator = partial(krylov.LinearOperator, self._matrix.shape, dtype=float)
+        shared = {"rtol": rtol, "callback": lambda _: steps.append(None)}
+        with np.errstate(all="ignore"):
+            if self.ksp == "cg":
+                solution, status = krylov.cg(self._matrix, whole, M=operator(inverse), maxiter=limit, **shared)
+            else:  # preconditioned from the right, so that it minimises the true residual
+                restart, product = min(GMRES_RESTART, limit), operator(lambda x: self._matrix @ inverse(x))
+                solution, status = krylov.gmres(
+                    product, whole, restart=restart, maxiter=limit // restart, callback_type="pr_norm", **shared
+                )
+                solution = inverse(solution)
+            residual, size = (float(np.linalg.norm(x)) for x in (whole - self._matrix @ solution, solution))
+        failure = "too many iterations" if status else None
+        return KrylovResult(solution[start : start + len(rhs)], len(steps), failure, False, rtol, residual, size)
+
+    def shift(self, amount: float) -> None:
+        self._matrix.setdiag(self._matrix.diagonal() + amount)
+        self._inverse = None
+
+    def close(self) -> None:
+        self._inverse = None
+
+
+def shell_cg(times: Inverse, inverse: Inverse, rhs: Floats, rtol: float, most: int) -> tuple[Floats, int]:
+    """At most so many steps of conjugate gradients: the solution and their number."""
+    matrix, preconditioner = (krylov.LinearOperator((len(rhs),) * 2, each, dtype=float) for each in (times, inverse))
+    steps: list[Floats] = []
+    return krylov.cg(matrix, rhs, rtol=rtol, maxiter=most, M=preconditioner, callback=steps.append)[0], len(steps)
+
+
+def _suits_cholesky(matrix: sparse.csr_array, kind: str) -> bool:
+    return kind == "definite" and matrix.nnz >= DENSE_SHARE * matrix.shape[0] ** 2
+
+
+def _factorised(matrix: sparse.csr_array, kind: str) -> Inverse:
+    if _suits_cholesky(matrix, kind):
+        factor = linalg.cho_factor(matrix.toarray().T, overwrite_a=True, check_finite=False)
+        return partial(linalg.cho_solve, factor, check_finite=False)
+    # The transpose is CSC without a copy. Pivots off the diagonal cost fill, and a definite matrix needs none.
+    threshold = 0.0 if kind == "definite" else 0.01
+    factors = krylov.splu(matrix.T, "MMD_AT_PLUS_A", diag_pivot_thresh=threshold, options={"SymmetricMode": True})
+    return partial(factors.solve, trans="T")

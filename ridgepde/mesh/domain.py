@@ -1,0 +1,196 @@
+"""The domain of a problem: a mesh with tagged regions and boundaries."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cache, cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.mesh import io
+from ridgepde.mesh.build import primitives
+from ridgepde.mesh.build.building import build
+from ridgepde.mesh.groups import Group, Tag, select, union
+from ridgepde.mesh.measures import cell_measures, facet_measures
+from ridgepde.mesh.mesh import Mesh
+
+__all__ = ["Domain", "Group", "Tag"]
+
+FIRST_SYNTHETIC_ID = 2**40  # above the 32-bit numbers of mesh files
+
+
+class Domain:
+    """A body in 2D or 3D. Make one with `read`, `box`, `polygon`, `from_meshio` or `from_dolfinx`.
+
+    The members of `regions` index `mesh.cells`, and those of `boundaries` index `mesh.facets`. Groups may overlap.
+    """
+
+    def __init__(
+        self, mesh: Mesh, regions: Sequence[Group] = (), boundaries: Sequence[Group] = (), warnings: Sequence[str] = ()
+    ) -> None:
+        self.mesh = mesh
+        self.regions = tuple(regions)
+        self.boundaries = tuple(boundaries)
+        self.warnings = tuple(warnings)
+        self._selections: list[frozenset[Group]] = []  # those that were given synthetic subdomain ids
+
+    @classmethod
+    def read(cls, path: str | PathLike[str]) -> Domain:
+        """Read a Gmsh, MED, Medit, Abaqus, Nastran, Exodus, VTK, VTU or XDMF file with its tags."""
+        return cls(*io.read(Path(path)))
+
+    @classmethod
+    def box(cls, lower: ArrayLike, upper: ArrayLike) -> Domain:
+        """A rectangle or a cuboid, with sides `xmin` … `zmax`, which are numbered from 1 in that order."""
+        mesh, sides = primitives.box(lower, upper)
+        return cls(mesh, (), sides)
+
+    @classmethod
+    def polygon(cls, vertices: ArrayLike, holes: Sequence[ArrayLike] = ()) -> Domain:
+        """A polygon (n, 2) in either orientation. Side i starts at vertex i, counted from 1 and on through `holes`."""
+        mesh, sides = primitives.polygon(vertices, holes)
+        return cls(mesh, (), sides)
+
+    @classmethod
+    def from_meshio(cls, mesh: Any) -> Domain:
+        """From a `meshio.Mesh`, with the tags in its cell sets or integer cell data."""
+        from ridgepde.mesh.io.from_meshio import listing_of
+
+        return cls(*build(listing_of(mesh)))
+
+    @classmethod
+    def from_dolfinx(cls, mesh: Any, cell_tags: Any = None, facet_tags: Any = None) -> Domain:
+        """From a dolfinx mesh and its `MeshTags`. Under MPI every rank calls this, and gets the whole domain."""
+        from ridgepde.mesh.io.from_dolfinx import listing_of
+
+        return cls(*build(listing_of(mesh, cell_tags, facet_tags)))
+
+    @property
+    def dimension(self) -> int:
+        return self.mesh.dimension
+
+    @property
+    def bounds(self) -> Floats:
+        """The lower and upper corner (2, d) of the box around the mesh's vertices."""
+        return np.array([self.mesh.points.min(axis=0), self.mesh.points.max(axis=0)])
+
+    @cached_property
+    def measure(self) -> float:
+        """The area or volume."""
+        return float(cell_measures(self.mesh).sum())
+
+    @cached_property
+    def boundary_measure(self) -> float:
+        """The length or area of the outer boundary, holes and both faces of slits included."""
+        return float(facet_measures(self.mesh, self._outer_facets()).sum())
+
+    def cells_in(self, tag: Tag) -> Ints:
+        """The sorted cells of a region, given by name or number, or of a list of regions."""
+        return union(self._regions(tag))
+
+    def facets_in(self, tag: Tag) -> Ints:
+        """The sorted facets of a boundary, given by name or number, or of a list of boundaries."""
+        return union(self._boundaries(tag))
+
+    def summary(self) -> dict[str, Any]:
+        """The dimension, the measures of the whole and of each tag, and the warnings."""
+        cells, facets = cell_measures(self.mesh), np.zeros(len(self.mesh.facets))
+        tagged = union(self.boundaries)
+        facets[tagged] = facet_measures(self.mesh, tagged)
+        return {
+            "dimension": self.dimension,
+            "measure": float(cells.sum()),
+            "boundary_measure": self.boundary_measure,
+            "regions": _totals(self.regions, cells),
+            "boundaries": _totals(self.boundaries, facets),
+            "warnings": list(self.warnings),
+        }
+
+    def ufl_domain(self) -> Any:
+        """The `ufl.Mesh` that stands for this domain, which is its `ufl_cargo()`."""
+        return self._ufl_mesh
+
+    def ufl_id(self) -> int:
+        return self._ufl_id
+
+    def dx(self, region: Tag | None = None) -> Any:
+        """The UFL measure of the whole domain, or of some regions."""
+        return self._ufl_measure("dx", None if region is None else self._regions(region), self.regions)
+
+    def ds(self, tag: Tag | None = None) -> Any:
+        """The UFL measure of the outer boundary, or of some tagged facets."""
+        return self._ufl_measure("ds", None if tag is None else self._boundaries(tag), self.boundaries)
+
+    def cells_of_subdomain(self, subdomain: Any) -> Ints:
+        """The cells that a UFL integral's subdomain id stands for."""
+        if subdomain == "everywhere":
+            return np.arange(len(self.mesh.cells))
+        return union(self._subdomain(subdomain, self._regions))
+
+    def facets_of_subdomain(self, subdomain: Any) -> Ints:
+        """The facets that a UFL integral's subdomain id stands for."""
+        if subdomain == "everywhere":
+            return self._outer_facets()
+        return union(self._subdomain(subdomain, self._boundaries))
+
+    def __repr__(self) -> str:
+        regions, boundaries = ([group.label for group in groups] for groups in (self.regions, self.boundaries))
+        return f"<Domain: {self.dimension}D, {len(self.mesh.cells)} cells, regions {regions}, boundaries {boundaries}>"
+
+    def _regions(self, tag: Tag) -> list[Group]:
+        return select(self.regions, tag, "region", self.boundaries)
+
+    def _boundaries(self, tag: Tag) -> list[Group]:
+        return select(self.boundaries, tag, "boundary", self.regions)
+
+    def _outer_facets(self) -> Ints:
+        return np.flatnonzero(self.mesh.facet_cells[:, 1] < 0)
+
+    @cached_property
+    def _ufl_id(self) -> int:
+        import ufl
+
+        return ufl.Mesh(_coordinate_element(self.dimension)).ufl_id()  # UFL has no public way to draw an id but this
+
+    @cached_property
+    def _ufl_mesh(self) -> Any:
+        import ufl
+
+        return ufl.Mesh(_coordinate_element(self.dimension), ufl_id=self.ufl_id(), cargo=self)
+
+    def _ufl_measure(self, kind: str, chosen: list[Group] | None, groups: tuple[Group, ...]) -> Any:
+        import ufl
+
+        if chosen is None:
+            return ufl.Measure(kind, domain=self.ufl_domain())
+        number = chosen[0].number
+        # Several groups get one id, since UFL would count their overlap twice.
+        if number is None or chosen != [group for group in groups if group.number == number]:
+            if frozenset(chosen) not in self._selections:
+                self._selections.append(frozenset(chosen))
+            number = FIRST_SYNTHETIC_ID + self._selections.index(frozenset(chosen))
+        return ufl.Measure(kind, domain=self.ufl_domain(), subdomain_id=number)
+
+    def _subdomain(self, subdomain: Any, find: Any) -> list[Group]:
+        synthetic = dict(enumerate(self._selections, FIRST_SYNTHETIC_ID))
+        ids = subdomain if isinstance(subdomain, tuple) else (subdomain,)
+        return [group for each in ids for group in synthetic.get(each) or find(each)]
+
+
+def _totals(groups: tuple[Group, ...], measures: Floats) -> dict[str, float]:
+    by_label: dict[str, list[Group]] = {}
+    for group in groups:
+        by_label.setdefault(group.label, []).append(group)
+    return {label: float(measures[union(same)].sum()) for label, same in by_label.items()}
+
+
+@cache
+def _coordinate_element(dimension: int) -> Any:
+    import basix.ufl
+
+    return basix.ufl.element("Lagrange", "triangle" if dimension == 2 else "tetrahedron", 1, shape=(dimension,))

@@ -1,0 +1,1 @@
+"""The communicator, and threads."""

@@ -1,0 +1,1 @@
+"""The patches of least squares, each a list of simplices."""

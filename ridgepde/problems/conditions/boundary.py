@@ -1,0 +1,209 @@
+"""From users' conditions to the condition on each side of each facet."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import ufl
+
+from ridgepde.arrays import Ints
+from ridgepde.errors import InputError, Key
+from ridgepde.law import operators
+from ridgepde.law.conservation import Condition
+from ridgepde.mesh.mesh import Mesh
+from ridgepde.problems.checks import Inside, shown
+from ridgepde.problems.conditions.kinds import BoundaryCondition, Dirichlet, Neumann, Robin
+from ridgepde.problems.conditions.selection import lie_in_plane, selected
+from ridgepde.problems.regions import classes, merged
+from ridgepde.problems.statements import Zone, is_exact
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.parser import quoted
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.text import Scope, keyed
+
+# The terms of a weak form on the boundary: loads in UFL, and the one (f,) that each facet takes.
+Loads = tuple[Sequence[Any], Ints]
+
+
+def boundary_conditions(
+    zones: Sequence[Zone], cell_zone: Ints, entries: Any, loads: Loads | None = None
+) -> tuple[tuple[Condition, ...], Ints]:
+    """The distinct conditions, and the one (f, 2) on each side of each facet."""
+    scope = zones[0].scope
+    mesh = scope.domain.mesh
+    entries = _listed(entries)
+    facet_entry = _entry_of_each_facet(scope, entries)
+    is_outer = mesh.facet_cells[:, 1] < 0
+    inner = np.flatnonzero(~is_outer & (facet_entry >= 0))
+    facets = np.concatenate([np.flatnonzero(is_outer), inner, inner])
+    sides = (np.arange(len(facets)) >= len(facets) - len(inner)).astype(int)
+    cells, side_entry = mesh.facet_cells[facets, sides], facet_entry[facets]
+    side_load = np.zeros(len(facets), int) if loads is None else loads[1][facets]
+    is_derived = np.array([_is_derived(entry) for entry in entries] + [False])[side_entry]
+    members, side_class = classes([side_entry + 1, side_load, cell_zone[cells] * is_derived])
+
+    found: list[Condition] = []
+    side_condition = np.empty(len(facets), int)
+    for number, member in enumerate(members):
+        chosen, place = np.flatnonzero(side_class == number), int(side_entry[member])
+        condition = _condition(
+            entries[place] if place >= 0 else Neumann(0),
+            ("boundary", place),
+            zones[cell_zone[cells[member]]],
+            Inside(mesh, cells[chosen], facets[chosen]),
+            None if loads is None else loads[0][side_load[member]],
+        )
+        for settled, part in _in_planes(mesh, condition, facets[chosen], cells[chosen], is_derived[member]):
+            side_condition[chosen[part]] = len(found)
+            found.append(settled)
+    conditions, places = merged(found)
+    facet_condition = np.full(mesh.facet_cells.shape, -1)
+    facet_condition[facets, sides] = places[side_condition]
+    return conditions, facet_condition
+
+
+def _listed(entries: Any) -> list[Any]:
+    entries = [] if entries is None else list(entries) if isinstance(entries, list | tuple) else [entries]
+    for place, entry in enumerate(entries):
+        if not isinstance(entry, Dirichlet | Neumann | Robin):
+            raise InputError(
+                f"a boundary condition must be ridgepde's Dirichlet, Neumann or Robin, not {type(entry).__name__}",
+                ("boundary", place),
+            )
+    return entries
+
+
+def _is_derived(entry: Any) -> bool:
+    return any(map(is_exact, entry.value if isinstance(entry.value, list | tuple) else [entry.value]))
+
+
+def _selection(entry: BoundaryCondition, place: int) -> tuple[str, Key]:
+    """How the entry selects, in words and as a key."""
+    if entry.tag is not None:
+        return f"tag {entry.tag!r:.80}", ("boundary", place, "tag")
+    if entry.where is not None:
+        text = getattr(entry.where, "__name__", entry.where)
+        return f"where {quoted(text)}", ("boundary", place, "where")
+    return "the rest of the boundary", ("boundary", place)
+
+
+def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition]) -> Ints:
+    """(f,), -1 where no entry selects the facet."""
+    mesh = scope.domain.mesh
+    outer = np.flatnonzero(mesh.facet_cells[:, 1] < 0)
+    facet_entry = np.full(len(mesh.facets), -1)
+    rest: Ints | None = None
+    for place in sorted(range(len(entries)), key=lambda i: entries[i].tag is None and entries[i].where is None):
+        entry = entries[place]
+        words, key = _selection(entry, place)
+        if entry.tag is not None:
+            facets, remedy = _tagged(scope, entry, key), "choose a tag that has facets"
+        elif entry.where is not None:
+            test = scope.program(scope.expression(entry.where, key), key, graph.NORMAL)
+            if not test.uses & (graph.SWITCH | graph.SAMPLE) and test.constant is None:
+                raise InputError(f"{words} is not a test; write a comparison, such as x == 0", key)
+            facets = selected(mesh, outer, test)
+            lower, upper = mesh.points.min(axis=0), mesh.points.max(axis=0)
+            remedy = (
+                "it must hold at all the vertices of a facet on the boundary, and the domain reaches from "
+                f"{shown(lower)} to {shown(upper)}. To select part of a side, give the side a vertex there"
+            )
+        else:
+            facets = rest = outer[facet_entry[outer] < 0] if rest is None else rest
+            remedy = "the other conditions cover it all, so remove this one"
+        if not len(facets):
+            raise InputError(f"{words} selects no facet: {remedy}", key)
+        if (shared := facet_entry[facets] >= 0).any():
+            facet = facets[shared.argmax()]
+            other = int(facet_entry[facet])
+            raise InputError(
+                f"conditions {other + 1} ({_selection(entries[other], other)[0]}) and {place + 1} ({words}) both "
+                f"select the facet at {shown(mesh.points[mesh.facets[facet]].mean(axis=0))}; narrow one of them",
+                key,
+            )
+        facet_entry[facets] = place
+    return facet_entry
+
+
+def _tagged(scope: Scope, entry: BoundaryCondition, key: Key) -> Ints:
+    if entry.where is not None:
+        raise InputError("a condition selects by tag or by where, not by both; remove one", (*key[:-1], "where"))
+    with keyed(key):
+        facets = scope.domain.facets_in(entry.tag)
+    if not isinstance(entry, Dirichlet) and (scope.domain.mesh.facet_cells[facets, 1] >= 0).any():
+        raise InputError(
+            f"the tag {entry.tag!r:.80} has facets inside the domain, which take only dirichlet; "
+            "for a source between two regions, use flux_jump under interfaces",
+            key,
+        )
+    return facets
+
+
+def _condition(entry: Any, key: Key, zone: Zone, inside: Inside, load: Any) -> Condition:
+    scope = zone.scope
+    count = operators.components(scope.lower)
+    load = ufl.zero(*scope.shape) if load is None else load
+
+    def given(data: Any, key: Key, allowed: int, *shapes: tuple[int, ...]) -> Any:
+        expression = scope.expression(data, key, *shapes)
+        inside.check(scope.program(expression, key, allowed), key)
+        return expression
+
+    if isinstance(entry, Dirichlet):
+        key = (*key, "dirichlet")
+        data, fixed = entry.value, (True,) * count
+        if is_exact(data):
+            data = zone.exact(key)
+        elif scope.shape and isinstance(data, list | tuple) and len(data) == count:
+            fixed = tuple(item is not None for item in data)
+            data = [
+                0 if item is None else zone.exact(key)[i] if is_exact(item) else item for i, item in enumerate(data)
+            ]
+        value = scope.lower(given(data, key, graph.NORMAL, scope.shape)).reshaped((count,))
+        free = ufl.as_vector([0 if is_fixed else load[i] if scope.shape else load for i, is_fixed in enumerate(fixed)])
+        return Condition(fixed, value, operators.operator(scope.lower, free, (count,)))
+
+    allowed = graph.NORMAL | graph.STATE
+    absorbed = ufl.zero(*scope.shape)
+    if isinstance(entry, Robin):
+        shapes = dict.fromkeys(((), scope.shape * 2))
+        absorbed = given(entry.coefficient, (*key, "robin", "coefficient"), allowed, *shapes) * scope.unknown
+    key = (*key, "robin", "value") if isinstance(entry, Robin) else (*key, "neumann")
+    if is_exact(entry.value):
+        derived = zone.at_exact(zone.normal_flux + absorbed - load, key)
+        inside.check(derived, key)
+        total = operators.shifted(operators.operator(scope.lower, load - absorbed, (count,)), derived)
+    else:
+        total = operators.operator(
+            scope.lower, load + given(entry.value, key, allowed, scope.shape) - absorbed, (count,)
+        )
+    return Condition((False,) * count, Program.of(np.zeros(count)), total)
+
+
+def _in_planes(
+    mesh: Mesh, condition: Condition, facets: Ints, cells: Ints, is_derived: bool
+) -> list[tuple[Condition, Ints]]:
+    """Settle comparisons on the facets that lie in their plane, where rounding would otherwise decide y == 1.
+
+    Given data are taken literally there, and data from the exact solution as their limit from inside.
+    """
+    settled, pending = [], [(condition, np.arange(len(facets)))]
+    while pending:
+        condition, part = pending.pop()
+        for switch in dict.fromkeys(switch for program in condition.programs for switch in program.switches()):
+            if switch.plane is None or not (lying := lie_in_plane(mesh, facets[part], cells[part], switch.plane)).any():
+                continue
+            is_above = switch.level(mesh.points[mesh.cells[cells[part]]].mean(axis=1)) > 0
+            sides = [(True, lying & is_above), (False, lying & ~is_above)] if is_derived else [(None, lying)]
+            for side, mask in sides:
+                if mask.any():
+                    pending.append((condition.mapped(partial(Program.on_side, sides={switch: side})), part[mask]))
+            if not lying.all():
+                pending.append((condition, part[~lying]))
+            break
+        else:
+            settled.append((condition, part))
+    return settled

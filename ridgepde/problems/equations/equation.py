@@ -1,0 +1,66 @@
+"""Problems that are stated by named coefficients. A new equation lists those and gives its F and S."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+from typing import Any
+
+from ridgepde.arrays import Ints
+from ridgepde.errors import InputError, Key
+from ridgepde.problems.checks import Requirement
+from ridgepde.problems.problem import Problem
+from ridgepde.problems.regions import classes, pieces
+from ridgepde.problems.settings import SOLVE_KEYS, known_keys
+from ridgepde.problems.statements import Statement, is_exact
+from ridgepde.symbolic import graph
+
+_PROBLEM_KEYS = ("boundary", "interfaces", "define", "exact", "report")
+
+
+@dataclass(frozen=True)
+class Coefficient:
+    """`ranks` are those it may have: 0 for a scalar, 1 for a vector, 2 for a matrix. With no default it is required."""
+
+    default: float | None = None
+    ranks: tuple[int, ...] = (0,)
+    requirement: Requirement | None = None
+    may_use_u: bool = True
+
+
+class Equation(Problem):
+    """Any coefficient may be a map from region to value. The one named `source` is added to S, and may be "exact"."""
+
+    coefficients: Mapping[str, Coefficient]
+
+    def statement(self, u: Any, given: Any) -> Statement:
+        """−∇·F = S in UFL, from the coefficients in UFL as attributes of `given`."""
+        raise NotImplementedError
+
+    def _statements(self, coefficients: Mapping[str, Any]) -> tuple[list[Statement], Ints]:
+        declared = self.coefficients
+        known_keys(coefficients, (*declared, *_PROBLEM_KEYS, *SOLVE_KEYS), ("equation",))
+        read = {name: self._read(name, coefficients.get(name), kind) for name, kind in declared.items()}
+        members, cell_statement = classes([cell_piece for _, cell_piece in read.values()])
+        statements = []
+        for cell in members:
+            local = {name: values[cell_piece[cell]] for name, (values, cell_piece) in read.items()}
+            given = SimpleNamespace(**{name: value for name, (value, _) in local.items()})
+            statements.append(replace(self.statement(self._scope.unknown, given), derived=local["source"][1]))
+        return statements, cell_statement
+
+    def _read(self, name: str, data: Any, kind: Coefficient) -> tuple[list[tuple[Any, Key | None]], Ints]:
+        """Each piece in UFL, with its key if it is to be derived from the exact solution; and each cell's piece."""
+        if data is None and kind.default is None:
+            raise InputError(f"{type(self).__name__} needs {name}; add it", ("equation", name))
+        given, cell_piece = pieces(self.domain, kind.default if data is None else data, ("equation", name))
+        shapes = [(self.domain.dimension,) * rank for rank in kind.ranks]
+        values = []
+        for number, (value, key) in enumerate(given):
+            derived = name == "source" and is_exact(value)
+            expression = self._scope.expression(0 if derived else value, key, *shapes)
+            program = self._scope.program(expression, key, graph.STATE if kind.may_use_u else 0)
+            self._inside(cell_piece == number).check(program, key, kind.requirement)
+            values.append((expression, key if derived else None))
+        return values, cell_piece

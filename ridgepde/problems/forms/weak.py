@@ -1,0 +1,168 @@
+"""Weak forms in UFL. ∫F:∇v − ∫S·v − ∮load·v = 0 is the law −∇·F = S, with F·n = load on the boundary."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import ufl
+from ufl.algorithms import extract_type
+
+from ridgepde.arrays import Ints
+from ridgepde.errors import InputError
+from ridgepde.problems.checks import Inside
+from ridgepde.problems.conditions.boundary import Loads
+from ridgepde.problems.conditions.kinds import BoundaryCondition
+from ridgepde.problems.forms import ellipticity, integrands
+from ridgepde.problems.forms.functions import Constant, Function, RidgeSpace
+from ridgepde.problems.problem import Problem
+from ridgepde.problems.regions import classes
+from ridgepde.problems.settings import SOLVE_KEYS, known_keys
+from ridgepde.problems.statements import Statement
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.lowering import Lowering, expanded
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.text import Scope
+
+if TYPE_CHECKING:
+    from ridgepde.solution import Solution, Step
+
+__all__ = ["Constant", "Function", "RidgeSpace", "WeakForm", "solve"]
+
+
+def solve(
+    equation: Any,
+    conditions: Sequence[BoundaryCondition] = (),
+    *,
+    unknown: Function | None = None,
+    progress: Callable[[Step], None] | None = None,
+    **options: Any,
+) -> Solution:
+    """Solve `a == L` or `F == 0`. The options are those of `Problem.solve`, and `interfaces` and `define`.
+
+    `unknown` is the Function to solve F for, where that is not plain. It holds the solution afterwards.
+    """
+    problem = WeakForm(equation, boundary=conditions, unknown=unknown, **options)
+    solution = problem.solve(progress=progress)
+    if problem.function is not None:
+        problem.function.assign(solution)
+        problem.function.was_solved_for = True
+    return solution
+
+
+class WeakForm(Problem):
+    """The problem that a UFL equation states."""
+
+    def __init__(self, equation: Any, *, unknown: Function | None = None, **keywords: Any) -> None:
+        self._terms = _terms_of(equation)
+        arguments = {each for integral, _ in self._terms for each in extract_type(integral.integrand(), ufl.Argument)}
+        self._test, trial = _test_and_trial(arguments)
+        self._space = self._test.ufl_function_space()
+        if trial is None and isinstance(equation.rhs, ufl.Form):
+            raise InputError("a == L needs a TrialFunction in a; for a form in a Function, solve F == 0")
+        if unknown is not None and not isinstance(unknown, Function):
+            raise InputError(f"unknown must be a Function, not {type(unknown).__name__}")
+        self.function = unknown if trial is not None else _unknown_of(self._terms, unknown)
+        for each in (trial, self.function):
+            if each is not None and each.ufl_function_space() != self._space:
+                raise InputError("the unknown and the test function must have the same domain and shape")
+        if trial is None and self.function is not None and self.function.expression is not None:
+            keywords.setdefault("guess", self.function.expression)
+        self._solved_for = self.function if trial is None else trial
+        super().__init__(self._space.domain, **keywords)
+
+    def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
+        # UFL differentiates only by a coefficient, so one stands in for a trial function.
+        is_trial = isinstance(self._solved_for, ufl.Argument)
+        return Scope(self.domain, self._space.shape, definitions, None if is_trial else self._solved_for)
+
+    def _integrands(self, kind: str, count: int, members_of: Callable[[Any], Ints]) -> tuple[list[Any], Ints]:
+        """The sums of integrands of one kind that occur, and the sum (count,) that each cell or facet takes."""
+        scope, mesh = self._scope, self.domain.mesh
+        summands, masks = [], [np.zeros(count, bool)]
+        for integral, role in self._terms:
+            if integral.integral_type() != kind:
+                continue
+            members = members_of(integral.subdomain_id())
+            if kind == "cell":
+                inside = Inside(mesh, members)
+            elif (mesh.facet_cells[members, 1] >= 0).any():
+                cause = "lies on facets inside the domain; for a source between regions, pass interfaces with flux_jump"
+                raise integrands.refused(integral.integrand(), kind, cause)
+            else:
+                inside = Inside(mesh, mesh.facet_cells[members, 0], members)
+            integrand = expanded(integral.integrand())
+            if scope.unknown is not self._solved_for:
+                integrand = ufl.replace(integrand, {self._solved_for: scope.unknown})
+            factors = tuple((graph.affine_parts(scope.lower(integrand).nodes, graph.PROBE) or [{}])[0].values())
+            for factor in factors:
+                inside.check(Program((factor,)), (f"a factor of the term {integral.integrand()!s:.300}",))
+            summands.append(-integrand if role == "L" else integrand)
+            masks.append(np.zeros(count, bool))
+            masks[-1][members] = True
+        firsts, numbers = classes(masks)
+        pairs = list(zip(summands, masks[1:], strict=True))
+        return [sum((summand for summand, mask in pairs if mask[first]), ufl.zero()) for first in firsts], numbers
+
+    def _statements(self, coefficients: Mapping[str, Any]) -> tuple[list[Statement], Ints]:
+        known_keys(coefficients, (*SOLVE_KEYS, "interfaces", "define", "unknown"), ())
+        scope = self._scope
+        as_written = Lowering(self.domain.dimension, self._solved_for)
+        for integral, role in self._terms:
+            if integral.ufl_domain() != self.domain.ufl_domain():
+                raise integrands.refused(integral.integrand(), integral.integral_type(), "is over another domain")
+            integrands.check(as_written, integral.integrand(), integral.integral_type(), role)
+        sums, cell_sum = self._integrands("cell", len(self.domain.mesh.cells), self.domain.cells_of_subdomain)
+        fluxes = [integrands.coefficient(integrand, self._test, of_gradient=True) for integrand in sums]
+        self._sign = ellipticity.sign(scope, fluxes, cell_sum)
+        sources = [self._value_factor(integrand) for integrand in sums]
+        return [Statement(self._sign * flux, source) for flux, source in zip(fluxes, sources, strict=True)], cell_sum
+
+    def _loads(self) -> Loads:
+        count = len(self.domain.mesh.facets)
+        sums, facet_sum = self._integrands("exterior_facet", count, self.domain.facets_of_subdomain)
+        return [self._value_factor(integrand) for integrand in sums], facet_sum
+
+    def _value_factor(self, integrand: Any) -> Any:
+        """The source, or the load."""
+        return -self._sign * integrands.coefficient(integrand, self._test, of_gradient=False)
+
+
+def _terms_of(equation: Any) -> list[tuple[Any, integrands.Role]]:
+    """Each integral, with the side of the equation that it is on."""
+    if not isinstance(equation, ufl.equation.Equation) or not isinstance(equation.lhs, ufl.Form):
+        raise InputError(f"solve needs an equation between UFL forms, a == L or F == 0, not {type(equation).__name__}")
+    if isinstance(equation.rhs, ufl.Form):
+        return [
+            *((each, "a") for each in equation.lhs.integrals()),
+            *((each, "L") for each in equation.rhs.integrals()),
+        ]
+    if not (isinstance(equation.rhs, int | float | ufl.ZeroBaseForm) and equation.rhs == 0):
+        raise InputError(f"the right-hand side must be a form or 0, not {equation.rhs!s:.80}; write f*v*dx")
+    return [(each, "F") for each in equation.lhs.integrals()]
+
+
+def _test_and_trial(arguments: set[Any]) -> tuple[Any, Any]:
+    by_number = {each.number(): each for each in arguments}
+    if 0 not in by_number or len(by_number) < len(arguments) or not set(by_number) <= {0, 1}:
+        raise InputError("a form needs one TestFunction, and at most one TrialFunction, of one RidgeSpace")
+    if not isinstance(by_number[0].ufl_function_space(), RidgeSpace):
+        raise InputError("the test function must come from a RidgeSpace; make it with TestFunction(RidgeSpace(domain))")
+    return by_number[0], by_number.get(1)
+
+
+def _unknown_of(terms: list[tuple[Any, integrands.Role]], named: Function | None) -> Function:
+    """The one named; else the only Function, the only one that was solved for, or the only one without a value."""
+    found = {each for integral, _ in terms for each in extract_type(integral.integrand(), Function)}
+    if named is not None:
+        if named not in found:
+            raise InputError(f"the unknown {named} does not occur in the form")
+        return named
+    candidates = found if len(found) == 1 else {f for f in found if f.was_solved_for or f.expression is None}
+    if len(candidates) != 1:
+        raise InputError(
+            f"F == 0 holds {len(found)} Functions, and it is not plain which to solve for; pass it as unknown=, "
+            "and give the others values"
+        )
+    return candidates.pop()

@@ -1,0 +1,152 @@
+"""What every problem has: a conservation law, options, reports, and perhaps an exact solution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgepde.adaptivity.options import Options
+from ridgepde.arrays import Ints
+from ridgepde.errors import InputError, Key
+from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.exact import Exact
+from ridgepde.law.operators import components
+from ridgepde.mesh.domain import Domain
+from ridgepde.problems import settings
+from ridgepde.problems.checks import Inside
+from ridgepde.problems.conditions.boundary import Loads, boundary_conditions
+from ridgepde.problems.conditions.interfaces import materials_and_transmissions
+from ridgepde.problems.conditions.kinds import BoundaryCondition
+from ridgepde.problems.regions import classes, pieces
+from ridgepde.problems.reports import checked_reports, reading_of, reported, with_regions_apart
+from ridgepde.problems.statements import Statement, Zone
+from ridgepde.symbolic.lowering import Lowering
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.text import Scope, keyed
+
+if TYPE_CHECKING:
+    from ridgepde.solution import Solution, Step
+
+
+class Problem:
+    """A boundary value problem. Its keywords are the keys of a problem file, and all are checked at once.
+
+    Further keywords are the equation's coefficients, `space`, and defaults for `solve`.
+    """
+
+    def __init__(
+        self,
+        domain: Domain,
+        *,
+        boundary: Sequence[BoundaryCondition] = (),
+        interfaces: Sequence[Mapping[str, Any]] = (),
+        define: Mapping[str, Any] | None = None,
+        exact: Any = None,
+        report: Mapping[str, Mapping[str, Any]] | None = None,
+        guess: Any = None,
+        **keywords: Any,
+    ) -> None:
+        if not isinstance(domain, Domain):
+            raise InputError(f"the domain must be a Domain, such as Domain.read(path), not {domain!r:.80}", ("domain",))
+        self.domain = domain
+        defaults = {name: keywords.pop(name) for name in settings.SOLVE_KEYS if name in keywords}
+        self.options = settings.updated(Options(), defaults, domain.dimension)
+        self._scope = scope = self._new_scope(define)
+        self._solutions, self._cell_solution = self._exact_pieces(exact)
+        statements, cell_statement = self._statements(keywords)
+
+        members, cell_zone = classes([cell_statement, self._cell_solution])
+        zones = [Zone(scope, statements[cell_statement[m]], self._solutions[self._cell_solution[m]]) for m in members]
+        with keyed(("equation",)):
+            for number, zone in enumerate(zones):
+                if zone.derived_source is not None:
+                    self._inside(cell_zone == number).check(zone.derived_source, zone.statement.derived or ())
+            materials, cell_material, transmissions = materials_and_transmissions(zones, cell_zone, interfaces)
+        conditions, facet_condition = boundary_conditions(zones, cell_zone, boundary, self._loads())
+        law = ConservationLaw(domain, scope.shape, materials, cell_material, conditions, facet_condition, transmissions)
+        self.law, self.reports = with_regions_apart(law, checked_reports(scope, law, report))
+        self.guess = self._checked_guess(guess)
+
+    def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
+        return Scope(self.domain, (), definitions)
+
+    def _statements(self, coefficients: Mapping[str, Any]) -> tuple[list[Statement], Ints]:
+        """The forms that the equation takes, and the one (m,) in each cell."""
+        raise NotImplementedError
+
+    def _loads(self) -> Loads | None:
+        return None
+
+    def _inside(self, cells: Any) -> Inside:
+        """Points in the cells of a mask (m,)."""
+        return self._everywhere if cells.all() else Inside(self.domain.mesh, np.flatnonzero(cells))
+
+    @cached_property
+    def _everywhere(self) -> Inside:
+        return Inside(self.domain.mesh, np.arange(len(self.domain.mesh.cells)))
+
+    def _field(self, data: Any, key: Key, inside: Inside) -> Any:
+        """Data of the unknown's shape that depend on the position alone, in UFL."""
+        expression = self._scope.expression(data, key, self._scope.shape)
+        inside.check(self._scope.program(expression, key), key)
+        return expression
+
+    def _exact_pieces(self, exact: Any) -> tuple[list[Any], Ints]:
+        given, cell_piece = pieces(self.domain, exact, ("exact",))
+        if exact is None:
+            return [None], cell_piece
+        return [self._field(*piece, self._inside(cell_piece == i)) for i, piece in enumerate(given)], cell_piece
+
+    def _checked_guess(self, guess: Any) -> tuple[Program, ...] | None:
+        if guess is None:
+            return None
+        # Lowered afresh, since a Function in it may have changed since the last solve.
+        program = Lowering(self.domain.dimension)(self._field(guess, ("solve", "guess"), self._everywhere))
+        return (program.reshaped((self.law.components,)),) * len(self.law.materials)
+
+    @cached_property
+    def exact(self) -> Exact | None:
+        """The known solution, if one was given."""
+        if self._solutions[0] is None:
+            return None
+        lower, dimension = self._scope.lower, self.domain.dimension
+        count = components(lower)
+
+        def gradient(value: Program) -> Program | None:
+            slopes = tuple(lower.derivative(node, (axis,)) for node in value.nodes for axis in range(dimension))
+            program = Program(slopes, (count, dimension))
+            return None if program.differentiated_samples else program
+
+        values = tuple(lower(solution).reshaped((count,)) for solution in self._solutions)
+        return Exact(values, tuple(map(gradient, values)), self._cell_solution)
+
+    def solve(self, *, progress: Callable[[Step], None] | None = None, **options: Any) -> Solution:
+        """The keywords are `space` and the keys under `solve` in a file. They override the problem's own."""
+        from ridgepde.drivers.stationary import solve_law
+
+        chosen = settings.updated(self.options, options, self.domain.dimension)
+        guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
+        return solve_law(self.law, chosen, guess=guess, quantities=self.reports, progress=progress)
+
+    def report(self, solution: Solution) -> dict[str, Any]:
+        """The reported quantities by name: numbers, lists, or None for one that is infinite."""
+        return {each.name: reported(self.law, each, solution) for each in self.reports}
+
+    def report_errors(self, solution: Solution) -> dict[str, float | None]:
+        """A bound on the absolute error of each. None if it is infinite, or if this problem's solve did not read it."""
+        bars = {each.name: solution.readings[each].bar if each in solution.readings else None for each in self.reports}
+        return {name: None if bar is None else float(bar) for name, bar in bars.items()}
+
+    def report_points(self, solution: Solution) -> dict[str, list[float]]:
+        """Where each maximum or minimum lies, also if it is infinite."""
+        extremes = [each for each in self.reports if each.kind in ("max", "min")]
+        return {each.name: np.asarray(reading_of(self.law, each, solution).point).tolist() for each in extremes}
+
+    def errors(self, solution: Solution) -> dict[str, Any]:
+        """The relative errors against `exact`, as {"l2": …, "h1": …}."""
+        if self.exact is None:
+            raise InputError("errors are measured against the exact solution; give the problem exact", ("exact",))
+        return solution.errors(self.exact)

@@ -1,0 +1,248 @@
+"""The quantities that a problem reports: values at points, integrals, means, extremes and fluxes."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.errors import AccuracyWarning, InputError, Key
+from ridgepde.law.conservation import ConservationLaw
+from ridgepde.mesh.locate import locator_of
+from ridgepde.problems.checks import Inside, normals, shown
+from ridgepde.problems.regions import classes
+from ridgepde.problems.settings import known_keys, relative_error
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.parser import quoted
+from ridgepde.symbolic.quantity import KINDS, Quantity, with_outputs
+from ridgepde.symbolic.text import Scope, keyed
+
+if TYPE_CHECKING:
+    from ridgepde.solution import Solution
+    from ridgepde.solution.readings import Reading
+
+# The keys that only some kinds take, with the remedy where they have no meaning.
+_EXTRAS = {
+    "of": (("value",), "an integral, a mean or an extreme takes its expression directly, as in {max: u}"),
+    "tag": (("integral", "mean", "max", "min"), "remove it"),
+    "direction": (("flux",), "remove it"),
+}
+TANGENT = 1e-6  # the cosine below which a direction does not tell a facet's sides apart
+BESIDE = 1e-7  # of the way from a slit to the middle of a cell
+TWO_VALUED = 1e-3  # of the solution's size: more than the error, or than the slope over that way
+
+
+def reading_of(law: ConservationLaw, quantity: Quantity, solution: Solution) -> Reading:
+    """The solver's, or else one off the solution as it is, such as a saved one."""
+    if quantity not in solution.readings and quantity.is_pointwise and quantity.uses_gradient:
+        from ridgepde.estimation.unbounded import Unbounded
+        from ridgepde.law.subdomains import Zoning
+
+        if (infinite := Unbounded(Zoning.of(law))(solution.piecewise, quantity)) is not None:
+            return infinite
+    return solution.reading(quantity)
+
+
+def reported(law: ConservationLaw, quantity: Quantity, solution: Solution) -> Any:
+    """A number, a list, or None if it is infinite; with its warnings."""
+    if quantity.sides is not None:
+        _warn_if_two_valued(quantity.name, solution, quantity.sides)
+    reading = reading_of(law, quantity, solution)
+    if reading.warning is not None:
+        warnings.warn(reading.warning, AccuracyWarning, stacklevel=3)
+    return np.asarray(reading.value).tolist()
+
+
+def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[Quantity, ...]:
+    if given is not None and not isinstance(given, Mapping):
+        raise InputError("report must map names to quantities, as in {total: {integral: u}}", ("report",))
+    if not given:
+        return ()
+    scope = scope.for_reports("stress" in dict(law.materials[0].outputs))
+    reports = {name: _quantity(scope, law, name, entry) for name, entry in given.items()}
+    probes = [(name, report) for name, report in reports.items() if report.point is not None]
+    if probes:
+        points = np.array([report.point for _, report in probes])
+        which, holders = locator_of(law.domain.mesh).candidates(points)
+        for number, (name, report) in enumerate(probes):
+            _check_point(law, points[number], holders[which == number], report, ("report", name))
+            if report.region is None:
+                reports[name] = replace(report, sides=_slit_sides(law, points[number], holders[which == number]))
+    return tuple(reports.values())
+
+
+def with_regions_apart(
+    law: ConservationLaw, quantities: Sequence[Quantity]
+) -> tuple[ConservationLaw, tuple[Quantity, ...]]:
+    """With materials repeated so that each region that is integrated or searched is a union of them."""
+    masks = []
+    for quantity in quantities:
+        if quantity.region is not None and quantity.tag is None and quantity.point is None:
+            masks.append(np.zeros(len(law.cell_material), bool))
+            masks[-1][law.domain.cells_in(quantity.region)] = True
+    members, cell_material = classes([law.cell_material, *masks]) if masks else ((), law.cell_material)
+    if len(members) <= len(law.materials):
+        return law, tuple(quantities)
+    origins = law.cell_material[np.asarray(members)].tolist()
+    transmissions = {
+        (a, b): law.transmissions[first, second]
+        for a, first in enumerate(origins)
+        for b, second in enumerate(origins)
+        if (first, second) in law.transmissions
+    }
+    materials = tuple(law.materials[origin] for origin in origins)
+    return replace(law, materials=materials, cell_material=cell_material, transmissions=transmissions), tuple(
+        replace(each, programs=each.programs and tuple(each.programs[origin] for origin in origins))
+        for each in quantities
+    )
+
+
+def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quantity:
+    key, domain = ("report", name), law.domain
+    known_keys(entry, (*KINDS, *_EXTRAS, "region", "tolerance"), key)
+    kinds = [kind for kind in KINDS if kind in entry]
+    if len(kinds) != 1:
+        raise InputError(f"the report {quoted(name)} needs exactly one of {', '.join(KINDS[:-1])} and {KINDS[-1]}", key)
+    kind, region, tolerance = kinds[0], entry.get("region"), entry.get("tolerance")
+    for extra, (takers, remedy) in _EXTRAS.items():
+        if entry.get(extra) is not None and kind not in takers:
+            raise InputError(f"{extra} has no meaning beside {kind}; {remedy}", (*key, extra))
+    if tolerance is not None:
+        tolerance = relative_error(tolerance, (*key, "tolerance"))
+    with keyed((*key, "region")):
+        cells = None if region is None else domain.cells_in(region)
+    quantity = Quantity(str(name), kind, (), law.components, domain.dimension, region=region, tolerance=tolerance)
+    if kind == "flux":
+        direction = None if entry.get("direction") is None else _vector(scope, entry["direction"], (*key, "direction"))
+        with keyed((*key, kind)):
+            facets = domain.facets_in(entry[kind])
+        _check_flux(law, facets, cells, direction, key)
+        return replace(quantity, tag=entry[kind], direction=direction)
+
+    tag, home = entry.get("tag"), "of" if kind == "value" else kind
+    data = "u" if kind == "value" and entry.get("of") is None else entry[home]
+    program = scope.integrand(data, (*key, home), 0 if tag is None else graph.NORMAL)
+    if kind in ("max", "min") and program.shape:
+        raise InputError(
+            f"{kind} needs a single value, not a vector; take a component such as ux, or a length such as "
+            "sqrt(ux^2 + uy^2)",
+            (*key, kind),
+        )
+    programs = tuple(with_outputs(program, dict(material.outputs)) for material in law.materials)
+    if kind == "value":
+        return replace(quantity, programs=programs, point=_vector(scope, entry[kind], (*key, kind)))
+    if tag is not None:
+        inside = _beside(law, tag, cells, bool(program.uses & graph.NORMAL), key)
+    elif cells is None or len(cells):
+        inside = Inside(domain.mesh, np.arange(len(domain.mesh.cells)) if cells is None else cells)
+    else:
+        raise InputError(f"the region {quoted(region)} has no cells; check the name", (*key, "region"))
+    if not program.uses & graph.PROBE:
+        inside.check(program, (*key, kind))
+    return replace(quantity, programs=programs, tag=tag)
+
+
+def _beside(law: ConservationLaw, tag: Any, cells: Ints | None, needs_normal: bool, key: Key) -> Inside:
+    """Points in those facets of the tag that touch the cells."""
+    mesh = law.domain.mesh
+    with keyed((*key, "tag")):
+        facets = law.domain.facets_in(tag)
+    beside = mesh.facet_cells[facets]
+    counted = beside >= 0 if cells is None else np.isin(beside, cells)
+    if not counted.any():
+        where = "" if cells is None else " beside that region"
+        raise InputError(f"the tag has no facet{where}; check the names", (*key, "tag" if cells is None else "region"))
+    if needs_normal and counted.all(axis=1).any():
+        raise InputError(
+            f"the report {quoted(key[1])} uses the normal on facets inside the domain, where it could point either "
+            "way; add the region that it leaves",
+            (*key, "tag"),
+        )
+    return Inside(mesh, beside[counted], facets[np.nonzero(counted)[0]])
+
+
+def _vector(scope: Scope, data: Any, key: Key) -> Floats:
+    dimension = scope.domain.dimension
+    if isinstance(data, list | tuple | np.ndarray):
+        vector = scope.program(scope.expression(data, key, (dimension,)), key).constant
+        if vector is not None:
+            return vector
+    raise InputError(f"{key[-1]} must be a list of {dimension} numbers", key)
+
+
+def _check_point(law: ConservationLaw, point: Floats, holders: Ints, quantity: Quantity, key: Key) -> None:
+    """`holders` are the cells that touch the point."""
+    mesh, region = law.domain.mesh, quantity.region
+    if not len(holders):
+        raise InputError(
+            f"the point {shown(point)} of the report {quoted(key[1])} is outside the domain, which reaches "
+            f"from {shown(mesh.points.min(axis=0))} to {shown(mesh.points.max(axis=0))}; move it inside",
+            (*key, "value"),
+        )
+    if region is not None:
+        if not np.isin(holders, law.domain.cells_in(region)).any():
+            raise InputError(
+                f"the point {shown(point)} is outside the region {quoted(region)}; name the region that holds it",
+                (*key, "region"),
+            )
+        return
+    for pair, transmission in law.transmissions.items():
+        jumps = not (transmission.jump.is_zero and transmission.resistance.is_zero)
+        if jumps and np.isin(pair, law.cell_material[holders]).all():
+            raise InputError(
+                f"the point {shown(point)} is on an interface where u jumps; add region to pick the side",
+                (*key, "value"),
+            )
+    if quantity.uses_gradient and len({law.materials[k].flux for k in np.unique(law.cell_material[holders])}) > 1:
+        raise InputError(
+            f"the point {shown(point)} is between materials, where derivatives and stresses jump; add region to pick "
+            "the side",
+            (*key, "value"),
+        )
+
+
+def _slit_sides(law: ConservationLaw, point: Floats, holders: Ints) -> Floats | None:
+    """A point in each of the cells that touch `point`, unless their facets join them all."""
+    mesh, holders = law.domain.mesh, np.unique(holders)
+    facets = mesh.cell_facets[holders]
+    are_neighbours = (facets[:, None, :, None] == facets[None, :, None, :]).any(axis=(2, 3))
+    if np.linalg.matrix_power(are_neighbours, len(holders)).all():
+        return None
+    return point + BESIDE * (mesh.points[mesh.cells[holders]].mean(axis=1) - point)
+
+
+def _warn_if_two_valued(name: str, solution: Solution, sides: Floats) -> None:
+    mesh = solution.domain.mesh
+    size = np.abs(solution(Inside(mesh, np.arange(len(mesh.cells))).points)).max()
+    values = solution(sides)
+    if np.ptp(values, axis=0).max() > TWO_VALUED * size:
+        message = f"The point of {name!r} is on a slit, whose faces have different values; move it to one side."
+        warnings.warn(message, AccuracyWarning, stacklevel=4)
+
+
+def _check_flux(law: ConservationLaw, facets: Ints, cells: Ints | None, direction: Floats | None, key: Key) -> None:
+    mesh = law.domain.mesh
+    beside = mesh.facet_cells[facets]
+    counted = beside >= 0 if cells is None else np.isin(beside, cells)
+    if not counted.any():
+        where = "" if cells is None else " beside that region"
+        raise InputError(f"the tag has no facet{where}; check the names", (*key, "flux" if cells is None else "region"))
+    two_sided = counted.all(axis=1)
+    if direction is None:
+        if (law.facet_condition[facets[two_sided], 0] < 0).any():
+            raise InputError(
+                f"the flux {quoted(key[1])} crosses facets inside the domain, where n could point either way; add "
+                "region (on an interface, n leaves it) or direction (a vector on the side to which n points)",
+                (*key, "flux"),
+            )
+        return
+    cosines = normals(mesh, facets[two_sided], beside[two_sided, 0]) @ direction
+    if not direction.any() or (np.abs(cosines) <= TANGENT * np.linalg.norm(direction)).any():
+        raise InputError(
+            f"the direction {shown(direction)} does not cross every facet of the tag; give one that does",
+            (*key, "direction"),
+        )

@@ -1,0 +1,74 @@
+"""The equation as it is stated in a set of cells, beside the exact solution there."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import ufl
+
+from ridgepde.errors import InputError, Key
+from ridgepde.law import operators
+from ridgepde.law.conservation import Material
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.text import Scope, name_of
+
+
+def is_exact(data: Any) -> bool:
+    """Whether the data ask to be derived from the exact solution."""
+    return isinstance(data, str) and data.strip().lower() == "exact"
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """F, S and further outputs in UFL. With `derived`, the key of a source `exact`, S is yet to gain that source."""
+
+    flux: Any
+    source: Any
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    derived: Key | None = None
+
+    @cached_property
+    def residual(self) -> Any:
+        return -operators.divergence(self.flux) - self.source
+
+
+@dataclass(frozen=True, eq=False)
+class Zone:
+    scope: Scope
+    statement: Statement
+    solution: Any = None  # the exact one, in UFL
+
+    def exact(self, key: Key) -> Any:
+        if self.solution is None:
+            raise InputError(
+                f"{name_of(key)} is given as 'exact', but there is no exact solution; add exact, or give a value",
+                key,
+            )
+        return self.solution
+
+    def at_exact(self, expression: Any, key: Key) -> Program:
+        """An expression of the unknown, at the exact solution."""
+        return operators.at_state(self.scope.lower, expression, self.exact(key))
+
+    @cached_property
+    def normal_flux(self) -> Any:
+        return ufl.dot(self.statement.flux, self.scope.normal)
+
+    @cached_property
+    def derived_source(self) -> Program | None:
+        key = self.statement.derived
+        return None if key is None else self.at_exact(self.statement.residual, key)
+
+    def material(self) -> Material:
+        stated = self.statement
+        material = operators.material(self.scope.lower, stated.flux, stated.source, stated.residual, stated.outputs)
+        if self.derived_source is None:
+            return material
+        return replace(
+            material,
+            source=operators.shifted(material.source, self.derived_source),
+            residual=operators.shifted(material.residual, self.derived_source, -1),
+        )

@@ -1,0 +1,82 @@
+"""Integrals of functions that may have peaks, jumps or singularities in unknown places."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.mesh.simplices import edge_lengths
+from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.rules import simplex_rule
+
+# Two rules, by points in each direction, whose difference is the error of the first.
+COUNTS = 4, 6
+MOST_POINTS, MOST_ROUNDS = 1_500_000, 150
+
+
+@dataclass(frozen=True)
+class Integral:
+    value: Floats  # (q,)
+    magnitude: Floats  # of the absolute value
+    error: Floats
+
+    def __add__(self, other: Integral) -> Integral:
+        return Integral(self.value + other.value, self.magnitude + other.magnitude, self.error + other.error)
+
+
+def adaptive_integral(
+    pieces: Pieces,
+    integrand: Callable[[Points], Floats],
+    relative: float,
+    absolute: Floats | float = 0.0,
+    landmarks: Points | None = None,
+) -> Integral:
+    """Of an integrand (n, q), bisecting the worst simplices, and first those around `landmarks` of narrow features."""
+    k = pieces.simplices.shape[1] - 1
+    if landmarks is not None:
+        pieces = refined_around(pieces, landmarks)
+
+    def sums(part: Pieces) -> Floats:
+        totals = []
+        for count in COUNTS if len(part) < 20_000 else (1, 2):
+            points = part.place(*simplex_rule(k, count))
+            values = np.nan_to_num(integrand(points), posinf=0, neginf=0) * points.weights[:, None]
+            totals.append(values.reshape(len(part), -1, values.shape[1]))
+        value = totals[1].sum(axis=1)
+        return np.stack([value, np.abs(totals[1]).sum(axis=1), np.abs(value - totals[0].sum(axis=1))], axis=1)
+
+    table, spent = sums(pieces), len(pieces)
+    for _ in range(MOST_ROUNDS):
+        _, magnitude, error = table.sum(axis=0)
+        allowed = np.maximum(relative * magnitude, absolute) + 1e-300
+        if (error <= allowed).all() or spent * COUNTS[1] ** k > MOST_POINTS:
+            break
+        excess = (table[:, 2] / allowed).max(axis=1)
+        worst = excess > 0.05 * excess.max()
+        kept = int((~worst).sum())
+        pieces = pieces.halved(worst)
+        table = np.concatenate([table[~worst], sums(pieces[np.arange(kept, len(pieces))])])
+        spent += len(pieces) - kept
+    return Integral(*table.sum(axis=0))
+
+
+def refined_around(pieces: Pieces, landmarks: Points) -> Pieces:
+    from scipy.spatial.distance import cdist
+
+    widths = 2.0 ** np.ceil(np.log2(landmarks.weights) / (pieces.simplices.shape[1] - 1))
+    done = 0
+    for _ in range(MOST_ROUNDS):
+        fresh = pieces.simplices[done:]
+        # Over all landmarks, since the nearest may be a coarse one beside a narrow peak.
+        allowed = [
+            np.maximum(1.5 * cdist(centres, landmarks.x), 6 * widths).min(axis=1)
+            for centres in np.array_split(fresh.mean(axis=1), 1 + len(fresh) * len(landmarks) // 10**6)
+        ]
+        too_long = np.r_[np.zeros(done, bool), edge_lengths(fresh).max(axis=1) > np.concatenate(allowed)]
+        if not too_long.any():
+            break
+        pieces, done = pieces.halved(too_long), int((~too_long).sum())
+    return pieces

@@ -1,0 +1,1 @@
+"""Singular corners and edges: their wedges, exponents and functions."""

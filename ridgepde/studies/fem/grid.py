@@ -1,0 +1,108 @@
+"""Uniform refinements of a domain's mesh, which remember the cell and the facet that each piece came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.mesh.mesh import Mesh
+from ridgepde.studies.fem.reference import reference_nodes, tabulated
+
+# A child's vertices as midpoints of pairs of its parent's. In this order (Bey, 1995) tetrahedra never degenerate.
+_CHILDREN = {
+    2: ("00 01 02", "01 11 12", "02 12 22", "01 02 12"),
+    3: (
+        *("00 01 02 03", "01 11 12 13", "02 12 22 23", "03 13 23 33"),
+        *("01 02 03 13", "01 02 12 13", "02 03 13 23", "02 12 13 23"),
+    ),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Each cell lists its vertices in rising order, so two cells number a shared facet's points alike."""
+
+    points: Floats  # (n, d), before bending
+    cells: Ints  # (m, d + 1)
+    parents: Ints  # (m,): the cell of the mesh
+    mesh_facets: Ints  # (m, d + 1): the mesh's facet under the side opposite each vertex, or -1
+    across: Ints  # (m, d + 1): the side beyond, as cell * (d + 1) + side, or -1
+    nodes: Floats  # (m, g, d): the true positions of the Lagrange nodes of `degree`
+    degree: int  # of the geometry: 2 if any cell is curved
+
+    @classmethod
+    def refining(cls, mesh: Mesh, levels: int, apart: Ints | None = None) -> Grid:
+        """Halve every edge `levels` times. Cells with different labels in `apart` (m,) share no vertices."""
+        points, cells, facets = mesh.points, mesh.cells, mesh.cell_facets
+        for _ in range(levels):
+            points, cells, facets = halved(points, cells, facets)
+        parents = np.repeat(np.arange(len(mesh.cells)), 2 ** (mesh.dimension * levels))
+        order = np.argsort(cells, axis=1)
+        cells, facets = np.take_along_axis(cells, order, 1), np.take_along_axis(facets, order, 1)
+        across = _across(cells)
+        if apart is not None:
+            count = int(apart.max()) + 1
+            copies, cells = np.unique(cells * count + apart[parents, None], return_inverse=True)
+            points = points[copies // count]
+        if mesh.bend is None:
+            return cls(points, cells, parents, facets, across, points[cells], 1)
+        nodes = tabulated(1, reference_nodes(mesh.dimension, 2))[0] @ points[cells]
+        rows = mesh.bend_rows[parents]
+        curved = nodes[rows >= 0]
+        shifts = mesh.bend(np.repeat(rows[rows >= 0], nodes.shape[1]), curved.reshape(-1, mesh.dimension))[0]
+        nodes[rows >= 0] = curved + shifts.reshape(curved.shape)
+        return cls(points, cells, parents, facets, across, nodes, 2)
+
+    @property
+    def dimension(self) -> int:
+        return self.points.shape[1]
+
+    def positions(self, cells: Ints | slice, reference: Floats) -> Floats:
+        """The images (k, q, d) of reference points (q, d)."""
+        return tabulated(self.degree, reference)[0] @ self.nodes[cells]
+
+    def jacobians(self, cells: Ints | slice, reference: Floats) -> Floats:
+        """The derivatives (k, q, d, d) of that map; q is 1 where they are constant."""
+        slopes = tabulated(self.degree, reference[:1] if self.degree == 1 else reference)[1:]
+        nodes = self.nodes[cells]
+        return np.einsum("jqg,kgi->kqij", slopes, nodes - nodes[:, :1], optimize=True)
+
+
+def halved(points: Floats, cells: Ints, facets: Ints) -> tuple[Floats, Ints, Ints]:
+    """Split each cell into 2^d consecutive ones. `facets` (m, d + 1) labels sides; the new inner ones get -1."""
+    pairs, children, sides = _subdivision(points.shape[1])
+    ends = np.sort(cells[:, pairs], axis=2).astype(np.int64)
+    codes, numbers = np.unique(ends[..., 0] * len(points) + ends[..., 1], return_inverse=True)
+    midpoints = (points[codes // len(points)] + points[codes % len(points)]) / 2
+    inherited = np.where(sides >= 0, facets[:, sides], -1)
+    return midpoints, numbers[:, children].reshape(-1, cells.shape[1]), inherited.reshape(-1, cells.shape[1])
+
+
+@cache
+def _subdivision(dimension: int) -> tuple[Ints, Ints, Ints]:
+    """The pairs of vertices; each child's vertices among them; and the parent's side under each child's, or -1."""
+    corners = range(dimension + 1)
+    pairs = list(combinations_with_replacement(corners, 2))
+    children = [[pairs.index((int(pair[0]), int(pair[1]))) for pair in child.split()] for child in _CHILDREN[dimension]]
+
+    def side_under(child: list[int], vertex: int) -> int:
+        touched = {corner for other in child if other != vertex for corner in pairs[other]}
+        return next((corner for corner in corners if corner not in touched), -1)
+
+    sides = [[side_under(child, vertex) for vertex in child] for child in children]
+    return np.array(pairs), np.array(children), np.array(sides)
+
+
+def _across(cells: Ints) -> Ints:
+    width = cells.shape[1]
+    sides = np.stack([np.delete(cells, side, axis=1) for side in range(width)], axis=1).reshape(-1, width - 1)
+    order = np.lexsort(sides.T)
+    is_pair = (sides[order[1:]] == sides[order[:-1]]).all(axis=1)
+    first, second = order[:-1][is_pair], order[1:][is_pair]
+    across = np.full(len(sides), -1)
+    across[first], across[second] = second, first
+    return across.reshape(cells.shape)

@@ -1,0 +1,113 @@
+import os
+import select
+import subprocess
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+from threadpoolctl import threadpool_info
+
+from ridgepde.parallel.threads import blas_threads, cores, serial_blas
+
+pytestmark = pytest.mark.skipif(
+    find_spec("petsc4py") is None and "CI" not in os.environ, reason="an environment from pip has no PETSc or MPI"
+)
+
+SOLVES = """
+import itertools, numpy as np
+from model_systems import model, product
+from ridgepde.errors import InputError, SolverError
+from ridgepde.linalg.linear import LinearSolver
+from ridgepde.parallel.communicator import world
+from ridgepde.parallel.threads import cores
+
+team = world()
+assert (team.size, cores(), team.gather(team.rank)) == (3, 1, [0, 1, 2])
+methods = [("petsc", name) for name in ("direct", "block-jacobi", "two-level")] + [("scipy", "two-level")]
+# One patch leaves two ranks with no rows.
+for (backend, name), (count, kind) in itertools.product(methods, [(1, "definite"), (3, "symmetric"), (3, "general")]):
+    system, scales = model(count, kind, modes=2, spread=3, ranks=3, rank=team.rank)
+    truth = np.random.default_rng(0).normal(size=(count**2, 4)) / scales[:, None]
+    with LinearSolver(system, team, backend, name, {}, 2) as solver:
+        np.testing.assert_allclose(solver.solve(product(system, truth), 1e-11), truth, rtol=1e-6)
+
+for culprit, error in (2, InputError("no such tag", ("boundary", 1))), (1, ZeroDivisionError("oops")):
+    try:
+        with team.together():
+            if team.rank == culprit:
+                raise error
+    except Exception as raised:
+        assert (type(raised), str(raised), vars(raised)) == (type(error), str(error), vars(error))
+    else:
+        raise AssertionError("the error did not arrive")
+
+if team.rank == 1:
+    system.blocks[max(system.blocks)][0, 0] = np.nan
+try:
+    LinearSolver(system, team, "petsc", "direct", {}, 2)
+except SolverError:
+    print(end="done;")  # in one write, or the ranks would interleave
+"""
+
+
+def on_ranks(count, script):
+    return subprocess.run(
+        ["mpiexec", "-n", str(count), sys.executable, "-c", script],
+        cwd=Path(__file__).parents[1] / "linalg",  # for its model systems
+        env={**os.environ, "OMP_NUM_THREADS": "1"},
+        capture_output=True,
+        text=True,
+        timeout=200,
+    )
+
+
+def test_three_ranks_solve_together_and_share_their_errors():
+    run = on_ranks(3, SOLVES)
+    assert (run.returncode, run.stdout) == (0, "done;" * 3), run.stderr
+
+
+@pytest.mark.parametrize("start", ["world()", "stop_all_on_error()"])
+def test_an_uncaught_exception_on_one_rank_stops_them_all(start):
+    failure = "1 / int(os.environ['PMI_RANK'])"
+    run = on_ranks(2, f"import os; from ridgepde.parallel.communicator import *; {start}; {failure}; world().gather(0)")
+    assert run.returncode != 0
+    assert "ZeroDivisionError" in run.stderr
+
+
+def test_a_single_rank_does_not_load_mpi():
+    run = on_ranks(
+        1, "import sys; from ridgepde.parallel.communicator import world; print(world().size, 'mpi4py' in sys.modules)"
+    )
+    assert run.stdout == "1 False\n"
+
+
+@pytest.mark.parametrize(("asked", "expected"), [("1", 1), ("2,1", 2), ("64", 4), ("", 4)])
+def test_cores_respect_the_affinity_and_the_environment(monkeypatch, asked, expected):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 1, 2, 3}, raising=False)
+    monkeypatch.setenv("OMP_NUM_THREADS", asked)
+    assert cores() == expected
+
+
+def test_serial_blas_limits_the_threads_and_gives_them_back():
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+    with blas_threads(2):
+        with serial_blas():
+            assert threads() == {1}
+        assert threads() == {2}
+
+
+def test_a_rank_aborts_only_after_its_last_words_were_read():
+    script = (
+        "import os, sys; from types import SimpleNamespace as Fake; from ridgepde.parallel.communicator import Team\n"
+        "sys.modules['mpi4py'] = Fake(MPI=Fake(COMM_WORLD=Fake(Abort=os._exit)))\n"
+        "sys.stderr.write('the cause'); Team(1, 2, Fake()).abort(4)"
+    )
+    with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as rank:
+        select.select([rank.stderr], [], [])
+        with pytest.raises(subprocess.TimeoutExpired):
+            rank.wait(0.3)
+        assert rank.stderr.read() == b"the cause"
+    assert rank.returncode == 4

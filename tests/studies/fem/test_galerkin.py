@@ -1,0 +1,164 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import ridgepde as rp
+from ridgepde.mesh.domain import Group
+from ridgepde.studies.distances import exact_sampler, field_error
+from ridgepde.studies.fem.galerkin import InexpressibleError, solve_elements
+from ridgepde.studies.fem.grid import Grid
+from ridgepde.symbolic.program import Program
+
+MESHES = Path(__file__).parents[3] / "meshes"
+SQUARE, CUBE = rp.Domain.box([0, 0], [1, 1]), rp.Domain.box([0, 0, 0], [1, 1, 1])
+WAVY = "exp(x)*sin(2*y + 1)"
+
+
+@pytest.fixture(params=["scikit-fem", pytest.param("dolfinx", marks=pytest.mark.peers)])
+def solve(request):
+    if request.param == "dolfinx":
+        from ridgepde.studies.fem.with_dolfinx import Dolfinx as Library
+    else:
+        from ridgepde.studies.fem.with_skfem import ScikitFem as Library
+    return lambda problem, order, levels, **more: solve_elements(problem.law, Library, order, levels, **more)
+
+
+def strips():
+    """The unit square in four upright strips a to d, with the lines between them."""
+    import meshio
+
+    points = [[x, y] for x in np.linspace(0, 1, 5) for y in (0, 1)]
+    cells = [cell for i in range(0, 8, 2) for cell in ([i, i + 2, i + 3], [i, i + 3, i + 1])]
+    mesh = rp.Domain.from_meshio(meshio.Mesh(points, [("triangle", cells)])).mesh
+    middles, ends = mesh.points[mesh.cells, 0].mean(axis=1), mesh.points[mesh.facets, 0]
+    regions = [Group(name, None, np.flatnonzero(middles // 0.25 == i)) for i, name in enumerate("abcd")]
+    lines = [Group(f"x{i}", None, np.flatnonzero((ends == i / 4).all(axis=1))) for i in range(5)]
+    return rp.Domain(mesh, regions, lines)
+
+
+def manufactured(kind, domain, exact, **keywords):
+    return kind(domain, **{"exact": exact, "source": "exact", "boundary": [rp.Dirichlet("exact")], **keywords})
+
+
+def curved_interface():
+    return manufactured(
+        rp.Interface,
+        rp.Domain.read(MESHES / "disc-inclusion.msh"),
+        {"inner": WAVY, "outer": "cos(x + y)"},
+        diffusion={"inner": "1 + x^2", "outer": 50},
+        interfaces=[{"between": ["outer", "inner"], "jump": "exact", "flux_jump": "exact"}],
+    )
+
+
+MIXED = [rp.Dirichlet("exact", tag="xmin"), rp.Robin(2, "exact", tag="xmax"), rp.Neumann("exact")]
+PROBLEMS = {
+    "mixed conditions": lambda: manufactured(rp.Poisson, SQUARE, WAVY, boundary=MIXED),
+    "convection": lambda: manufactured(
+        rp.ConvectionDiffusion, SQUARE, WAVY, diffusion=[[2, 0.5], [0.5, 1]], velocity=["y", 1], reaction=3
+    ),
+    "waves": lambda: manufactured(rp.Helmholtz, SQUARE, WAVY, wavenumber=5.5),
+    "nonlinear": lambda: manufactured(rp.Poisson, SQUARE, WAVY, diffusion="1 + u^2", boundary=MIXED),
+    "pure Neumann": lambda: manufactured(rp.Poisson, SQUARE, "cos(pi*x)*exp(y)", boundary=[rp.Neumann("exact")]),
+    "nonlinear pure Neumann": lambda: manufactured(
+        rp.Poisson, SQUARE, "cos(pi*x)*exp(y)/3", diffusion="2 + u", boundary=[rp.Neumann("exact")]
+    ),
+    "elasticity": lambda: manufactured(
+        rp.Elasticity, SQUARE, [WAVY, "x*cos(y)"], young=2e11, poisson=0.3, plane="strain", boundary=MIXED[::2]
+    ),
+    "3D": lambda: manufactured(rp.Poisson, CUBE, "exp(x)*sin(y + z)", boundary=MIXED),
+    "curved interface": curved_interface,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "order"), [*((name, 2) for name in PROBLEMS), *(("mixed conditions", order) for order in (1, 3, 4))]
+)
+def test_errors_fall_at_the_textbook_rate(solve, name, order):
+    problem = PROBLEMS[name]()
+    level = {"3D": 2, "curved interface": 1}.get(name, 3)
+    coarse, fine = (field_error(solve(problem, order, n), exact_sampler(problem.exact)) for n in (level, level + 1))
+    assert np.log2(coarse / fine) == pytest.approx(order + 1, abs=0.25)
+    assert fine < 0.3 * 0.03**order
+
+
+def test_a_resistance_a_jump_and_plain_contact_in_series(solve):
+    problem = rp.Interface(
+        strips(),
+        diffusion={"a": 1, "b": 2, "c": 5, "d": 10},
+        boundary=[rp.Dirichlet(0, tag="x0"), rp.Neumann(7, tag="x4")],
+        interfaces=[
+            {"between": ["a", "b"], "resistance": 0.5},
+            {"between": ["c", "b"], "jump": -2, "flux_jump": 3},
+        ],
+    )
+    field = solve(problem, 1, 1)
+    # The flux is 7 in c and d, and 4 in a and b.
+    assert [field([[0.25, 0.3]], region)[0] for region in "ab"] == pytest.approx([1, 3])
+    assert [field([[0.5, 0.3]], region)[0] for region in "bc"] == pytest.approx([3.5, 5.5])
+    assert field([[1, 1]])[0] == pytest.approx(5.5 + 7 / 20 + 7 / 40)
+    fluxes = field.flux("x0"), field.flux("x2", "b"), field.flux("x2", "c"), field.flux("x3", direction=[-1, 0.2])
+    assert fluxes == pytest.approx((-4, 4, -7, -7))
+
+
+def test_an_inner_electrode_takes_the_flux_of_both_sides(solve):
+    field = solve(rp.Poisson(strips(), source=2, boundary=[rp.Dirichlet(1, tag="x1")]), 2, 1)
+    assert field([[0, 0.5], [1, 0.5]]) == pytest.approx([1 + 0.25**2, 1 + 0.75**2])
+    assert (field.flux("x1"), field.flux("x1", "a")) == pytest.approx((-2, -0.5))
+
+
+def test_fluxes_balance_the_source_even_on_a_coarse_mesh(solve):
+    boundary = [rp.Dirichlet(0, tag="xmin"), rp.Dirichlet("x", tag="ymin"), rp.Robin(3, 1, tag="xmax")]
+    field = solve(rp.Poisson(SQUARE, source="6*x", boundary=boundary), 1, 2)
+    assert sum(field.flux(side) for side in ("xmin", "xmax", "ymin", "ymax")) == pytest.approx(-3)
+
+
+def test_a_roller_leaves_its_other_component_free(solve):
+    boundary = [
+        rp.Dirichlet([0, None], tag="xmin"),
+        rp.Dirichlet([None, 0], tag="ymin"),
+        rp.Neumann([3, 0], tag="xmax"),
+    ]
+    field = solve(rp.Elasticity(SQUARE, young=6, poisson=0.25, plane="stress", boundary=boundary), 1, 1)
+    np.testing.assert_allclose([field([[1, 1]])[0], field.flux("xmin")], [[0.5, -0.125], [-3, 0]], atol=1e-12)
+
+
+def test_the_guess_picks_the_branch(solve):
+    """Bratu's problem in 1D at λ = 1 has u(1/2) = 0.14054 or 4.09147."""
+    problem = rp.Poisson(SQUARE, source="exp(u)", boundary=[rp.Dirichlet(0, tag=["xmin", "xmax"])], guess="4*sin(pi*x)")
+    middles = [solve(problem, 2, 4, guess=guess)([[0.5, 0.5]])[0] for guess in (None, problem.guess)]
+    assert middles == pytest.approx([0.14054, 4.09147], rel=1e-3)
+
+
+def test_a_problem_with_no_solution_is_an_error(solve):
+    with pytest.raises(rp.SolverError, match="Newton"):
+        solve(rp.Poisson(SQUARE, source="20*exp(u)", boundary=[rp.Dirichlet(0)]), 1, 3)
+
+
+def test_what_cannot_be_expressed_is_named(solve):
+    problem = rp.Poisson(SQUARE, boundary=[rp.Robin(1, 1)])
+    (condition,) = problem.law.conditions
+    oblique = replace(condition, load=replace(condition.load, gradient=Program.of([[[1, 0]]])))
+    problem.law = replace(problem.law, conditions=(oblique,))
+    with pytest.raises(InexpressibleError, match="derivatives of u"):
+        solve(problem, 1, 1)
+
+
+def test_refinement_keeps_curved_cells(solve):
+    domain = rp.Domain.read(MESHES / "disc-inclusion.msh")
+    field = solve(rp.Poisson(domain, boundary=[rp.Dirichlet("x")]), 2, 1)
+    inner = np.flatnonzero(field.cells_in("inner"))
+    assert sum(weights.sum() for *_, weights in field.rule(inner)) == pytest.approx(
+        domain.summary()["regions"]["inner"]
+    )
+    on_circle = 0.5 * np.c_[np.cos(np.arange(7)), np.sin(np.arange(7))]
+    np.testing.assert_allclose(field(on_circle), on_circle[:, 0], atol=1e-12)
+
+
+@pytest.mark.parametrize("domain", [SQUARE, CUBE])
+def test_refinements_conform_and_remember_their_facets(domain):
+    grid = Grid.refining(domain.mesh, 2)
+    outer = np.flatnonzero(domain.mesh.facet_cells[:, 1] < 0)
+    assert ((grid.across < 0) == np.isin(grid.mesh_facets, outer)).all()
+    assert set(np.bincount(grid.mesh_facets[grid.across < 0])[outer]) == {4 ** (domain.dimension - 1)}
