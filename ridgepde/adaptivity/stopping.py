@@ -32,4 +32,7 @@ DIVERGED = Stop(
 JUMPING = Stop(
     "stalled", "the diffusion jumps along a curve, or through curved cells; mesh each side of it as a region of its own"
 )
+KINKED = Stop(
+    "stalled", "refinement has begun to follow the kinks between curved cells; mesh the curved wall more finely"
+)
 FIXED = Stop("fixed_space", "space.resolution fixes the space; raise it, or remove it to let the solver refine")

@@ -14,7 +14,8 @@ from ridgepde.estimation.functionals import Functional
 from ridgepde.estimation.indicators import Indicators
 from ridgepde.estimation.level import level_of
 from ridgepde.estimation.pointwise import blame, local_errors
-from ridgepde.estimation.residuals import Residuals, Validator
+from ridgepde.estimation.residuals import Residuals
+from ridgepde.estimation.validation import Validator
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.solution.readings import Reading
 from ridgepde.symbolic.quantity import Quantity

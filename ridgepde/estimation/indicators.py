@@ -24,6 +24,8 @@ MOST_SCALE = 1e3
 ALIGNED = 0.5
 # A bar is at least this share of the quantity's own change, which holds for an operator whose energy is no norm.
 CHANGE_SHARE = 0.25
+# Where more than this share of it is still to come, the solution is singular, and the springs know better.
+MOST_COMING = 0.7
 # A jump makes the solution too soft, and a mismatch of fluxes too stiff.
 SIGNS = np.array([[-1.0], [1.0]])
 TINY = 1e-300
@@ -54,7 +56,11 @@ class Indicators:
         sums = np.maximum((terms * (signed > 0)).sum(axis=(0, 1)), (terms * (signed <= 0)).sum(axis=(0, 1)))
         products = terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY) + residuals.quadrature
         changes = np.abs(np.tensordot(adjoints.changes[..., 0], adjoints.loads, 2))
-        products *= np.maximum(CHANGE_SHARE * changes, products.sum(axis=0)) / (products.sum(axis=0) + TINY)
+        # The changes still to come, if they fall as the residuals do. These include the penalty's, which has no spring.
+        left, earlier = (np.sqrt(each[:, :1] * each).sum(axis=0) for each in (now, before))
+        coming = changes * np.clip(left / np.maximum(earlier - left, left + TINY), CHANGE_SHARE, MOST_COMING)
+        coming[NORMS] = CHANGE_SHARE * changes[NORMS]
+        products *= np.maximum(coming, products.sum(axis=0)) / (products.sum(axis=0) + TINY)
         return cls(
             np.sqrt(scales * now), products, (now / np.maximum(before, now + TINY))[:, PRIMAL], residuals.nearby[:, 1]
         )

@@ -8,7 +8,7 @@ from ridgepde.arrays import Floats
 from ridgepde.estimation.adjoints import PRIMAL, Adjoints
 from ridgepde.estimation.functionals import Functional
 from ridgepde.estimation.indicators import Indicators
-from ridgepde.estimation.residuals import ripple
+from ridgepde.estimation.validation import ripple
 from ridgepde.formulations.galerkin.system import System
 
 # The error lies in the modes that come next, with unknown signs. This many standard deviations miss one in 1,000.

@@ -6,25 +6,21 @@ visited only where data vary, to find their oscillation.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.oscillation import Oscillation
-from ridgepde.estimation.springs import FLUX, JUMP, PAIRED, UNLIMITED, add_energies, add_traces, spring, stiffening
+from ridgepde.estimation.springs import FLUX, JUMP, UNLIMITED, add_energies, add_traces, spring, stiffening
 from ridgepde.formulations.galerkin.coefficients import affine, values
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
-from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
-from ridgepde.formulations.galerkin.system import System
+from ridgepde.formulations.galerkin.space import FaceSpace
 from ridgepde.formulations.galerkin.volume import VolumeBlock
-from ridgepde.patches.bending import gauss_points
 from ridgepde.patches.edges import SingularEdges
 from ridgepde.quadrature.points import Points
 
-# The ripple of a wall comes from so many facets beside a point, and dies within this share of a facet's width.
-NEAREST, RIPPLE_DEPTH = 8, 0.25
+# That of a row of parabolas of width 1, over their squared slope: 3ζ(3)/π³.
+RIPPLE_ENERGY = 0.1163
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,62 +45,9 @@ class Residuals:
         return cls(np.zeros((count, 2, 3, columns)), np.zeros((count, 2)), np.zeros((count, columns)))
 
 
-class Validator:
-    """Keeps a linear law's springs on each face, and a source's oscillation on each patch, while those last."""
+class FaceSprings:
+    """What turns the mismatches at points of one face into energies."""
 
-    def __init__(self, edges: SingularEdges) -> None:
-        self._edges = edges
-        self._faces: dict[FaceSpace, _Springs] = {}
-        self._patches: dict[PatchSpace, Oscillation] = {}
-
-    def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
-        """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
-        space, columns = system.space, x.shape[2]
-        result = Residuals.zero(len(space.patches), columns)
-        own = np.split(np.dstack([x, lower]), space.starts[1:-1])
-        series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
-        kept, self._faces = {} if space.zoning.is_nonlinear else self._faces, {}
-        for face in space.faces:
-            numbers = [space.index[side.patch] for side in face.sides]
-            if (springs := kept.get(face)) is None:
-                volumes, states = [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
-                springs = _Springs(face, face.validation_points, volumes, states)
-                springs.stiffen_toward(self._edges)
-            self._faces[face] = springs
-            springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
-        known, self._patches = self._patches, {}
-        for k, part in enumerate(space.patches):
-            if part.law.source is not None:
-                found = self._patches[part] = known.get(part) or Oscillation.of_source(system.volumes[k])
-            elif part.law.form is None:
-                found = Oscillation.of_law(system.volumes[k], own[k][..., 0])
-            else:
-                continue
-            result.quadrature[k] += np.abs(np.tensordot(found.missed, own[k][..., :columns], 2))
-            result.energies[k, FLUX, :PAIRED, 0] += found.energy
-            result.nearby[k, 0] += found.nearby
-        return result
-
-
-def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
-    """The largest error of u that the wall's facets beside a point cause. The validation points may miss those."""
-    part, result = system.space.patches[patch], Residuals.zero(1, 1)
-    own = x[system.space.rows(part.patch)]
-    for face in system.space.faces:
-        if face.sides != (part,) or len(pieces := face.face.pieces) <= NEAREST:
-            continue
-        distances = np.linalg.norm(pieces.simplices - point, axis=2).min(axis=1)
-        sizes = np.linalg.norm(pieces.edges, axis=2).max(axis=1)
-        nearest = np.argsort(distances, kind="stable")[:NEAREST]
-        if len(nearest := nearest[distances[nearest] < sizes[nearest]]):
-            points = gauss_points(pieces[nearest], np.full(len(nearest), 3))
-            lengths = RIPPLE_DEPTH * sizes[nearest].repeat(len(points) // len(nearest))
-            springs = _Springs(face, points, [system.volumes[patch]], [own], lengths)
-            springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None)
-    return float(result.nearby[0, 1])
-
-
-class _Springs:
     def __init__(
         self,
         face: FaceSpace,
@@ -142,6 +85,19 @@ class _Springs:
             lengths = sum(own[0] for own in self._springs) / len(sides)
             degree = min(side.degree for side in sides)
             self._stiffnesses[:, JUMP] *= stiffening(self._points.x, segments, lengths, degree)[:, None]
+
+    def spread_loads(self, is_spotted: list[bool]) -> None:
+        """A spot's flux, which the modes cannot follow, must run along a thin patch and not just into it.
+
+        Modes of degree p carry fluxes up to degree p − 2 along it.
+        """
+        for k in np.flatnonzero(is_spotted):
+            side, normals = self._face.sides[k], np.asarray(self._points.normals)
+            box, dimension = side.patch.box, normals.shape[1]
+            widths = 2 / np.linalg.norm(normals @ box.matrix.T, axis=1)
+            slenderness = (box.volume / widths**dimension) ** (2 / (dimension - 1))
+            factors = slenderness * (side.degree + 1) / (2 * (side.degree - 1) ** 2)
+            self._stiffnesses[k, FLUX] *= np.maximum(1, factors)[:, None]
 
     def _set_wall(self, state: Floats) -> None:
         face, compliance = self._face, self._springs[0][1]
@@ -184,12 +140,14 @@ class _Springs:
 
     def add_to(self, result: Residuals, numbers: list[int], series: list[Floats], data: AdjointData | None) -> None:
         points, count, columns = self._points, self._stiffnesses.shape[3], result.quadrature.shape[1]
-        sums = np.zeros((2, len(points), count, 2 * columns))
+        sums, slopes = np.zeros((2, len(points), count, 2 * columns)), np.zeros(1)
         for k, (side, form) in enumerate(zip(self._face.sides, self._forms, strict=True)):
             jets = (side.span.terms(points).reshape(-1, len(series[k])) @ series[k]).reshape(
                 len(points), -1, *sums.shape[2:]
             )
             add_traces(jets, np.asarray(points.normals), form.factors, form.constant, 1.0 - 2 * k, columns, sums)
+            if self._face.facet_width:
+                slopes = slopes + (1 - 2 * k) * jets[:, 1:]
             if k == 0 and self._resistance is not None:
                 sums[JUMP] += self._resistance * sums[FLUX]
         if self._load is not None:
@@ -204,5 +162,19 @@ class _Springs:
                     sums[kind, ..., column::columns] -= value[..., None]
         for k, stiffnesses, own in zip(numbers, self._stiffnesses, self._springs, strict=True):
             add_energies(sums, stiffnesses, points.weights, own, result.energies[k], result.nearby[k])
+        if self._face.facet_width:
+            self._add_ripple(result, numbers, slopes)
         if self._misweighed is not None:
             result.quadrature[numbers[0]] += self._misweighed @ np.abs(jets[:, 0, :, :columns]).max(axis=0)
+
+    def _add_ripple(self, result: Residuals, numbers: list[int], slopes: Floats) -> None:
+        """On a faceted wall the jump waves from facet to facet, which shows in its gradient (q, d, c, k) alone."""
+        normals, (lengths, compliances) = np.asarray(self._points.normals), np.stack(self._springs, axis=1)
+        slopes = slopes - normals[:, :, None, None] * np.einsum("qa,qack->qck", normals, slopes)[:, None]
+        length = (lengths * compliances).sum(axis=0) / compliances.sum(axis=0)
+        weights = self._points.weights * RIPPLE_ENERGY * np.minimum(self._face.facet_width, length) * length
+        sums = np.zeros((2, *slopes[:, 0].shape))
+        for slope in slopes.swapaxes(0, 1):
+            sums[JUMP] = slope
+            for k, stiffnesses, own in zip(numbers, self._stiffnesses, self._springs, strict=True):
+                add_energies(sums, stiffnesses, weights, own, result.energies[k], np.zeros(2))

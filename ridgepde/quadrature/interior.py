@@ -57,10 +57,15 @@ def patch_points(
     return resolving_points(patch.interior, [patch], degree, landmarks, corners)
 
 
-def sampled(pieces: Pieces, boxes: Sequence[Box], count: int, most: int) -> Points:
-    """About `count` points across each box and no more than `most` in all, whose weights give norms roughly."""
+def sampled(pieces: Pieces, boxes: Sequence[Box], count: int, most: int, sees_ripple: bool) -> Points:
+    """About `count` points across each box and no more than `most` in all, whose weights give norms roughly.
+
+    The middles of facets show nothing of their ripple.
+    """
     span = _spans(pieces, boxes)
-    points = gauss_points(pieces, np.ceil(count * span).astype(int).clip(1 + (len(pieces) < most), count))
+    points = gauss_points(
+        pieces, np.ceil(count * span).astype(int).clip(1 + (sees_ripple or len(pieces) < most), count)
+    )
     if len(points) <= most:
         return points
     # Half by area and half by number, since a mesh is finest where its shape is.

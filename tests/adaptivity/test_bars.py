@@ -105,11 +105,11 @@ def quarter_ring(cells=6, rings=3):
     return rp.Domain.from_meshio(meshio.Mesh(points, [("quad9", np.array(quads))]))
 
 
-def pressed_ring(**keywords):
+def pressed_ring(cells=6, **keywords):
     """Lamé's: under a pressure of 3, the hoop stress at the bore is 5 and the radial one is −3."""
     rollers = [rp.Dirichlet([0, None], where="x == 0"), rp.Dirichlet([None, 0], where="y == 0")]
     boundary = [*rollers, rp.Neumann(["-3*nx", "-3*ny"], where="x^2 + y^2 < 1.01")]
-    return rp.Elasticity(quarter_ring(), young=1, poisson=0.3, plane="stress", boundary=boundary, **keywords)
+    return rp.Elasticity(quarter_ring(cells), young=1, poisson=0.3, plane="stress", boundary=boundary, **keywords)
 
 
 def test_stress_where_a_curved_wall_meets_a_plane_of_symmetry(formulation):
@@ -146,3 +146,9 @@ def test_the_jump_across_the_root_of_a_fin_is_within_the_bar(width, base):
     problem = rp.Poisson(rp.Domain.polygon(outline), boundary=boundary, report={"base": {"mean": "u", "tag": 1}})
     truths = problem.report(problem.solve(tolerance=1e-7, formulation="least-squares"))
     assert_within_bars(problem, truths, tolerance=1e-3, formulation="variational")
+
+
+def test_a_peak_on_too_coarse_a_curve_is_given_up_with_its_cause():
+    problem = pressed_ring(cells=3, report={"peak": {"max": "von_mises", "tolerance": 1e-4}})
+    with pytest.warns(rp.AccuracyWarning, match="mesh the curved wall more finely"):
+        assert problem.solve(tolerance=1e-2).status == "stalled"

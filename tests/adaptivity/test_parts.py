@@ -4,6 +4,7 @@ import meshio
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from scipy.special import gamma
 
 import ridgepde as rp
 
@@ -82,3 +83,20 @@ def test_the_gradient_on_a_notch_is_not_a_number(meshed):
     domain = rp.Domain.from_meshio(meshed(FINS, 0.8))
     u = rp.Poisson(domain, source=1, boundary=[rp.Dirichlet(0, where="z == 0")]).solve(tolerance=1e-2)
     assert np.isfinite(u.grad([[1, 1.5, 1], [0.5, 1.5, 1]])).all(axis=1).tolist() == [False, True]
+
+
+@pytest.mark.parametrize("sides", [20, 48, 120])
+def test_the_heat_through_a_faceted_pipe_is_within_the_bar(sides):
+    """Against the conformal radius of a regular polygon, by Schwarz and Christoffel."""
+    angles = 2 * np.pi * np.arange(sides) / sides
+    ring = np.c_[np.cos(angles), np.sin(angles)]
+    domain = rp.Domain.polygon((2 * ring).tolist(), holes=[ring.tolist()])
+    inner = list(range(sides + 1, 2 * sides + 1))
+    problem = rp.Poisson(
+        domain, boundary=[rp.Dirichlet(1, tag=inner), rp.Dirichlet(0)], report={"heat": {"flux": inner}}
+    )
+    within = gamma(1 - 1 / sides) / (gamma(1 + 1 / sides) * gamma(1 - 2 / sides))
+    capacity = gamma(1 + 1 / sides) / (gamma(1 - 1 / sides) * gamma(1 + 2 / sides))
+    heat = 2 * np.pi / np.log(2 * within / capacity)
+    for tolerance in (1e-2, 1e-3, 1e-4):
+        assert_holds(problem, {"heat": (heat, 1e-9)}, tolerance=tolerance)

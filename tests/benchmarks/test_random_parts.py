@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import ridgepde as rp
+
 SCRIPTS = Path(__file__).parents[2] / "benchmarks"
 
 
@@ -105,3 +107,10 @@ def test_the_reference_has_the_stress_at_a_pulled_bush(ring):
     force, b = 2 * np.pi * (kolosov + 1) * a, a / (5 * kolosov)
     assert values["force"] == pytest.approx([force, 0], abs=1e-4 * force)
     assert values["peak"] == pytest.approx(3**0.5 * (kolosov * a + (3 * kolosov - 2) * b), rel=2e-3)
+
+
+def test_heat_that_spreads_from_round_pins_along_a_plate_is_within_its_bar(load, tmp_path):
+    load("parts.drawing").write_part(2092, tmp_path)
+    problem = rp.read_problem(tmp_path / "part.yaml")
+    u = problem.solve()
+    assert u.converged and abs(problem.report(u)["mean"] - 58.342) <= problem.report_errors(u)["mean"]  # by NGSolve

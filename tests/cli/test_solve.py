@@ -72,9 +72,9 @@ def test_a_fixed_space_exits_3_only_if_a_tolerance_was_asked_for(ridgepde):
 @pytest.mark.parametrize(
     ("target", "failure", "status", "words"),
     [
-        ("equations.problem.Problem.solve", SolverError("KSP diverged"), 1, "error: KSP diverged"),
-        ("equations.problem.Problem.solve", InputError("no balance", ("boundary",)), 2, "line 5, key boundary"),
-        ("equations.problem.Problem.solve", MemoryError(), 1, "out of memory"),
+        ("problems.problem.Problem.solve", SolverError("KSP diverged"), 1, "error: KSP diverged"),
+        ("problems.problem.Problem.solve", InputError("no balance", ("boundary",)), 2, "line 5, key boundary"),
+        ("problems.problem.Problem.solve", MemoryError(), 1, "out of memory"),
         ("cli.solve.write_vtu", KeyboardInterrupt(), 130, "interrupted"),
         ("cli.solve.write_vtu", OSError(28, "No space left on device"), 1, "No space left"),
     ],

@@ -17,6 +17,7 @@ from ridgepde.adaptivity.stopping import (
     DIVERGED,
     FIXED,
     JUMPING,
+    KINKED,
     MOST_STEPS,
     NEWTON_FAILED,
     NEWTON_TRIES,
@@ -29,8 +30,8 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Assessment, assess
 from ridgepde.estimation.functionals import Lineariser
-from ridgepde.estimation.residuals import Validator
 from ridgepde.estimation.unbounded import Unbounded
+from ridgepde.estimation.validation import Validator
 from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import Space, SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin
@@ -38,6 +39,7 @@ from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Zoning
 from ridgepde.law.uniqueness import floating_parts
 from ridgepde.linalg.options import SolverOptions
+from ridgepde.mesh.simplices import edge_lengths
 from ridgepde.parallel.communicator import world
 from ridgepde.patches.patch import CutPatch
 from ridgepde.solution import Solution, Step
@@ -48,6 +50,8 @@ from ridgepde.symbolic.quantity import Quantity
 
 # A stall is this many steps, and this growth of the unknowns, without halving what is left to do.
 STALL_STEPS, STALL_GROWTH = 8, 4.0
+# A patch that is this share of a curved cell sees the kinks at its rim, where a gradient has no limit.
+WITHIN_CELL = 0.1
 # A response this many times that of diffusion alone is resonance, to within rounding.
 SINGULAR = 1e8
 # `space.resolution` M gives modes of this much higher a degree.
@@ -215,6 +219,8 @@ class GalerkinRun:
         is_long = len(records) - 1 - settled_at >= STALL_STEPS and sizes[-1] >= STALL_GROWTH * sizes[settled_at]
         if (is_long and last.assessment.estimate < 0.1) or len(records) >= MOST_STEPS:
             return ROUNDED if last.assessment.estimate < 1e-9 else STALLED
+        if _follows_kinks(last, excesses):
+            return KINKED
         return JUMPING if self._follows_a_jump(sizes, excesses) else None
 
     def _follows_a_jump(self, sizes: Floats, excesses: Floats) -> bool:
@@ -249,3 +255,21 @@ class GalerkinRun:
             solver=outcome.solver,
             formulation="variational",
         )
+
+
+def _follows_kinks(last: Outcome, excesses: Floats) -> bool:
+    """Whether only gradients at points fall short, by far, and have stopped gaining on patches within curved cells."""
+    assessment, mesh = last.assessment, last.space.zoning.mesh
+    if len(excesses) < 4 or excesses[-3:].min() < max(2, 0.75 * excesses[:-3].min()):
+        return False
+    short = [target for target in assessment.targets if target.excess > 1]
+    gradients = [
+        target
+        for quantity, target in zip(assessment.readings, assessment.targets[1:], strict=False)
+        if quantity.is_pointwise and quantity.uses_gradient
+    ]
+    curved = [part.patch for part in last.space.patches if part.patch.is_curved]
+    if not curved or any(target not in gradients for target in short):
+        return False
+    patch = min(curved, key=lambda patch: patch.box.radius)
+    return bool(patch.box.radius < WITHIN_CELL * edge_lengths(mesh.points[mesh.cells[patch.members]]).max())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -15,6 +16,8 @@ from ridgepde.law.coefficients import Site
 from ridgepde.law.conservation import Material
 from ridgepde.law.probes import witnesses
 from ridgepde.law.subdomains import Zoning
+from ridgepde.mesh.simplices import SKEW, edge_lengths, measures
+from ridgepde.patches.edges import FLAT
 from ridgepde.patches.patch import CutFace, CutPatch
 from ridgepde.quadrature import interior, moments
 from ridgepde.quadrature.points import Points
@@ -106,6 +109,15 @@ class PatchSpace:
         return PatchBasis.of(self.span, self.rule, self.span.terms(self.rule))
 
     @cached_property
+    def faceted_labels(self) -> set[int]:
+        """Those of its held walls that face more ways than a box does."""
+        ways: dict[int, set[float]] = defaultdict(set)
+        for face in self.patch.faces:
+            if face.is_wall and has_penalty(self.zoning, face):
+                ways[face.label].update(np.rint(face.facets.normals / FLAT) @ SKEW[: self.zoning.mesh.dimension])
+        return {label for label, found in ways.items() if len(found) > 2 * self.zoning.mesh.dimension}
+
+    @cached_property
     def held_area(self) -> float:
         """That of its faces with a penalty, as its reference box sees them."""
         return sum(face.reference_areas[side] for face, side in self.patch.sides() if has_penalty(self.zoning, face))
@@ -169,6 +181,18 @@ class FaceSpace:
         return any(program.constant is None for program in self.programs)
 
     @cached_property
+    def facet_width(self) -> float:
+        """The mean, on a held wall whose straight facets stand for a curve; otherwise 0."""
+        face, mesh = self.face, self.zoning.mesh
+        if not face.is_wall or self.has_varying_data or not has_penalty(self.zoning, face) or mesh.bend is not None:
+            return 0.0
+        if face.label not in self.sides[0].faceted_labels:
+            return 0.0
+        whole = mesh.points[mesh.facets[face.facets.numbers]]
+        widths = measures(whole) * (1 if mesh.dimension == 2 else 2 / edge_lengths(whole).max(axis=1))
+        return float(face.areas @ widths / face.areas.sum())
+
+    @cached_property
     def landmarks(self) -> Points | None:
         is_rough = any(program.may_be_rough for program in self.programs)
         return witnesses(self.face.pieces, self.face.sides[0].frame, self.programs, 0.0) if is_rough else None
@@ -200,7 +224,9 @@ class FaceSpace:
         most = (8 if self.zoning.mesh.dimension == 2 else 3 * count) * count
         if not self.is_free and (points := self.rule.points).normals is not None and len(points) <= most:
             return points
-        return interior.sampled(self.face.pieces, [side.patch.box for side in self.sides], count, most)
+        return interior.sampled(
+            self.face.pieces, [side.patch.box for side in self.sides], count, most, bool(self.facet_width)
+        )
 
     @property
     def _degree(self) -> int:

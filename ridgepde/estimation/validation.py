@@ -1,0 +1,86 @@
+"""Measuring the residuals of a solution and its adjoints, face by face and patch by patch."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.estimation.oscillation import Oscillation
+from ridgepde.estimation.residuals import AdjointData, FaceSprings, Residuals
+from ridgepde.estimation.springs import FLUX, PAIRED
+from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
+from ridgepde.formulations.galerkin.system import System
+from ridgepde.patches.bending import gauss_points
+from ridgepde.patches.edges import SingularEdges
+from ridgepde.patches.patch import CutPatch
+
+# The ripple of a wall comes from so many facets beside a point, and dies within this share of a facet's width.
+NEAREST, RIPPLE_DEPTH = 8, 0.25
+
+
+class Validator:
+    """Keeps a linear law's springs on each face, and a source's oscillation on each patch, while those last."""
+
+    def __init__(self, edges: SingularEdges) -> None:
+        self._edges = edges
+        self._faces: dict[FaceSpace, FaceSprings] = {}
+        self._patches: dict[PatchSpace, Oscillation] = {}
+
+    def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
+        """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
+        space, columns = system.space, x.shape[2]
+        result = Residuals.zero(len(space.patches), columns)
+        own = np.split(np.dstack([x, lower]), space.starts[1:-1])
+        series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
+        kept, self._faces = {} if space.zoning.is_nonlinear else self._faces, {}
+        spotted = {part.patch for part in space.patches if _has_spot(part.patch, self._edges)}
+        for face in space.faces:
+            numbers = [space.index[side.patch] for side in face.sides]
+            if (springs := kept.get(face)) is None:
+                volumes, states = [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
+                springs = FaceSprings(face, face.validation_points, volumes, states)
+                springs.stiffen_toward(self._edges)
+                springs.spread_loads([side.patch in spotted for side in face.sides])
+            self._faces[face] = springs
+            springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
+        known, self._patches = self._patches, {}
+        for k, part in enumerate(space.patches):
+            if part.law.source is not None:
+                found = self._patches[part] = known.get(part) or Oscillation.of_source(system.volumes[k])
+            elif part.law.form is None:
+                found = Oscillation.of_law(system.volumes[k], own[k][..., 0])
+            else:
+                continue
+            result.quadrature[k] += np.abs(np.tensordot(found.missed, own[k][..., :columns], 2))
+            result.energies[k, FLUX, :PAIRED, 0] += found.energy
+            result.nearby[k, 0] += found.nearby
+        return result
+
+
+def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
+    """The largest error of u that the wall's facets beside a point cause. The validation points may miss those."""
+    part, result = system.space.patches[patch], Residuals.zero(1, 1)
+    own = x[system.space.rows(part.patch)]
+    for face in system.space.faces:
+        if face.sides != (part,) or len(pieces := face.face.pieces) <= NEAREST:
+            continue
+        distances = np.linalg.norm(pieces.simplices - point, axis=2).min(axis=1)
+        sizes = np.linalg.norm(pieces.edges, axis=2).max(axis=1)
+        nearest = np.argsort(distances, kind="stable")[:NEAREST]
+        if len(nearest := nearest[distances[nearest] < sizes[nearest]]):
+            points = gauss_points(pieces[nearest], np.full(len(nearest), 3))
+            lengths = RIPPLE_DEPTH * sizes[nearest].repeat(len(points) // len(nearest))
+            springs = FaceSprings(face, points, [system.volumes[patch]], [own], lengths)
+            springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None)
+    return float(result.nearby[0, 1])
+
+
+def _has_spot(patch: CutPatch, edges: SingularEdges) -> bool:
+    """Whether a load or a neighbour ends in the middle of one of its sides, as a pad or a pin does."""
+    if not len(patch.edges):
+        return False
+    middles = patch.segments[(edges.is_strong[patch.edges] | edges.is_weak[patch.edges])].mean(axis=1)
+    is_outer = np.abs((middles - patch.box.centre) @ patch.box.matrix.T) > 0.9
+    return bool((is_outer.sum(axis=1) < 2).any())
