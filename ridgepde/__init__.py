@@ -1,7 +1,34 @@
 """A PDE solver on prescribed ridge features. Names load on first use, so that importing is instant."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # for editors
+    from ridgepde.approximation.explicit import network_from_function as network_from_function
+    from ridgepde.approximation.explicit import network_from_transform as network_from_transform
+    from ridgepde.approximation.fitting import fit as fit
+    from ridgepde.approximation.smoothness import estimate_smoothness as estimate_smoothness
+    from ridgepde.errors import AccuracyWarning as AccuracyWarning
+    from ridgepde.errors import InputError as InputError
+    from ridgepde.errors import SolverError as SolverError
+    from ridgepde.features.dictionary import Dictionary as Dictionary
+    from ridgepde.mesh.domain import Domain as Domain
+    from ridgepde.problem_file import read_problem as read_problem
+    from ridgepde.problems.conditions.kinds import Dirichlet as Dirichlet
+    from ridgepde.problems.conditions.kinds import Neumann as Neumann
+    from ridgepde.problems.conditions.kinds import Robin as Robin
+    from ridgepde.problems.equations.elasticity import Elasticity as Elasticity
+    from ridgepde.problems.equations.scalar import ConvectionDiffusion as ConvectionDiffusion
+    from ridgepde.problems.equations.scalar import Helmholtz as Helmholtz
+    from ridgepde.problems.equations.scalar import Interface as Interface
+    from ridgepde.problems.equations.scalar import Poisson as Poisson
+    from ridgepde.problems.forms.weak import Constant as Constant
+    from ridgepde.problems.forms.weak import Function as Function
+    from ridgepde.problems.forms.weak import RidgeSpace as RidgeSpace
+    from ridgepde.problems.forms.weak import solve as solve
+    from ridgepde.solution import Solution as Solution
+    from ridgepde.solution import load as load
+    from ridgepde.studies.sweep import study as study
 
 __version__ = "0.1.0"
 

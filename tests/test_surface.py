@@ -3,6 +3,7 @@
 Add a line there for each new one. A line that a release has had is never removed: programs depend on it.
 """
 
+import ast
 import inspect
 import json
 import subprocess
@@ -111,3 +112,10 @@ def test_the_public_surface_is_the_recorded_one(root, tmp_path):
     found = surface(root, tmp_path)
     assert not sorted(recorded - found), "these are gone, which breaks users' programs"
     assert not sorted(found - recorded), "these are new: add them to surface.txt if they are meant to stay"
+
+
+def test_editors_see_every_exported_name():
+    imports = [node for node in ast.walk(ast.parse(inspect.getsource(rp))) if isinstance(node, ast.ImportFrom)]
+    typed = {name.asname: node.module for node in imports for name in node.names if name.asname}
+    assert sorted(typed) == rp.__all__
+    assert all(getattr(import_module(module), name) is getattr(rp, name) for name, module in typed.items())
