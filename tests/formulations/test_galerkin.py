@@ -66,3 +66,18 @@ def test_a_narrow_source_in_a_solid_is_felt_whole():
     problem = rp.Poisson(CUBE, source=source, boundary=boundary, report=report)
     u = problem.solve(tolerance=3e-2)
     assert u.converged and problem.report(u)["mean"] == pytest.approx(1 / 6, rel=1e-3)
+
+
+@pytest.mark.parametrize("resistance", [0, 1e-9, 0.3])
+@pytest.mark.parametrize("between", [["copper", "glass"], ["glass", "copper"]])
+def test_every_kind_of_transmission_is_consistent(root, between, resistance):
+    problem = rp.Interface(
+        rp.Domain.read(root / "meshes/wall.msh"),
+        diffusion={"copper": 3, "glass": 1},
+        exact={"copper": "x^2 + 2*y - x*y", "glass": "5*x + y^2 - 1"},
+        source="exact",
+        boundary=[rp.Dirichlet("exact")],
+        interfaces=[{"between": between, "jump": "exact", "flux_jump": "exact", "resistance": resistance}],
+    )
+    u = fixed(problem, 3, 4)
+    assert problem.errors(u)["l2"] < 1e-9 and u.error_estimate < 1e-7

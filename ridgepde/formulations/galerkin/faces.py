@@ -80,11 +80,12 @@ class _Terms:
         shares = [room / sum(rooms) for room in rooms]
         if flux_gap is not None:
             tested = self._tested(rule.points.weights[:, None] * flux_gap)
-            self.total[self._own[0], -1] += shares[1] * tested[self._own[0]]
-            self.total[self._own[1], -1] -= shares[0] * tested[self._own[1]]
-            if part.has_resistance:
+            if part.has_resistance:  # whose flux is that of the first side
+                self.total[self._own[1], -1] -= tested[self._own[1]]
                 self._add_contact(forms, shares, portions, flux_gap)
                 return
+            self.total[self._own[0], -1] += shares[1] * tested[self._own[0]]
+            self.total[self._own[1], -1] -= shares[0] * tested[self._own[1]]
 
         jumps, means, lifts = self._jumps, np.zeros_like(self._jumps), np.empty_like(self._jumps[:, :-1])
         for k, (form, volume, own) in enumerate(zip(forms, self._volumes, self._own, strict=False)):
