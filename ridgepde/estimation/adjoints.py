@@ -20,7 +20,7 @@ from ridgepde.formulations.galerkin.system import System
 # operator may resonate, the response to a random load. Those of the quantities follow.
 PRIMAL, NORMS, PROBE = 0, slice(1, 3), 3
 # The rounding of the matrix's entries, relative to its diagonal.
-ROUNDING = 4 * float(np.finfo(float).eps)
+ROUNDING = 3 * float(np.finfo(float).eps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +58,10 @@ class Adjoints:
 
     @cached_property
     def roundings(self) -> Floats:
-        """What rounding in the matrix does to each column's quantity."""
+        """What rounding in the matrix does to each column's quantity. Patches that are alike round alike, and add up."""
         unknowns = self.system.restricted(self.solutions)
-        return ROUNDING * np.linalg.norm(self.system.diagonal[:, None] * unknowns[:, :1] * unknowns, axis=0)
+        squares = (self.system.diagonal[:, None] * unknowns[:, :1] * unknowns) ** 2
+        return ROUNDING * np.sqrt(np.add.reduceat(squares, self.system.starts[:-1])).sum(axis=0)
 
     @cached_property
     def face_data(self) -> dict[FaceSpace, AdjointData]:

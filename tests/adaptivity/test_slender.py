@@ -1,6 +1,7 @@
 """Long thin parts, held at one end, move far under a small residual."""
 
 import warnings
+from importlib import import_module
 
 import pytest
 
@@ -65,3 +66,10 @@ def test_a_cantilever_in_3d_bends_as_timoshenkos_beam():
     u = problem.solve(tolerance=3e-2, max_unknowns=10_000)
     bending, shear = 4**4 / (8 / 12), 4**2 / (2 * 0.85 / 2.6)
     assert u.converged and u([[4, 0.5, 0.5]])[0, 2] == pytest.approx(-bending - shear, rel=5e-2)
+
+
+def test_congruent_patches_round_alike_and_the_estimate_adds_them_up(root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    with warnings.catch_warnings(action="ignore", category=rp.AccuracyWarning):
+        _, u, error = import_module("slender").solved("fin", "variational", 107)
+    assert error <= u.error_estimate < 1e-8
