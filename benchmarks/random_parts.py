@@ -87,7 +87,7 @@ def in_place(_, function, *values):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", default="1000:1100", metavar="A:B", help="from A up to but not including B")
+    parser.add_argument("--seeds", default="3000:3101", metavar="A:B", help="from A up to but not including B")
     parser.add_argument("--only", type=int, metavar="N", help="one seed, with its steps and any traceback")
     parser.add_argument("--limit", type=float, default=60, metavar="SECONDS", help="max_seconds of each solve")
     parser.add_argument("--cache", type=Path, default=ROOT / "results" / "random-parts", metavar="DIR")
