@@ -1,0 +1,1 @@
+"""From what a file or a shape gives to a checked mesh."""
