@@ -58,7 +58,7 @@ class Adjoints:
 
     @cached_property
     def roundings(self) -> Floats:
-        """What rounding in the matrix does to each column's quantity. Patches that are alike round alike, and add up."""
+        """What rounding in the matrix does to each column's quantity. Congruent patches round alike, and add up."""
         unknowns = self.system.restricted(self.solutions)
         squares = (self.system.diagonal[:, None] * unknowns[:, :1] * unknowns) ** 2
         return ROUNDING * np.sqrt(np.add.reduceat(squares, self.system.starts[:-1])).sum(axis=0)
