@@ -15,7 +15,8 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import MAX_CELLS, Listing, check_count, split_by
+from ridgepde.mesh.build import mesh_data
+from ridgepde.mesh.build.mesh_data import Listing, check_count, split_by
 from ridgepde.mesh.io.cell_data import tags_among
 from ridgepde.mesh.io.node_orders import VTK, add_cells, kind_of, unsupported
 from ridgepde.mesh.io.numbers import cut_short
@@ -68,7 +69,7 @@ def _check_ends(path: Path) -> list[str]:
 
 def _arrays(path: Path) -> dict[str, Floats]:
     script = Path(__file__).with_name("vtk_arrays.py")
-    command = [sys.executable, "-P", str(script), str(path), str(MAX_CELLS)]
+    command = [sys.executable, "-P", str(script), str(path), str(mesh_data.MAX_CELLS)]
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
     if result.returncode:
         report = result.stderr.decode("utf-8", "replace").strip().rpartition("\n")[2][:200]
