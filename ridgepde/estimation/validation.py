@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import cache, partial
 
 import numpy as np
 
@@ -35,14 +36,14 @@ class Validator:
         own = np.split(np.dstack([x, lower]), space.starts[1:-1])
         series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
         kept, self._faces = {} if space.zoning.is_nonlinear else self._faces, {}
-        spotted = {part.patch for part in space.patches if _has_spot(part.patch, self._edges)}
+        has_spot = cache(partial(_has_spot, edges=self._edges))  # only new faces ask
         for face in space.faces:
             numbers = [space.index[side.patch] for side in face.sides]
             if (springs := kept.get(face)) is None:
                 volumes, states = [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
                 springs = FaceSprings(face, face.validation_points, volumes, states)
                 springs.stiffen_toward(self._edges)
-                springs.spread_loads([side.patch in spotted for side in face.sides])
+                springs.spread_loads([has_spot(side.patch) for side in face.sides])
             self._faces[face] = springs
             springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
         known, self._patches = self._patches, {}

@@ -122,7 +122,8 @@ class PatchBasis:
 
     def jets(self, points: Points, coefficients: Floats | None = None) -> Floats:
         """Values and gradients (q, 1 + d, size); or (q, 1 + d, k) of the sums with these coefficients (size, k)."""
-        return self.combined(self.span.terms(points), coefficients)
+        terms, series = self.span.terms(points), self.series if coefficients is None else self.series @ coefficients
+        return (terms.reshape(-1, len(series)) @ series).reshape(*terms.shape[:2], -1)
 
     def values(self, points: Points, coefficients: Floats) -> Floats:
         """(q, k): of those sums, without their gradients."""
@@ -132,10 +133,6 @@ class PatchBasis:
         local = legendre.reference(points.base, points.offset, box.centre, box.matrix).T
         parts = np.array_split(local, 1 + len(local) // BATCH)
         return np.concatenate([legendre.values(part, degree) @ series for part in parts])
-
-    def combined(self, terms: Floats, coefficients: Floats | None = None) -> Floats:
-        series = self.series if coefficients is None else self.series @ coefficients
-        return (terms.reshape(-1, len(series)) @ series).reshape(*terms.shape[:2], -1)
 
     def state(self, coefficients: Floats, points: Points, order: int = 1) -> list[Floats]:
         """u (q, c) and ∇u (q, c, d), as programs take them."""
