@@ -6,7 +6,7 @@ import pytest
 
 import ridgepde as rp
 from ridgepde.adaptivity.galerkin.initial_partition import partition_of
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 
 
 @pytest.fixture(scope="session")
@@ -17,7 +17,7 @@ def root():
 @pytest.fixture(scope="session")
 def uncut():
     """The partition of a domain into its subdomains."""
-    return lambda domain: partition_of(Zoning.of(rp.Poisson(domain, boundary=[rp.Dirichlet(0)]).law))
+    return lambda domain: partition_of(Subdomains.of(rp.Poisson(domain, boundary=[rp.Dirichlet(0)]).law))
 
 
 @pytest.fixture(scope="session")

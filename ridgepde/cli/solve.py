@@ -104,11 +104,11 @@ def _write(folder: Path, solution: Solution, field: SampledField, result: dict[s
 
 def _pictured(problem: Problem, solution: Solution, views: list[str], filled: SampledField) -> dict[str, SampledField]:
     from ridgepde.estimation.unbounded import Unbounded
-    from ridgepde.law.subdomains import Zoning
+    from ridgepde.law.subdomains import Subdomains
 
     if not views:
         return {}
-    return solution.pictured(views, problem.exact, lambda *asked: Unbounded(Zoning.of(problem.law))(*asked), filled)
+    return solution.pictured(views, problem.exact, lambda *asked: Unbounded(Subdomains.of(problem.law))(*asked), filled)
 
 
 def _draw(renderer: Renderer, fields: dict[str, SampledField], folder: Path, views: list[str]) -> list[str]:

@@ -13,7 +13,7 @@ from enum import IntEnum
 from typing import Any
 
 from ridgepde.errors import InputError
-from ridgepde.parallel.communicator import Team, alone, world
+from ridgepde.parallel.communicator import Communicator, alone, world
 
 ROOT_GRACE_SECONDS = 5  # a rank that fails leaves the root this long to report the same failure
 
@@ -27,7 +27,7 @@ class Status(IntEnum):
     PIPE_CLOSED = 141
 
 
-def _team() -> Team:
+def _communicator() -> Communicator:
     try:
         return world()
     except InputError:  # under mpiexec without mpi4py, which is then the message to print
@@ -47,7 +47,7 @@ def _plain(text: object) -> str:
 
 
 def say(text: str = "") -> None:
-    if _team().is_root:
+    if _communicator().is_root:
         print(_plain(text))
 
 
@@ -56,12 +56,12 @@ def say_json(result: Any) -> None:
 
 
 def warn(text: object) -> None:
-    if _team().is_root:
+    if _communicator().is_root:
         print(f"warning: {_plain(text)}", file=sys.stderr)
 
 
 def note(texts: Iterable[str]) -> None:
-    for text in texts if _team().is_root else ():
+    for text in texts if _communicator().is_root else ():
         print(f"note: {_plain(text)}", file=sys.stderr)
 
 
@@ -72,12 +72,12 @@ def missed(run: dict[str, Any]) -> bool:
 
 def fail(status: Status, message: object) -> int:
     """Report a failure. Under MPI it ends every rank, as the others may be waiting for this one."""
-    team = _team()
-    if not team.is_root:
+    communicator = _communicator()
+    if not communicator.is_root:
         time.sleep(ROOT_GRACE_SECONDS)
     print(f"error: {_plain(message)}", file=sys.stderr, flush=True)
-    if team.size > 1:
-        team.abort(int(status))
+    if communicator.size > 1:
+        communicator.abort(int(status))
     return int(status)
 
 
@@ -115,7 +115,7 @@ def working(activity: str) -> Iterator[Callable[[str], None]]:
     stdout = os.dup(1)
     os.dup2(2, 1)
     try:
-        if sys.stderr.isatty() and _team().is_root:
+        if sys.stderr.isatty() and _communicator().is_root:
             from rich.console import Console
 
             console = Console(stderr=True, markup=False, emoji=False, highlight=False)

@@ -18,7 +18,7 @@ from ridgepde.formulations.galerkin.system import System
 
 # The columns: u itself; the adjoints of its L² error, loaded by its change and by its variation; and, where the
 # operator may resonate, the response to a random load. Those of the quantities follow.
-PRIMAL, NORMS, PROBE = 0, slice(1, 3), 3
+PRIMAL, NORMS, RANDOM = 0, slice(1, 3), 3
 # The rounding of the matrix's entries, relative to its diagonal.
 ROUNDING = 3 * float(np.finfo(float).eps)
 

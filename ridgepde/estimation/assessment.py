@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.adjoints import NORMS, PRIMAL, PROBE, ROUNDING, Adjoints
+from ridgepde.estimation.adjoints import NORMS, PRIMAL, RANDOM, ROUNDING, Adjoints
 from ridgepde.estimation.allowances import allowance
 from ridgepde.estimation.functionals import Functional
 from ridgepde.estimation.indicators import Indicators
@@ -69,7 +69,7 @@ def assess(
 ) -> Assessment:
     """`unsolved` is the relative distance of x from the solution of a nonlinear system."""
     space, norm, volume = system.space, system.space.norm(x), system.space.volumes.sum()
-    level = level_of(space.zoning, (space.masses * space.one) @ x / volume)
+    level = level_of(space.subdomains, (space.masses * space.one) @ x / volume)
     variation = x - np.outer(space.one, level)
     adjoints = Adjoints.of(system, x, variation, functionals)
     residuals = validator(system, adjoints.solutions, adjoints.lower, adjoints.face_data)
@@ -134,8 +134,8 @@ def _quantity_target(adjoints: Adjoints, indicators: Indicators, functional: Fun
 def _resonance(adjoints: Adjoints, indicators: Indicators) -> tuple[Target, float]:
     """How unsettled the response to a random load is, and how large."""
     system, space = adjoints.system, adjoints.system.space
-    response, energies = space.norm(adjoints.solutions[..., PROBE]), indicators.errors[:, PROBE] ** 2
-    doubt = space.norm(adjoints.changes[..., PROBE]) / response
+    response, energies = space.norm(adjoints.solutions[..., RANDOM]), indicators.errors[:, RANDOM] ** 2
+    doubt = space.norm(adjoints.changes[..., RANDOM]) / response
     diffusion = min(block.diffusion.min() for block in system.volumes)
-    target = Target(doubt if doubt > UNSETTLED else 0.0, UNSETTLED, doubt * energies / energies.sum(), [PROBE])
-    return target, response * diffusion / space.zoning.mesh.size**2
+    target = Target(doubt if doubt > UNSETTLED else 0.0, UNSETTLED, doubt * energies / energies.sum(), [RANDOM])
+    return target, response * diffusion / space.subdomains.mesh.size**2

@@ -64,7 +64,7 @@ class Lineariser:
 
     def _slopes(self, quantity: Quantity, part: PatchSpace, points: Points) -> tuple[Floats, Floats]:
         """Its values (q, k), and its derivatives (q, 1 + d, c, k) by the jet of u."""
-        material = int(self._space.zoning.zone_origins[part.patch.zone])
+        material = int(self._space.subdomains.law_materials[part.patch.subdomain])
         state = part.basis.state(self._x[self._space.rows(part.patch)], points)
         programs = quantity.program(material), *quantity.slopes(material)
         values, by_value, by_gradient = (program(points.x, points.normals, state) for program in programs)
@@ -131,7 +131,7 @@ class Lineariser:
             is_chosen = self._in_region(quantity)
             for face in self._space.faces:
                 for side, part in enumerate(face.sides if face.face.is_wall else ()):
-                    if is_chosen[part.patch.zone]:
+                    if is_chosen[part.patch.subdomain]:
                         points = self._facing(face, side)
                         slopes = self._slopes(quantity, part, points)[1][:, 1:]
                         load = np.einsum("qa,qack->qck", np.asarray(points.normals), slopes)
@@ -144,14 +144,14 @@ class Lineariser:
         return replace(points, normals=-points.normals) if side and points.normals is not None else points
 
     def _in_region(self, quantity: Quantity) -> Floats:
-        """For each zone."""
-        return materials_in(self._field, quantity.region)[self._space.zoning.zone_origins]
+        """For each subdomain."""
+        return materials_in(self._field, quantity.region)[self._space.subdomains.law_materials]
 
     def _rules(self, quantity: Quantity, is_affine: bool) -> Iterator[tuple[PatchSpace, Points, float]]:
         if quantity.tag is None:
             is_chosen = self._in_region(quantity)
             for part in self._space.patches:
-                if is_chosen[part.patch.zone]:
+                if is_chosen[part.patch.subdomain]:
                     yield part, part.rule if is_affine else part.check_rule, 1.0
             return
         for face, side, share in self._tagged(quantity):
@@ -159,14 +159,14 @@ class Lineariser:
 
     def _tagged(self, quantity: Quantity) -> Iterator[tuple[FaceSpace, int, float]]:
         """The sides of the tag's faces that lie in the region, with a half for a facet that is met from both."""
-        zoning, domain = self._space.zoning, self._space.zoning.domain
+        subdomains, domain = self._space.subdomains, self._space.subdomains.domain
         is_tagged, in_region = np.zeros(len(domain.mesh.facets) + 1, bool), np.zeros(len(domain.mesh.cells) + 1, bool)
         is_tagged[domain.facets_in(quantity.tag)] = True
         in_region[slice(-1) if quantity.region is None else domain.cells_in(quantity.region)] = True
         for face in self._space.faces:
             facets = face.face.facets
-            if face.face.is_wall and is_tagged[zoning.facet_parents[facets.numbers[0]]]:
-                is_in = in_region[zoning.cell_parents[facets.cells[0]]] & (facets.cells[0] >= 0)
+            if face.face.is_wall and is_tagged[subdomains.facet_parents[facets.numbers[0]]]:
+                is_in = in_region[subdomains.cell_parents[facets.cells[0]]] & (facets.cells[0] >= 0)
                 yield from ((face, side, 1 / is_in.sum()) for side in range(len(face.sides)) if is_in[side])
 
     def _flux(self, functional: Functional) -> Functional:
@@ -180,9 +180,11 @@ class Lineariser:
             total += system.flux(face, side, self._unknowns)
             system.add_flux_loads(face, side, functional.loads)
             functional.gaps[face] = -sign * np.eye(count)
-            if len(face.sides) == 1 and not (load := face.zoning.conditions[face.face.label].load.value).is_zero:
-                site = face.sides[0].site(face.validation_points, self._x[self._space.rows(face.face.sides[0])])
-                functional.tractions[face] = site(load).swapaxes(1, 2)
+            if len(face.sides) == 1 and not (load := face.subdomains.conditions[face.face.label].load.value).is_zero:
+                law_values = face.sides[0].law_values(
+                    face.validation_points, self._x[self._space.rows(face.face.sides[0])]
+                )
+                functional.tractions[face] = law_values(load).swapaxes(1, 2)
         walls = [system.flux(face, 0, self._unknowns) for face in system.faces if len(face.sides) == 1]
         magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
         functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)

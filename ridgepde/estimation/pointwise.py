@@ -46,7 +46,7 @@ def blame(system: System, indicators: Indicators, number: int) -> Floats:
     space, shares = system.space, np.zeros(len(system.volumes))
     near = list({space.index[side] for face in space.patches[number].patch.faces for side in face.sides})
     diffusions = np.array([system.volumes[k].diffusion.min() for k in near])
-    lengths = space.volumes[near] ** (1 / space.zoning.mesh.dimension) / [space.patches[k].degree for k in near]
+    lengths = space.volumes[near] ** (1 / space.subdomains.mesh.dimension) / [space.patches[k].degree for k in near]
     shares[near] = (indicators.errors[near, PRIMAL] * lengths) ** 2 / (diffusions * space.volumes[near])
     shares[number] *= OWN_WEIGHT
     return shares / (shares.sum() or 1)

@@ -57,7 +57,7 @@ class FaceSprings:
         most: Floats = UNLIMITED,
     ) -> None:
         """`most` limits the length that a side resolves."""
-        self._face, self._points, zoning = face, points, face.zoning
+        self._face, self._points, subdomains = face, points, face.subdomains
         self._forms = [side.form(points, state) for side, state in zip(face.sides, states, strict=True)]
         self._springs, normals = [], np.asarray(points.normals)
         for side, form, volume in zip(face.sides, self._forms, volumes, strict=True):
@@ -70,7 +70,7 @@ class FaceSprings:
         self._load: Floats | None = None
         self._resistance: Floats | None = None
         self._misweighed: Floats | None = None
-        self._stiffnesses = np.empty((len(face.sides), 2, len(points), zoning.components))
+        self._stiffnesses = np.empty((len(face.sides), 2, len(points), subdomains.components))
         if len(face.sides) == 1:
             self._set_wall(states[0])
         else:
@@ -101,12 +101,12 @@ class FaceSprings:
 
     def _set_wall(self, state: Floats) -> None:
         face, compliance = self._face, self._springs[0][1]
-        condition = face.zoning.conditions[face.face.label]
+        condition = face.subdomains.conditions[face.face.label]
         self._stiffnesses[0, JUMP] = np.outer(1 / compliance, condition.fixed)
         if any(not program.is_zero for program in face.programs):
-            site = face.sides[0].site(self._points, state)
-            load, factors = affine(condition.load, site, BOUNDARY)
-            self._set_data(-values(condition.value, site, BOUNDARY), -load, state)
+            law_values = face.sides[0].law_values(self._points, state)
+            load, factors = affine(condition.load, law_values, BOUNDARY)
+            self._set_data(-values(condition.value, law_values, BOUNDARY), -load, state)
             if factors.any():
                 self._load = factors.swapaxes(2, 3).reshape(*factors.shape[:2], -1)
                 compliance = 1 / (1 / compliance + np.abs(factors[..., 0]).max(axis=(1, 2)))
@@ -117,8 +117,8 @@ class FaceSprings:
         series = first + second
         parallel = first * (second / series)
         if face.face.label >= 0:
-            site = face.sides[0].site(self._points, state)
-            gap, flux_gap, resistance = (values(program, site, INTERFACES) for program in face.programs)
+            law_values = face.sides[0].law_values(self._points, state)
+            gap, flux_gap, resistance = (values(program, law_values, INTERFACES) for program in face.programs)
             self._set_data(gap, flux_gap, state)
             self._resistance, series = resistance[:, None, None], series + resistance
         # A jump strains the softer side and a load the stiffer; the larger patch is the likelier cause of either.
@@ -134,7 +134,7 @@ class FaceSprings:
         program, key = (face.programs[1], BOUNDARY if len(face.sides) == 1 else INTERFACES)
         if program.constant is None:
             fitted, checked = (
-                at.weights @ face.sides[0].site(at, state)(program, key) for at in (face.rule.points, points)
+                at.weights @ face.sides[0].law_values(at, state)(program, key) for at in (face.rule.points, points)
             )
             self._misweighed = np.abs(checked - fitted)
 

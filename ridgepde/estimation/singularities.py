@@ -38,13 +38,13 @@ class Exponents:
             return _below_one(np.pi / angles[0])
         if not fan.is_elliptic:
             return 1.0
-        if fan.zoning.mesh.dimension == 3:
+        if fan.subdomains.mesh.dimension == 3:
             angles = [max(round(angle / ANGLE_STEP), 1) * ANGLE_STEP for angle in angles]
             if fan.is_one_wall and fan.turn < ANGLE_STEP:  # however slight, a kink stays one
                 angles = [np.pi + np.sign(angle - np.pi) * ANGLE_STEP for angle in fan.meant_angles]
         tensors, fixed = _aligned(fan)
         scale = np.abs(tensors).max()
-        key = tuple(angles), (np.round(tensors / scale, 9 if len(fan.ridge.plane[0]) == 2 else 6) + 0.0).tobytes()
+        key = tuple(angles), (np.round(tensors / scale, 9 if len(fan.geometry.plane[0]) == 2 else 6) + 0.0).tobytes()
         full_key = *key, fan.is_closed, fixed.tobytes()
         if full_key not in self._known:
             wedges = list(zip(np.cumsum([0, *angles[:-1]]), angles, tensors, strict=True))
@@ -59,11 +59,11 @@ def _below_one(exponent: float) -> float:
 
 def _aligned(fan: Fan) -> tuple[Floats, Floats]:
     """The tensors and the fixed components, in axes that start at its first wall, so that like edges look alike."""
-    start, ridge = fan.sectors[0].start, fan.ridge
+    start, geometry = fan.sectors[0].start, fan.geometry
     turn = np.array([[np.cos(start), np.sin(start)], [-np.sin(start), np.cos(start)]])
-    axes = np.eye(fan.zoning.components)
-    if len(axes) == ridge.plane.shape[1] and (fan.fixed == fan.fixed[:, :1]).all():
-        axes = turn @ ridge.plane
+    axes = np.eye(fan.subdomains.components)
+    if len(axes) == geometry.plane.shape[1] and (fan.fixed == fan.fixed[:, :1]).all():
+        axes = turn @ geometry.plane
         axes = np.r_[axes, [np.cross(*axes)]] if len(axes[0]) == 3 else axes
     tensors = np.einsum("ec,scadb->seadb", axes, np.array(fan.tensors))
     tensors = np.einsum("fd,seadb->seafb", axes, tensors)
@@ -82,7 +82,7 @@ def logarithmic_gradient(fan: Fan, u: Floats, gradient: Floats) -> Floats | None
     In a slightly narrower corner one does, and it is large in that direction. `u` (c,) and `gradient` (c, d) are the
     solution's there.
     """
-    sector, count, ridge = fan.sectors[0], fan.zoning.components, fan.ridge
+    sector, count, geometry = fan.sectors[0], fan.subdomains.components, fan.geometry
     tensor, ends = fan.tensors[0], [end for end in fan.ends if end is not None]
     stiffness = np.abs(tensor).max()
     for k, end in enumerate(ends):
@@ -102,20 +102,20 @@ def logarithmic_gradient(fan: Fan, u: Floats, gradient: Floats) -> Floats | None
     if not (np.isfinite(matrix).all() and np.isfinite(wanted).all()):
         return None
     escaping = NARROWING * np.linalg.lstsq(matrix, wanted, rcond=1e-3 * NARROWING)[0]
-    mismatch = CURVED_MISMATCH if ridge.is_curved else MISMATCH
+    mismatch = CURVED_MISMATCH if geometry.is_curved else MISMATCH
     if np.abs(escaping).max() <= mismatch * np.abs(wanted).max() + 1e-6 * np.abs(gradient).max():
         return None
-    return escaping.reshape(count, 2) @ ridge.plane
+    return escaping.reshape(count, 2) @ geometry.plane
 
 
 def cause_and_remedy(fan: Fan, exponent: float) -> tuple[str, str]:
     """In a user's words. An exponent of 1 stands for a logarithm."""
-    corner = "corner" if fan.zoning.mesh.dimension == 2 else "edge"
+    corner = "corner" if fan.subdomains.mesh.dimension == 2 else "edge"
     if exponent == 0:
         return "the given values of u jump", "Make them continuous"
     if exponent == 1:
         return "the data of two conditions disagree", "Let the load change gradually"
-    if fan.is_one_wall and fan.turn < 2 * SLIGHT_TURN and not fan.ridge.is_curved:
+    if fan.is_one_wall and fan.turn < 2 * SLIGHT_TURN and not fan.geometry.is_curved:
         return (
             f"the wall is faceted, and has a kink of {np.degrees(fan.turn):.2g}°",
             "If it stands for a curved wall, mesh it with second-order cells",
@@ -123,6 +123,6 @@ def cause_and_remedy(fan: Fan, exponent: float) -> tuple[str, str]:
     if len(fan.sectors) > 1:
         return f"materials meet in a sharp {corner}", f"Round the {corner}"
     if (fan.fixed[0] != fan.fixed[1]).any():
-        held = "a support" if fan.zoning.components > 1 else "a wall where u is given"
+        held = "a support" if fan.subdomains.components > 1 else "a wall where u is given"
         return f"{held} ends", "Make it yield, with a robin condition"
     return f"there is a sharp re-entrant {corner}", "Give it a fillet, meshed with second-order cells"

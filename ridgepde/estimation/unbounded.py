@@ -19,7 +19,7 @@ from ridgepde.estimation.singularities import (
     logarithmic_gradient,
     may_be_logarithmic,
 )
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.build.triangulation import place
 from ridgepde.patches.simplicial.patch import Facets, bent, groups_of
 from ridgepde.quadrature.points import Points
@@ -30,7 +30,7 @@ from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import GRADIENT_ROUNDING, Reading
 from ridgepde.solution.selection import pieces_at
 from ridgepde.spaces.corners.fans import Fan, fans_at
-from ridgepde.spaces.corners.wedges import Sector, find_ridges
+from ridgepde.spaces.corners.wedges import Sector, corner_geometries
 from ridgepde.symbolic.quantity import Quantity
 
 # Of the corners of one cause, so many are examined nearest to the solution's peak, and so many among the others.
@@ -49,7 +49,7 @@ def may_be_unbounded(quantity: Quantity) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class _Site:
+class _Singularity:
     fan: Fan
     exponent: float  # 1 for a logarithm
     point: Floats  # where the selection touches it
@@ -59,9 +59,9 @@ class _Site:
 class Unbounded:
     """Costs nothing until a quantity needs it, and keeps what it learns of the geometry."""
 
-    def __init__(self, zoning: Zoning) -> None:
-        self._zoning, self._exponent = zoning, Exponents()
-        self._sites: dict[Quantity, list[_Site]] = {}
+    def __init__(self, subdomains: Subdomains) -> None:
+        self._subdomains, self._exponent = subdomains, Exponents()
+        self._singularities: dict[Quantity, list[_Singularity]] = {}
 
     def __call__(self, field: Piecewise, quantity: Quantity, peak: Floats | None = None) -> Reading | None:
         """A reading with no value, the place and a warning, if the quantity is infinite; otherwise None.
@@ -70,65 +70,69 @@ class Unbounded:
         """
         if not may_be_unbounded(quantity):
             return None
-        if quantity not in self._sites:
-            self._sites[quantity] = self._jumps(quantity) if quantity.kind == "flux" else list(self._touched(quantity))
-        if not (sites := self._sites[quantity]):
+        if quantity not in self._singularities:
+            self._singularities[quantity] = (
+                self._jumps(quantity) if quantity.kind == "flux" else list(self._touched(quantity))
+            )
+        if not (singularities := self._singularities[quantity]):
             return None
         if quantity.kind == "flux":
-            return Reading(None, None, sites[0].point, 0.0, warning=Jump(quantity.tag, sites[0].point).warning)
-        if quantity.point is None and len(sites) > 1:
-            sites = _shortlist(sites, peaks(field, quantity)[2][0] if peak is None else peak)
-        for site in sites:
-            if any(self._grows(field, quantity, site, sector) for sector in site.sectors):
-                cause, remedy = cause_and_remedy(site.fan, site.exponent)
+            return Reading(
+                None, None, singularities[0].point, 0.0, warning=Jump(quantity.tag, singularities[0].point).warning
+            )
+        if quantity.point is None and len(singularities) > 1:
+            singularities = _shortlist(singularities, peaks(field, quantity)[2][0] if peak is None else peak)
+        for singularity in singularities:
+            if any(self._grows(field, quantity, singularity, sector) for sector in singularity.sectors):
+                cause, remedy = cause_and_remedy(singularity.fan, singularity.exponent)
                 other = "move the point" if quantity.kind == "value" else "report on a region or a tag away from it"
-                text = f"The reported {quantity.name!r} is infinite at {place(site.point)}, where {cause}."
-                return Reading(None, None, site.point, 0.0, warning=f"{text} {remedy}, or {other}.")
+                text = f"The reported {quantity.name!r} is infinite at {place(singularity.point)}, where {cause}."
+                return Reading(None, None, singularity.point, 0.0, warning=f"{text} {remedy}, or {other}.")
         return None
 
     @cached_property
     def _fans(self) -> list[Fan]:
-        ridges = find_ridges(self._zoning.walls, least_turn=np.pi * NEARLY_ONE)
-        return [fan for ridge in ridges for fan in fans_at(self._zoning, ridge)]
+        geometries = corner_geometries(self._subdomains.markers, least_turn=np.pi * NEARLY_ONE)
+        return [fan for geometry in geometries for fan in fans_at(self._subdomains, geometry)]
 
     def _tagged(self, quantity: Quantity) -> Mask:
         """(f, 2): the sides of the facets that it is taken on."""
-        zoning = self._zoning
-        is_tagged = np.zeros(len(zoning.domain.mesh.facets) + 1, bool)
-        is_tagged[zoning.domain.facets_in(quantity.tag)] = True
-        return is_tagged[zoning.facet_parents][:, None] & self._cells(quantity)[zoning.mesh.facet_cells]
+        subdomains = self._subdomains
+        is_tagged = np.zeros(len(subdomains.domain.mesh.facets) + 1, bool)
+        is_tagged[subdomains.domain.facets_in(quantity.tag)] = True
+        return is_tagged[subdomains.facet_parents][:, None] & self._cells(quantity)[subdomains.mesh.facet_cells]
 
     def _cells(self, quantity: Quantity) -> Mask:
         """(m + 1,): those of its region; the last stands for the outside."""
-        zoning = self._zoning
-        in_region = np.zeros(len(zoning.domain.mesh.cells), bool)
-        in_region[slice(None) if quantity.region is None else zoning.domain.cells_in(quantity.region)] = True
-        return np.r_[in_region[zoning.cell_parents], False]
+        subdomains = self._subdomains
+        in_region = np.zeros(len(subdomains.domain.mesh.cells), bool)
+        in_region[slice(None) if quantity.region is None else subdomains.domain.cells_in(quantity.region)] = True
+        return np.r_[in_region[subdomains.cell_parents], False]
 
-    def _jumps(self, quantity: Quantity) -> list[_Site]:
-        zoning = self._zoning
-        values = {each.value for each in zoning.conditions if any(each.fixed)}
+    def _jumps(self, quantity: Quantity) -> list[_Singularity]:
+        subdomains = self._subdomains
+        values = {each.value for each in subdomains.conditions if any(each.fixed)}
         is_one_constant = len(values) < 2 and all(value.constant is not None for value in values)
-        if is_one_constant and all(each.jump.is_zero for each in zoning.transmissions):
+        if is_one_constant and all(each.jump.is_zero for each in subdomains.transmissions):
             return []
         tagged = self._tagged(quantity)
         return [
-            _Site(fan, 0.0, self._middle(fan), fan.sectors)
+            _Singularity(fan, 0.0, self._middle(fan), fan.sectors)
             for fan in self._fans
             if any(tagged[sector.facets, sector.sides].any() for sector in fan.sectors) and fan.has_jump
         ]
 
     def _middle(self, fan: Fan) -> Floats:
-        mesh, sector = self._zoning.mesh, fan.sectors[0]
+        mesh, sector = self._subdomains.mesh, fan.sectors[0]
         cell = mesh.facet_cells[sector.facets[0], sector.sides[0]]
-        return bent(mesh, np.array([cell]), fan.ridge.ends.mean(axis=0)[None])[0]
+        return bent(mesh, np.array([cell]), fan.geometry.ends.mean(axis=0)[None])[0]
 
-    def _touched(self, quantity: Quantity) -> Iterator[_Site]:
-        mesh, cells = self._zoning.mesh, self._cells(quantity)
+    def _touched(self, quantity: Quantity) -> Iterator[_Singularity]:
+        mesh, cells = self._subdomains.mesh, self._cells(quantity)
         tagged = None if quantity.tag is None else self._tagged(quantity)
         rim = set() if tagged is None else set(map(bytes, mesh.points[np.unique(mesh.facets[tagged.any(axis=1)])]))
         for fan in self._fans:
-            ends, point = fan.ridge.ends, None
+            ends, point = fan.geometry.ends, None
             if quantity.point is not None:
                 if not _is_on(fan, quantity.point):
                     continue
@@ -138,21 +142,23 @@ class Unbounded:
                     continue
             sectors = [sector for sector in fan.sectors if cells[mesh.facet_cells[sector.facets, sector.sides]].any()]
             if sectors and ((exponent := self._exponent(fan)) < 1 or (may_be_logarithmic(fan))):
-                yield _Site(fan, exponent, self._middle(fan) if point is None else point, sectors)
+                yield _Singularity(fan, exponent, self._middle(fan) if point is None else point, sectors)
 
-    def _grows(self, field: Piecewise, quantity: Quantity, site: _Site, sector: Sector) -> bool:
-        material = int(self._zoning.zone_origins[sector.zone])
-        directions = np.array([site.fan.ridge.direction(sector.start + share * sector.angle) for share in RAYS])
+    def _grows(self, field: Piecewise, quantity: Quantity, singularity: _Singularity, sector: Sector) -> bool:
+        material = int(self._subdomains.law_materials[sector.subdomain])
+        directions = np.array(
+            [singularity.fan.geometry.direction(sector.start + share * sector.angle) for share in RAYS]
+        )
         # Near the end of an edge, the samples keep within its length.
-        origin = site.point + 0.01 * (self._middle(site.fan) - site.point)
+        origin = singularity.point + 0.01 * (self._middle(singularity.fan) - singularity.point)
         x = origin + min(sector.lengths) * DEPTHS[:, None, None] * directions
         u, gradient, is_resolved = _sampled(field, x.reshape(-1, x.shape[2]), material)
         u, gradient = u.reshape(*x.shape[:2], -1), gradient.reshape(*x.shape[:2], *gradient.shape[1:])
         is_known = np.isfinite(gradient).all(axis=(2, 3))
         if not is_known[0].any():
             return False
-        if site.exponent == 1:
-            escaping = logarithmic_gradient(site.fan, u[0, is_known[0]].mean(axis=0), gradient[is_known])
+        if singularity.exponent == 1:
+            escaping = logarithmic_gradient(singularity.fan, u[0, is_known[0]].mean(axis=0), gradient[is_known])
             if escaping is None:
                 return False
             inner = np.broadcast_to(escaping, gradient[0].shape)
@@ -166,30 +172,32 @@ class Unbounded:
             ):
                 return False
             change = np.nan_to_num(np.abs(inner - gradient[1])).max()
-            if is_resolved and site.exponent < STRONG and change < STRONG_CHANGE * variation:
+            if is_resolved and singularity.exponent < STRONG and change < STRONG_CHANGE * variation:
                 return False
-        rays, normals = self._rays(quantity, site, sector)
+        rays, normals = self._rays(quantity, singularity, sector)
         rays = rays[is_known[0, rays]] if normals is None else rays
         return _follows(quantity, material, x[0, rays], normals, u[0, rays], inner[rays], variation)
 
-    def _rays(self, quantity: Quantity, site: _Site, sector: Sector) -> tuple[Ints, Floats | None]:
+    def _rays(self, quantity: Quantity, singularity: _Singularity, sector: Sector) -> tuple[Ints, Floats | None]:
         """Those of RAYS that stand for the selection, with its normals."""
         if quantity.tag is None:
             return np.arange(len(RAYS)), None
-        mesh, tagged, ridge = self._zoning.mesh, self._tagged(quantity), site.fan.ridge
+        mesh, tagged, geometry = self._subdomains.mesh, self._tagged(quantity), singularity.fan.geometry
         if len(ends := np.flatnonzero(tagged[sector.facets, sector.sides])):
             angles = sector.start + ends * sector.angle + np.pi * (ends - 0.5)
-            return ends * (len(RAYS) - 1), np.array([ridge.direction(angle) for angle in angles])
+            return ends * (len(RAYS) - 1), np.array([geometry.direction(angle) for angle in angles])
         facets, sides = np.nonzero(tagged)
         nearest = (
-            np.linalg.norm(mesh.points[mesh.facets[facets]] - site.point, axis=2).min(axis=1).argmin(keepdims=True)
+            np.linalg.norm(mesh.points[mesh.facets[facets]] - singularity.point, axis=2)
+            .min(axis=1)
+            .argmin(keepdims=True)
         )
         normal = Facets.of(mesh, facets[nearest]).flipped(sides[nearest] == 1).normals
         return np.arange(len(RAYS)), normal.repeat(len(RAYS), axis=0)
 
 
 def _is_on(fan: Fan, point: Floats) -> bool:
-    (start, end), mesh, sector = fan.ridge.ends, fan.zoning.mesh, fan.sectors[0]
+    (start, end), mesh, sector = fan.geometry.ends, fan.subdomains.mesh, fan.sectors[0]
     span, slack = end - start, 1e-9 * mesh.size + mesh.rounding
     if np.linalg.norm(point - start) > 1.5 * np.linalg.norm(span) + slack:
         return False
@@ -201,18 +209,18 @@ def _is_on(fan: Fan, point: Floats) -> bool:
     return bool(np.linalg.norm(point - nearest) <= slack + 0.02 * bulge)
 
 
-def _shortlist(sites: list[_Site], peak: Floats) -> list[_Site]:
+def _shortlist(singularities: list[_Singularity], peak: Floats) -> list[_Singularity]:
     """A few of each cause: powers before logarithms, and the nearest to the peak first."""
-    distances = np.linalg.norm([site.point - peak for site in sites], axis=1)
+    distances = np.linalg.norm([singularity.point - peak for singularity in singularities], axis=1)
     causes: dict[tuple[object, ...], list[int]] = {}
     for k in np.argsort(distances, kind="stable").tolist():
-        fan = sites[k].fan
-        causes.setdefault((round(5 * sites[k].exponent), *sorted(fan.numbers), len(fan.sectors)), []).append(k)
+        fan = singularities[k].fan
+        causes.setdefault((round(5 * singularities[k].exponent), *sorted(fan.numbers), len(fan.sectors)), []).append(k)
     chosen = []
     for members in causes.values():
         rest = members[NEAREST:]
         chosen += members[:NEAREST] + rest[:: -max(1, len(rest) // OTHERS)]
-    return [sites[k] for k in sorted(chosen, key=lambda k: (sites[k].exponent == 1, distances[k]))]
+    return [singularities[k] for k in sorted(chosen, key=lambda k: (singularities[k].exponent == 1, distances[k]))]
 
 
 def _sampled(field: Piecewise, x: Floats, material: int) -> tuple[Floats, Floats, bool]:

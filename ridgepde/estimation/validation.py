@@ -35,7 +35,7 @@ class Validator:
         result = Residuals.zero(len(space.patches), columns)
         own = np.split(np.dstack([x, lower]), space.starts[1:-1])
         series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
-        kept, self._faces = {} if space.zoning.is_nonlinear else self._faces, {}
+        kept, self._faces = {} if space.subdomains.is_nonlinear else self._faces, {}
         has_spot = cache(partial(_has_spot, edges=self._edges))  # only new faces ask
         for face in space.faces:
             numbers = [space.index[side.patch] for side in face.sides]

@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError, Key
 from ridgepde.law.conservation import Material, Operator
-from ridgepde.law.stencil import Stencil
+from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.quadrature.points import Points
 from ridgepde.symbolic.program import Program, Sampler
 
@@ -27,7 +27,7 @@ def resting_state(count: int, components: int, dimension: int) -> State:
     return [np.full((count, components, *order * (dimension,)), float(order == 0)) for order in range(3)]
 
 
-class Site:
+class CoefficientValues:
     def __init__(self, material: Material, points: Points, jets: Jets | None, sampler: Sampler | None) -> None:
         self.material, self.points, self._jets, self._sampler = material, points, jets, sampler
         self._state: State = []
@@ -44,18 +44,18 @@ class Site:
             raise NotFinite(f"the data, or a derivative of them, are not finite at {self._place(is_bad)}{remedy}", key)
         return values
 
-    def stencil(self, operator: Operator, key: Key = ("equation",)) -> Stencil:
+    def operator(self, expression: Operator, key: Key = ("equation",)) -> OperatorCoefficients:
         """With the operator's shape flattened into rows."""
-        constant = self(operator.constant, key).reshape(len(self.points), -1)
-        rank = len(operator.constant.shape)
+        constant = self(expression.constant, key).reshape(len(self.points), -1)
+        rank = len(expression.constant.shape)
         factors = [
             None if program.is_zero else self(program, key).reshape(*constant.shape, *program.shape[rank:])
-            for program in operator.programs[1:]
+            for program in expression.programs[1:]
         ]
-        return Stencil(constant, *factors)
+        return OperatorCoefficients(constant, *factors)
 
     @cached_property
-    def conormal(self) -> Stencil:
+    def conormal(self) -> OperatorCoefficients:
         """F·n."""
         normals = np.asarray(self.points.normals)
         parts = [
@@ -63,7 +63,7 @@ class Site:
             for program in self.material.flux.programs
         ]
         constant = np.zeros((len(self.points), self.material.flux.constant.shape[0])) if parts[0] is None else parts[0]
-        return Stencil(constant, *parts[1:])
+        return OperatorCoefficients(constant, *parts[1:])
 
     @cached_property
     def normal_velocity(self) -> Floats:

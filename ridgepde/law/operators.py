@@ -25,7 +25,7 @@ def operator(lowering: Lowering, expression: Any, shape: tuple[int, ...]) -> Ope
     if parts is None:
         direction = ufl.TestFunction(lowering.unknown.ufl_function_space())
         slopes = lowering(ufl.derivative(expression, lowering.unknown, direction)).nodes
-        kind, parts = "probe", graph.affine_parts(slopes, graph.PROBE)
+        kind, parts = "test", graph.affine_parts(slopes, graph.TEST)
         assert parts is not None
         for node, part in zip(nodes, parts, strict=True):
             along = [graph.multiply(slope, graph.leaf("state", by.data)) for by, slope in part.items() if by is not ONE]

@@ -11,12 +11,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.locate import Locator
 from ridgepde.mesh.mesh import lattice
 from ridgepde.mesh.simplices import measures
 from ridgepde.patches.simplicial.patch import Face, Frame, Patch, bend_rows, bent
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
@@ -25,62 +25,64 @@ from ridgepde.symbolic.samples import Sample
 MOST_BOXES, MOST_LEVELS = 1500, 24
 # A box stays open if the data may spread this much in it: a peak that no point has met does, a resolved one does not.
 WIDE = 0.5
-# On a line, one witness stands for this many boxes in a row if they could not spread half that much together.
+# On a line, one probe point stands for this many boxes in a row if they could not spread half that much together.
 QUIET_RUN = 8
 # Fewer boxes than this take no less time.
 FEWEST_BOXES = 48
 # Collocation resolves pieces down to this share of a patch's or a face's width.
 RESOLVED_WIDTH = 1 / 24
-MOST_WITNESSES = 400
+MOST_PROBES = 400
 # A function given as a callable can only be sampled: at this many points in the domain, or on a face.
 SAMPLES, FACE_SAMPLES = 100_000, 2_000
 
 
-class Scanner:
+class ProbeCache:
     """Remembers what it found in each patch and on each face."""
 
-    def __init__(self, zoning: Zoning) -> None:
-        self._zoning = zoning
+    def __init__(self, subdomains: Subdomains) -> None:
+        self._subdomains = subdomains
         self._found: WeakKeyDictionary[Patch | Face, Points | None] = WeakKeyDictionary()
-        self._volume = float(measures(zoning.mesh.points[zoning.mesh.cells]).sum())
+        self._volume = float(measures(subdomains.mesh.points[subdomains.mesh.cells]).sum())
 
     def in_patch(self, patch: Patch) -> Points | None:
         if patch not in self._found:
-            material = self._zoning.materials[patch.zone]
+            material = self._subdomains.materials[patch.subdomain]
             programs = [p for p in (*material.flux.programs, *material.source.programs) if p.constant is None]
-            self._found[patch] = witnesses(Pieces.of_patch(patch), patch.frame, programs, patch.volume / self._volume)
+            self._found[patch] = probe_points(
+                Simplices.of_patch(patch), patch.frame, programs, patch.volume / self._volume
+            )
         return self._found[patch]
 
     def on_face(self, face: Face) -> Points | None:
         if face.label < 0:
             return None
         if face not in self._found:
-            part = (self._zoning.conditions if len(face.sides) == 1 else self._zoning.transmissions)[face.label]
-            pieces = Pieces.of_facets(self._zoning.mesh, face.facets)
-            self._found[face] = witnesses(pieces, face.sides[0].frame, part.programs, 0.0)
+            part = (self._subdomains.conditions if len(face.sides) == 1 else self._subdomains.transmissions)[face.label]
+            pieces = Simplices.of_facets(self._subdomains.mesh, face.facets)
+            self._found[face] = probe_points(pieces, face.sides[0].frame, part.programs, 0.0)
         return self._found[face]
 
 
-def witnesses(pieces: Pieces, frame: Frame, programs: Sequence[Program], share: float) -> Points | None:
+def probe_points(pieces: Simplices, frame: Frame, programs: Sequence[Program], share: float) -> Points | None:
     """Points, with weights, in and around narrow features. `share` is the pieces' share of the domain."""
     found = []
     if suspects := [program for program in programs if program.can_hide_features]:
         found += _by_intervals(pieces, frame, Program(nodes := sum((p.nodes for p in suspects), ()), (len(nodes),)))
     for sample in dict.fromkeys(sample for program in programs for sample in program.samples):
-        if hasattr(sample.function, "_landmarks"):
-            found += _inherited(pieces, sample.function._landmarks)
+        if hasattr(sample.function, "_probe_points"):
+            found += _inherited(pieces, sample.function._probe_points)
         else:
             found.append(_outliers(pieces, frame, sample, share))
     if not found:
         return None
     points = Points.joined(found)
-    if len(points) <= MOST_WITNESSES:
+    if len(points) <= MOST_PROBES:
         return points
-    chosen = points[np.random.default_rng(0).permutation(len(points))[:MOST_WITNESSES]]
-    return replace(chosen, weights=chosen.weights * (len(points) / MOST_WITNESSES))
+    chosen = points[np.random.default_rng(0).permutation(len(points))[:MOST_PROBES]]
+    return replace(chosen, weights=chosen.weights * (len(points) / MOST_PROBES))
 
 
-def _by_intervals(pieces: Pieces, frame: Frame, program: Program) -> list[Points]:
+def _by_intervals(pieces: Simplices, frame: Frame, program: Program) -> list[Points]:
     """Bisect wherever interval arithmetic allows a large change, so that no peak is too narrow to be found."""
     k, dimension = pieces.simplices.shape[1] - 1, pieces.mesh.dimension
     resolved = measures(pieces.simplices).sum() * RESOLVED_WIDTH**k
@@ -101,9 +103,9 @@ def _by_intervals(pieces: Pieces, frame: Frame, program: Program) -> list[Points
         )
         if is_open.sum() > max(MOST_BOXES, level == 0 and len(pieces)) or level == MOST_LEVELS - 1 or is_tiny:
             is_open[:] = False
-        if (is_witness := ~is_open & (centres.weights < resolved) & (level > 0)).any():
+        if (is_probe := ~is_open & (centres.weights < resolved) & (level > 0)).any():
             has_runs = k == 1 and (1 << halvings) % QUIET_RUN == 0
-            found.append(_sparing(centres, is_witness, spreads) if has_runs else centres[is_witness])
+            found.append(_sparing(centres, is_probe, spreads) if has_runs else centres[is_probe])
         if not is_open.any():
             break
         pieces = pieces[is_open]
@@ -111,15 +113,15 @@ def _by_intervals(pieces: Pieces, frame: Frame, program: Program) -> list[Points
     return found
 
 
-def _sparing(centres: Points, is_witness: Mask, spreads: Floats) -> Points:
-    """The witnesses on a line, where each run of boxes is of adjacent parts of one segment."""
-    is_quiet = np.where(is_witness, spreads, np.inf).reshape(-1, QUIET_RUN).sum(axis=1) < WIDE / 2
-    weights = (centres.weights * is_witness).reshape(-1, QUIET_RUN)
+def _sparing(centres: Points, is_probe: Mask, spreads: Floats) -> Points:
+    """The probe points on a line, where each run of boxes is of adjacent parts of one segment."""
+    is_quiet = np.where(is_probe, spreads, np.inf).reshape(-1, QUIET_RUN).sum(axis=1) < WIDE / 2
+    weights = (centres.weights * is_probe).reshape(-1, QUIET_RUN)
     weights[is_quiet] = weights[is_quiet].sum(axis=1, keepdims=True) * (np.arange(QUIET_RUN) == QUIET_RUN // 2)
     return replace(centres, weights=weights.ravel())[weights.ravel() > 0]
 
 
-def _outliers(pieces: Pieces, frame: Frame, sample: Sample, share: float) -> Points:
+def _outliers(pieces: Simplices, frame: Frame, sample: Sample, share: float) -> Points:
     """Of many points, those where the sample is farthest from a smooth fit."""
     k = pieces.simplices.shape[1] - 1
     count = max(FACE_SAMPLES, int(SAMPLES * share))
@@ -141,12 +143,12 @@ def _outliers(pieces: Pieces, frame: Frame, sample: Sample, share: float) -> Poi
     return replace(points[worst], weights=np.full(len(worst), sizes.sum() / count))
 
 
-def _inherited(pieces: Pieces, landmarks: Points) -> list[Points]:
+def _inherited(pieces: Simplices, probes: Points) -> list[Points]:
     """An earlier solution has narrow features only where its own patches are small."""
     mesh = pieces.mesh
     if pieces.normals is not None:
         return []
-    small = landmarks[landmarks.weights < measures(pieces.simplices).sum() * RESOLVED_WIDTH**mesh.dimension]
+    small = probes[probes.weights < measures(pieces.simplices).sum() * RESOLVED_WIDTH**mesh.dimension]
     if not len(small):
         return []
     is_inside = Locator(pieces.simplices, bend_rows(mesh, pieces.cells), mesh.bend, mesh.rounding)(small.x) >= 0

@@ -1,4 +1,4 @@
-"""The law on a mesh that is cut wherever the data jump or kink along a plane, so that they are smooth in each zone."""
+"""The law on a mesh that is cut wherever the data jump or kink along a plane, so that they are piecewise smooth."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from ridgepde.mesh.cutting import SNAP, cut_mesh
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.mesh import Mesh, lattice
 from ridgepde.mesh.simplices import measures
-from ridgepde.patches.markers import Walls
+from ridgepde.patches.markers import FacetMarkers
 from ridgepde.patches.simplicial.patch import Facets, Patch, groups_of
 from ridgepde.symbolic.program import Program, Switch
 
@@ -23,22 +23,22 @@ Part = TypeVar("Part", Material, Condition, Transmission)
 
 
 @dataclass(frozen=True, eq=False)
-class Zoning:
+class Subdomains:
     domain: Domain
     components: int
     mesh: Mesh
     cell_parents: Ints  # (m,): in the domain's mesh
     facet_parents: Ints  # (f,): in the domain's mesh, or -1
-    materials: tuple[Material, ...]  # of each zone
-    zone_origins: Ints  # (zones,): the law's material
-    cell_zones: Ints
+    materials: tuple[Material, ...]  # of each subdomain
+    law_materials: Ints  # (subdomains,): the law's material
+    cell_subdomains: Ints
     conditions: tuple[Condition, ...]
     facet_conditions: Ints  # (f, 2)
     transmissions: tuple[Transmission, ...]
     facet_transmissions: Ints  # (f, 2): on the side that the transmission leaves, or -1
 
     @classmethod
-    def of(cls, law: ConservationLaw) -> Zoning:
+    def of(cls, law: ConservationLaw) -> Subdomains:
         mesh = law.domain.mesh
         pairs = np.where(mesh.facet_cells < 0, -1, law.cell_material[mesh.facet_cells])
         transmissions = np.full(pairs.shape, -1)
@@ -46,7 +46,7 @@ class Zoning:
             transmissions[(pairs == pair).all(axis=1), 0] = number
             transmissions[(pairs == pair[::-1]).all(axis=1), 1] = number
         transmissions[law.facet_condition[:, 0] >= 0] = -1
-        zoning = cls(
+        subdomains = cls(
             law.domain,
             law.components,
             mesh,
@@ -61,16 +61,16 @@ class Zoning:
             transmissions,
         )
         tried: set[Switch] = set()
-        while planes := [switch for switch in _plane_switches(zoning.programs) if switch not in tried]:
+        while planes := [switch for switch in _plane_switches(subdomains.programs) if switch not in tried]:
             usable = []
             for switch in planes:
-                if (cut := zoning._cut(switch)) is None:
+                if (cut := subdomains._cut(switch)) is None:
                     tried.add(switch)
                 else:
-                    zoning = cut
+                    subdomains = cut
                     usable.append(switch)
-            zoning = zoning._folded(usable)
-        return zoning
+            subdomains = subdomains._folded(usable)
+        return subdomains
 
     @property
     def programs(self) -> list[Program]:
@@ -84,11 +84,11 @@ class Zoning:
         return any(program.state_order >= 0 for operator in operators for program in operator.programs)
 
     @cached_property
-    def walls(self) -> Walls:
+    def markers(self) -> FacetMarkers:
         transmissions = self.facet_transmissions
-        return Walls(
+        return FacetMarkers(
             self.mesh,
-            self.cell_zones,
+            self.cell_subdomains,
             self.facet_conditions,
             transmissions.max(axis=1),
             transmissions[:, 1] >= 0,
@@ -120,7 +120,7 @@ class Zoning:
         tags[tagged] = (tags[tagged] * span + beside.min(axis=1)) * span + beside.max(axis=1)
         return tags
 
-    def _cut(self, switch: Switch) -> Zoning | None:
+    def _cut(self, switch: Switch) -> Subdomains | None:
         """None where curved cells would bend the cut out of the plane."""
         assert switch.plane is not None
         mesh, cells, facets = cut_mesh(self.mesh, *switch.plane)
@@ -138,12 +138,12 @@ class Zoning:
             mesh=mesh,
             cell_parents=self.cell_parents[cells],
             facet_parents=np.where(facets < 0, -1, self.facet_parents[facets]),
-            cell_zones=self.cell_zones[cells],
+            cell_subdomains=self.cell_subdomains[cells],
             facet_conditions=inherited(self.facet_conditions),
             facet_transmissions=inherited(self.facet_transmissions),
         )
 
-    def _folded(self, switches: Sequence[Switch]) -> Zoning:
+    def _folded(self, switches: Sequence[Switch]) -> Subdomains:
         """With each part of the law replaced by what it is on each side of the planes."""
         mesh = self.mesh
         tolerance = mesh.rounding + SNAP * mesh.size
@@ -157,14 +157,16 @@ class Zoning:
             return signs
 
         in_cells, on_facets = signs_at(mesh.cells), signs_at(np.repeat(mesh.facets, 2, axis=0))
-        materials, origins, zones = _fold(self.materials, self.cell_zones, switches, in_cells, self.zone_origins)
+        materials, origins, cell_subdomains = _fold(
+            self.materials, self.cell_subdomains, switches, in_cells, self.law_materials
+        )
         conditions, _, facet_conditions = _fold(self.conditions, self.facet_conditions.ravel(), switches, on_facets)
         transmissions, _, sides = _fold(self.transmissions, self.facet_transmissions.ravel(), switches, on_facets)
         return replace(
             self,
             materials=materials,
-            zone_origins=origins,
-            cell_zones=zones,
+            law_materials=origins,
+            cell_subdomains=cell_subdomains,
             conditions=conditions,
             facet_conditions=facet_conditions.reshape(-1, 2),
             transmissions=transmissions,

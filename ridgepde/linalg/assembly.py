@@ -9,7 +9,7 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import SolverError
 from ridgepde.linalg.scaling import Scaling, block_scaling, diagonal_scaling, times
 from ridgepde.linalg.system import BlockSystem, SparseSystem
-from ridgepde.parallel.communicator import Team, alone
+from ridgepde.parallel.communicator import Communicator, alone
 
 LIMIT_ENTRIES = 2**31 - 1  # indices have 32 bits
 # Coarse functions that are dependent to this degree would make the coarse matrix singular.
@@ -19,15 +19,15 @@ COARSE_RANK_TOLERANCE = 1e-10
 class Assembly:
     """`matrix` is (local unknowns, all unknowns). Construction, `coarse_space` and `unscaled` are collective."""
 
-    def __init__(self, system: BlockSystem, team: Team, by_blocks: bool) -> None:
-        self.team, self.kind = team, system.kind
+    def __init__(self, system: BlockSystem, communicator: Communicator, by_blocks: bool) -> None:
+        self.communicator, self.kind = communicator, system.kind
         self._coarse, self._owners = system.coarse, np.asarray(system.owners)
         sizes = np.asarray(system.sizes, dtype=np.int64)
         order = np.argsort(self._owners, kind="stable")
         starts = np.empty_like(sizes)
         starts[order] = np.cumsum(sizes[order]) - sizes[order]
         self._spans = [slice(start, start + size) for start, size in zip(starts.tolist(), sizes.tolist(), strict=True)]
-        self._owned: list[int] = np.flatnonzero((self._owners == team.rank) & (sizes > 0)).tolist()
+        self._owned: list[int] = np.flatnonzero((self._owners == communicator.rank) & (sizes > 0)).tolist()
         self.size = int(sizes.sum())
 
         neighbours: dict[int, list[int]] = {i: [] for i in self._owned}
@@ -35,25 +35,25 @@ class Assembly:
             if block.size:
                 neighbours[i].append(j)
         scale = block_scaling if by_blocks else diagonal_scaling
-        with team.together():
+        with communicator.together():
             _require_finite(all(np.isfinite(system.blocks[i, i]).all() for i in self._owned))
             self._scalings = {i: scale(system.blocks[i, i], self.kind) for i in self._owned}
         rights = self._right_factors(neighbours)
-        with team.together():
+        with communicator.together():
             self.matrix, squares = self._rows(system, neighbours, rights)
             _require_finite(bool(np.isfinite(squares)))
         # The largest 2-norm of a row: a lower bound on the matrix's, and close to it after the scaling.
-        self.norm = float(np.sqrt(max(team.gather(squares))))
+        self.norm = float(np.sqrt(max(communicator.gather(squares))))
 
     def _right_factors(self, neighbours: Mapping[int, list[int]]) -> dict[int, Floats]:
         """Those of our own patches and their neighbours."""
         rights = {i: scaling.right for i, scaling in self._scalings.items()}
-        if self.team.size > 1:
-            wanted: list[list[int]] = [[] for _ in range(self.team.size)]
+        if self.communicator.size > 1:
+            wanted: list[list[int]] = [[] for _ in range(self.communicator.size)]
             for j in set().union(*neighbours.values()) - rights.keys():
                 wanted[self._owners[j]].append(j)
-            answers = [{j: rights[j] for j in asked} for asked in self.team.exchange(wanted)]
-            for answer in self.team.exchange(answers):
+            answers = [{j: rights[j] for j in asked} for asked in self.communicator.exchange(wanted)]
+            for answer in self.communicator.exchange(answers):
                 rights.update(answer)
         return rights
 
@@ -82,16 +82,16 @@ class Assembly:
 
     def coarse_space(self) -> tuple[csr_array, int]:
         """Our rows of the prolongation, orthonormal in the scaled unknowns, and how many of its columns are ours."""
-        with self.team.together():
+        with self.communicator.together():
             bases = [_orthonormal(np.linalg.solve(self._scalings[i].right, self._coarse(i))) for i in self._owned]
         heights, widths = np.array([basis.shape for basis in bases], dtype=np.int64).reshape(-1, 2).T
-        counts = self.team.gather(int(widths.sum()))
+        counts = self.communicator.gather(int(widths.sum()))
         pointers = _pointers(heights, widths)
-        firsts = np.repeat(sum(counts[: self.team.rank]) + np.cumsum(widths) - widths, heights)
+        firsts = np.repeat(sum(counts[: self.communicator.rank]) + np.cumsum(widths) - widths, heights)
         columns = np.arange(pointers[-1]) + np.repeat(firsts - pointers[:-1], np.diff(pointers))
         values = np.concatenate([np.empty(0), *(basis.ravel() for basis in bases)])
         shape = (len(pointers) - 1, sum(counts))
-        return csr_array((values, columns.astype(np.int32), pointers), shape=shape), counts[self.team.rank]
+        return csr_array((values, columns.astype(np.int32), pointers), shape=shape), counts[self.communicator.rank]
 
     def scaled(self, rhs: Mapping[int, Floats]) -> Floats:
         """Our part of the scaled right-hand side."""
@@ -104,7 +104,7 @@ class Assembly:
             right = self._scalings[i].right
             start, end = end, end + len(right)
             ours[start:end] = times(right, solution[start:end])
-        whole = np.concatenate(self.team.gather(ours))
+        whole = np.concatenate(self.communicator.gather(ours))
         return [whole[span] for span in self._spans]
 
 
@@ -112,7 +112,7 @@ class SparseAssembly(Assembly):
     """A matrix that is assembled already, and needs only its scaling."""
 
     def __init__(self, system: SparseSystem) -> None:
-        self.team, self.kind, self.size = alone(), system.kind, system.matrix.shape[0]
+        self.communicator, self.kind, self.size = alone(), system.kind, system.matrix.shape[0]
         rows = system.matrix
         rows.sum_duplicates()
         _require_finite(bool(np.isfinite(rows.data).all()))

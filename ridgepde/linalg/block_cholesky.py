@@ -49,8 +49,8 @@ class BlockOrder:
 class BlockCholesky:
     """Of a symmetric matrix with all its `blocks`. Raises LinAlgError unless that is positive definite."""
 
-    def __init__(self, blocks: Blocks, sizes: Ints, elimination: BlockOrder) -> None:
-        places, order = elimination.places.tolist(), elimination.order
+    def __init__(self, blocks: Blocks, sizes: Ints, ordering: BlockOrder) -> None:
+        places, fronts, order = ordering.places.tolist(), ordering.fronts, ordering.order
         starts, ordered = np.r_[0, np.cumsum(sizes)], np.r_[0, np.cumsum(sizes[order])]
         self._permutation = _ranges(starts[order], sizes[order])
         by_column = defaultdict(list)
@@ -60,7 +60,7 @@ class BlockCholesky:
         sizes, local = sizes[order], np.zeros(len(sizes), int)
         waiting: dict[int, list[tuple[list[int], Floats]]] = defaultdict(list)
         self._fronts: list[tuple[slice, Ints, Floats, Floats]] = []
-        for start, end, rest in elimination.fronts:
+        for start, end, rest in fronts:
             members = [*range(start, end), *rest]
             local[members] = np.cumsum(sizes[members]) - sizes[members]
             width, height = ordered[end] - ordered[start], int(sizes[rest].sum())

@@ -12,7 +12,7 @@ from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
 from ridgepde.linalg.linear import DIRECT_ENTRIES, LinearSolver, check_backend
 from ridgepde.linalg.system import BlockSystem
-from ridgepde.parallel.communicator import Team
+from ridgepde.parallel.communicator import Communicator
 
 # The relative residual that an iteration must reach.
 TOLERANCE = 1e-10
@@ -26,7 +26,7 @@ class KeptSolver:
     def __init__(
         self,
         system: BlockSystem,
-        team: Team,
+        communicator: Communicator,
         backend: str | None,
         preconditioner: str,
         petsc_options: Mapping[str, object],
@@ -35,7 +35,12 @@ class KeptSolver:
         self._blocks, self._starts = system.blocks, np.r_[0, np.cumsum(system.sizes)]
         self._factor: BlockCholesky | None = None
         self._solver: LinearSolver | None = None
-        if system.kind == "definite" and team.size == 1 and preconditioner in ("auto", "direct") and not petsc_options:
+        if (
+            system.kind == "definite"
+            and communicator.size == 1
+            and preconditioner in ("auto", "direct")
+            and not petsc_options
+        ):
             order = BlockOrder(system.blocks, system.sizes)
             try:
                 if preconditioner == "direct" or order.entries <= 3 * DIRECT_ENTRIES:
@@ -43,7 +48,7 @@ class KeptSolver:
             except np.linalg.LinAlgError:
                 system.kind = "symmetric"
         if self._factor is None:
-            self._solver = LinearSolver(system, team, backend, preconditioner, petsc_options, dimension)
+            self._solver = LinearSolver(system, communicator, backend, preconditioner, petsc_options, dimension)
             self.report: dict[str, Any] = self._solver.report
         else:
             name = check_backend(backend, preconditioner, {})

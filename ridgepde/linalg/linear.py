@@ -16,7 +16,7 @@ from ridgepde.linalg.assembly import Assembly, SparseAssembly
 from ridgepde.linalg.backend import Backend, KrylovResult
 from ridgepde.linalg.petsc_options import check_options, cleaned, petsc
 from ridgepde.linalg.system import BlockSystem, SparseSystem
-from ridgepde.parallel.communicator import Team, alone
+from ridgepde.parallel.communicator import Communicator, alone
 
 BACKENDS = ("petsc", "scipy")
 PRECONDITIONERS = ("auto", "direct", "block-jacobi", "two-level")
@@ -78,7 +78,7 @@ class LinearSolver:
     def __init__(
         self,
         system: BlockSystem | SparseSystem,
-        team: Team,
+        communicator: Communicator,
         backend: str | None,
         preconditioner: str,
         petsc_options: Mapping[str, object],
@@ -86,19 +86,19 @@ class LinearSolver:
     ) -> None:
         name = _backend(backend, preconditioner)
         given = cleaned(petsc_options) if name == "petsc" else {}
-        if petsc_options and name != "petsc" and team.is_root:
+        if petsc_options and name != "petsc" and communicator.is_root:
             warnings.warn("The PETSc options are not used, since SciPy solves the system.", stacklevel=2)
         if isinstance(system, SparseSystem):
             preconditioner = "direct"
         elif "pc_type" in given:
             preconditioner = {"lu": "direct", "cholesky": "direct", "mg": "two-level"}.get(given["pc_type"], "custom")
         elif preconditioner == "auto":
-            preconditioner = automatic_preconditioner(system, dimension, team.size)
-        self._team, self._is_direct, self._shifts = team, preconditioner == "direct", list(SHIFTS)
+            preconditioner = automatic_preconditioner(system, dimension, communicator.size)
+        self._communicator, self._is_direct, self._shifts = communicator, preconditioner == "direct", list(SHIFTS)
         self._assembly = (
             SparseAssembly(system)
             if isinstance(system, SparseSystem)
-            else Assembly(system, team, by_blocks=not self._is_direct)
+            else Assembly(system, communicator, by_blocks=not self._is_direct)
         )
         self._backend: Backend
         if name == "petsc":
@@ -116,13 +116,13 @@ class LinearSolver:
     def solve(self, rhs: Mapping[int, Floats], rtol: float) -> list[Floats]:
         """From the right-hand sides of this rank's patches, the unknowns of all patches."""
         scaled = self._assembly.scaled(rhs)
-        size = float(np.max(self._team.gather(np.abs(scaled).max(initial=0))))
+        size = float(np.max(self._communicator.gather(np.abs(scaled).max(initial=0))))
         if not math.isfinite(size):
             raise SolverError("The right-hand side has entries that are not finite. Check the data for overflow.")
         if size == 0:
             return self._assembly.unscaled(scaled)
         scaled /= size  # so that no absolute tolerance, underflow or overflow depends on the units
-        rhs_norm = math.sqrt(sum(self._team.gather(float(scaled @ scaled))))
+        rhs_norm = math.sqrt(sum(self._communicator.gather(float(scaled @ scaled))))
         while True:
             outcome = self._backend.solve(scaled, rtol)
             self.report["iterations"] += outcome.iterations
@@ -158,7 +158,7 @@ class LinearSolver:
 
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         # Destruction is collective, so a rank that fails on its own must not wait in it for the others.
-        if kind is None or self._team.size == 1 or issubclass(kind, InputError | SolverError):
+        if kind is None or self._communicator.size == 1 or issubclass(kind, InputError | SolverError):
             self.close()
 
 

@@ -23,11 +23,11 @@ _ZERO_PIVOT_CODES = (71, 81)  # LAPACK and CHOLMOD raise these, where MUMPS sets
 
 class PetscBackend:
     def __init__(self, assembly: Assembly, preconditioner: str, given: Mapping[str, str]) -> None:
-        team, rows = assembly.team, assembly.matrix
-        self._comm = petsc().COMM_SELF if team.comm is None else petsc().Comm(team.comm)
+        communicator, rows = assembly.communicator, assembly.matrix
+        self._comm = petsc().COMM_SELF if communicator.comm is None else petsc().Comm(communicator.comm)
         self._given, self._has_solved = given, False
         self._objects: list[Any] = []
-        is_dense = (preconditioner == "direct" and team.size == 1 and not given) and (
+        is_dense = (preconditioner == "direct" and communicator.size == 1 and not given) and (
             assembly.size <= DENSE_SIZE or rows.nnz >= DENSE_SHARE * assembly.size**2
         )
         self._options = PrivateOptions(_defaults(assembly, preconditioner, given, is_dense), given)
@@ -204,7 +204,7 @@ def _factorisation(prefix: str, assembly: Assembly, given: Mapping[str, str]) ->
     is_symmetric = assembly.kind == "definite" or (assembly.kind == "symmetric" and "mumps" in packages)
     name = given.get(f"{prefix}pc_type", "cholesky" if is_symmetric else "lu")
     options = {f"{prefix}pc_type": name}
-    is_serial = assembly.team.size == 1 or prefix == "sub_"
+    is_serial = assembly.communicator.size == 1 or prefix == "sub_"
     if name == "cholesky" and assembly.kind == "definite" and is_serial and "cholmod" in packages:
         options[f"{prefix}pc_factor_mat_solver_type"] = "cholmod"
         options[f"{prefix}mat_cholmod_print"] = "0"  # it would announce a breakdown on stdout

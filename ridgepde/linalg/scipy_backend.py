@@ -18,7 +18,7 @@ Inverse = Callable[[Floats], Floats]
 
 class ScipyBackend:
     def __init__(self, assembly: Assembly, preconditioner: str) -> None:
-        self._team, self._kind, self._preconditioner = assembly.team, assembly.kind, preconditioner
+        self._communicator, self._kind, self._preconditioner = assembly.communicator, assembly.kind, preconditioner
         self._matrix = self._whole(assembly.matrix)
         self._prolongation = self._whole(assembly.coarse_space()[0]) if preconditioner == "two-level" else None
         self._inverse: Inverse | None = None
@@ -28,7 +28,7 @@ class ScipyBackend:
         self.pc = factorisation if preconditioner == "direct" else preconditioner
 
     def _whole(self, rows: sparse.csr_array) -> sparse.csr_array:
-        return rows if self._team.size == 1 else sparse.vstack(self._team.gather(rows), format="csr")
+        return rows if self._communicator.size == 1 else sparse.vstack(self._communicator.gather(rows), format="csr")
 
     def _approximate_inverse(self) -> Inverse:
         if self._preconditioner == "direct":
@@ -41,8 +41,8 @@ class ScipyBackend:
         return lambda residual: signs * residual + prolongation @ coarse(restriction @ residual)
 
     def solve(self, rhs: Floats, rtol: float) -> KrylovResult:
-        parts = self._team.gather(rhs)
-        whole, start = np.concatenate(parts), sum(map(len, parts[: self._team.rank]))
+        parts = self._communicator.gather(rhs)
+        whole, start = np.concatenate(parts), sum(map(len, parts[: self._communicator.rank]))
         try:
             inverse = self._inverse = self._inverse or self._approximate_inverse()
         except (linalg.LinAlgError, RuntimeError):

@@ -27,7 +27,7 @@ DELIVERY_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
-class Team:
+class Communicator:
     """Every method but `abort` is collective: all ranks call it, in the same order."""
 
     rank: int = 0
@@ -100,8 +100,8 @@ def _packed(error: BaseException) -> bytes:
     return packed
 
 
-def alone() -> Team:
-    return Team()
+def alone() -> Communicator:
+    return Communicator()
 
 
 def _launched() -> int:
@@ -128,7 +128,7 @@ def stop_all_on_error() -> None:
 
 
 @cache
-def world() -> Team:
+def world() -> Communicator:
     """All the ranks of this run. The first call is collective. MPI is loaded only if a launcher started several."""
     if _launched() == 1:
         return alone()
@@ -141,7 +141,7 @@ def world() -> Team:
             "Install mpi4py and petsc4py from conda-forge, or run without mpiexec."
         ) from None
     comm = MPI.COMM_WORLD.Dup()  # keeps our messages apart from the script's own
-    return Team(comm.rank, comm.size, comm) if comm.size > 1 else alone()
+    return Communicator(comm.rank, comm.size, comm) if comm.size > 1 else alone()
 
 
 def serial_environment() -> dict[str, str]:

@@ -10,17 +10,17 @@ from numba import njit
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.mesh import lattice
 from ridgepde.patches.simplicial.patch import bend_rows
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 
 
-def gauss_points(pieces: Pieces, counts: Ints) -> Points:
+def gauss_points(pieces: Simplices, counts: Ints) -> Points:
     """With counts (n,) points along each direction of each simplex."""
     nodes, starts = _rules(pieces.simplices.shape[1] - 1, int(counts.max()))
     return _placed(pieces, nodes, starts[counts - 1], starts[counts])
 
 
-def outline_of(pieces: Pieces) -> Floats:
+def outline_of(pieces: Simplices) -> Floats:
     """The true positions (m, d) of the vertices, and of the middles of the edges."""
     nodes = lattice(pieces.simplices.shape[1] - 1, 2) / 2
     first = np.zeros(len(pieces), np.int64)
@@ -56,7 +56,7 @@ def _straight(dimension: int) -> tuple[Floats, ...]:
     return lattice(dimension, 1), *(np.zeros((0, *[dimension] * rank)) for rank in (1, 2, 2))
 
 
-def _placed(pieces: Pieces, nodes: Floats, first: Ints, last: Ints) -> Points:
+def _placed(pieces: Simplices, nodes: Floats, first: Ints, last: Ints) -> Points:
     mesh, dimension = pieces.mesh, pieces.mesh.dimension
     if (bend := mesh.bend) is None:
         rows, (powers, *maps) = np.full(len(pieces), -1), _straight(dimension)

@@ -9,7 +9,7 @@ from ridgepde.mesh.simplices import SKEW
 from ridgepde.patches.bending import gauss_points, spans
 from ridgepde.patches.partition import THINNEST, Partition
 from ridgepde.patches.patch import CutPatch
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 
 # A cut through an edge that a patch does not wrap round must leave this share of its width on both sides.
 LEAST_DEPTH = 0.02
@@ -130,7 +130,7 @@ def _wall_samples(patch: CutPatch) -> Points | None:
     if len(walls := np.flatnonzero(is_wall & (patch.rim_areas > 1e-6 * patch.rim_areas.max()))) < 2:
         return None
     chosen = walls[np.argsort(walls * 0.6180339887 % 1)[:MOST_SAMPLES]]
-    points = gauss_points(Pieces.of_facets(patch.mesh, patch.rim[chosen]), np.ones(len(chosen), int))
+    points = gauss_points(Simplices.of_facets(patch.mesh, patch.rim[chosen]), np.ones(len(chosen), int))
     shares = points.weights * (patch.rim_areas[walls].sum() / patch.rim_areas.sum() / points.weights.sum())
     return Points(points.base, points.offset, shares, points.normals)
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.mesh.simplices import measures
-from ridgepde.patches.markers import Walls
+from ridgepde.patches.markers import FacetMarkers
 from ridgepde.patches.simplicial.patch import Facets, bend_rows, components
 
 # Turns of a wall, in radians: below FLAT it is rounding in the file, and below SHARP the faceting of a smooth wall.
@@ -23,7 +23,7 @@ WIDE_NOTCH = 1.4 * np.pi
 @dataclass(frozen=True, eq=False)
 class SingularEdges:
     segments: Floats  # (n, 2, d), straight; in 2D the point twice
-    subdomains: Ints  # (n,)
+    origins: Ints  # (n,)
     is_kink: Mask  # (n,): only the faceting of a smooth wall, or the end of a fillet
     is_unbounded: Mask  # (n,): the gradient is, by the angle and the conditions alone
     is_strong: Mask  # (n,): it may be, which at a junction depends on the materials
@@ -32,14 +32,14 @@ class SingularEdges:
     planes: Floats
 
 
-def singular_edges(walls: Walls, is_wall: Mask, subdomains: Ints, fixed: Mask) -> SingularEdges:
+def singular_edges(markers: FacetMarkers, is_wall: Mask, origins: Ints, fixed: Mask) -> SingularEdges:
     """`fixed` (conditions + 1, c) says which components each condition gives; its last row, for no condition, none."""
-    mesh, dimension = walls.mesh, walls.mesh.dimension
+    mesh, dimension = markers.mesh, markers.mesh.dimension
     numbers, sides = np.nonzero(is_wall[:, None] & (mesh.facet_cells >= 0))
     facets = Facets.of(mesh, numbers).flipped(sides == 1)
-    owners, conditions = subdomains[facets.cells[:, 0]], walls.conditions[numbers, sides]
-    beyond = np.where(conditions >= 0, -1, walls.zones[facets.cells[:, 1]])
-    labels = np.column_stack([conditions, beyond, walls.transmissions[numbers]])
+    owners, conditions = origins[facets.cells[:, 0]], markers.conditions[numbers, sides]
+    beyond = np.where(conditions >= 0, -1, markers.cell_subdomains[facets.cells[:, 1]])
+    labels = np.column_stack([conditions, beyond, markers.transmissions[numbers]])
 
     # An edge of a subdomain lies between two of its wall facets.
     local = np.array(list(combinations(range(dimension), dimension - 1)))

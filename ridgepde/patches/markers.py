@@ -9,11 +9,11 @@ from ridgepde.mesh.mesh import Mesh
 
 
 @dataclass(frozen=True, eq=False)
-class Walls:
+class FacetMarkers:
     """What the equation says of a mesh: where patches must end, and what holds there."""
 
     mesh: Mesh
-    zones: Ints  # (m,): a patch stays within one
+    cell_subdomains: Ints  # (m,): a patch stays within one
     conditions: Ints  # (f, 2): on each side of a facet, or -1
     transmissions: Ints  # (f,): between the two sides, or -1 for continuity
     reversed: Mask  # (f,): the transmission runs from the facet's second cell to its first
@@ -21,4 +21,8 @@ class Walls:
 
     def is_wall(self) -> Mask:
         first, second = self.mesh.facet_cells.T
-        return (self.conditions[:, 0] >= 0) | (self.zones[first] != self.zones[second]) | (self.transmissions >= 0)
+        return (
+            (self.conditions[:, 0] >= 0)
+            | (self.cell_subdomains[first] != self.cell_subdomains[second])
+            | (self.transmissions >= 0)
+        )

@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.patches import clipping
 from ridgepde.patches.edges import singular_edges
-from ridgepde.patches.markers import Walls
+from ridgepde.patches.markers import FacetMarkers
 from ridgepde.patches.patch import CutFace, CutPatch
 from ridgepde.patches.simplicial.patch import Facets, components, groups_of
 
@@ -23,35 +23,38 @@ THINNEST = 30.0
 class Partition:
     """At first, one patch for each subdomain: a set of cells that no wall and no tagged facet divides."""
 
-    def __init__(self, walls: Walls, fixed: Mask) -> None:
-        self.mesh = mesh = walls.mesh
+    def __init__(self, markers: FacetMarkers, fixed: Mask) -> None:
+        self.mesh = mesh = markers.mesh
         first, second = mesh.facet_cells.T
-        is_wall = walls.is_wall() | (walls.kinds > 0)
+        is_wall = markers.is_wall() | (markers.kinds > 0)
         others = (first + second)[mesh.cell_facets] - np.arange(len(mesh.cells))[:, None]
         self._neighbours = np.where(is_wall[mesh.cell_facets], -1, others)
         self._slots = np.full(len(mesh.cells), -1)
-        self.subdomains = owners = components(len(mesh.cells), mesh.facet_cells[~is_wall])
-        self.edges = singular_edges(walls, is_wall, owners, fixed)
+        self.origins = owners = components(len(mesh.cells), mesh.facet_cells[~is_wall])
+        self.edges = singular_edges(markers, is_wall, owners, fixed)
         no_planes = np.zeros((0, mesh.dimension + 2))
-        patches = [CutPatch(mesh, int(walls.zones[cells[0]]), k, no_planes, cells) for k, cells in groups_of(owners)]
+        patches = [
+            CutPatch(mesh, int(markers.cell_subdomains[cells[0]]), k, no_planes, cells)
+            for k, cells in groups_of(owners)
+        ]
 
-        numbers, sides = np.nonzero(walls.conditions >= 0)
-        inner = np.flatnonzero(is_wall & (walls.conditions[:, 0] < 0))
-        labels = np.r_[walls.conditions[numbers, sides], walls.transmissions[inner]]
+        numbers, sides = np.nonzero(markers.conditions >= 0)
+        inner = np.flatnonzero(is_wall & (markers.conditions[:, 0] < 0))
+        labels = np.r_[markers.conditions[numbers, sides], markers.transmissions[inner]]
         is_flipped = np.where(
-            labels[len(sides) :] < 0, owners[first[inner]] > owners[second[inner]], walls.reversed[inner]
+            labels[len(sides) :] < 0, owners[first[inner]] > owners[second[inner]], markers.reversed[inner]
         )
         facets = Facets.of(mesh, np.r_[numbers, inner]).flipped(np.r_[sides == 1, is_flipped])
         pairs = owners[facets.cells]
         pairs[: len(sides), 1] = -1
-        keys, groups = np.unique(np.c_[pairs, labels, walls.kinds[facets.numbers]], axis=0, return_inverse=True)
+        keys, groups = np.unique(np.c_[pairs, labels, markers.kinds[facets.numbers]], axis=0, return_inverse=True)
         faces = [
             CutFace(tuple(patches[k] for k in keys[group, :2] if k >= 0), int(keys[group, 2]), True, facets[members])
             for group, members in groups_of(groups.ravel())
         ]
         self._patches = dict.fromkeys(patches)
         _attach(faces)
-        for k, members in groups_of(self.edges.subdomains):
+        for k, members in groups_of(self.edges.origins):
             patches[k].edges, patches[k].segments = members, self.edges.segments[members]
         self._forget_cells(patches, mesh.size)
 
@@ -90,7 +93,7 @@ class Partition:
             members, sides = np.nonzero(labels == k)
             own = np.append(plane[:-1] * (1 - 2 * sides[0]), plane[-1])
             cells = patch.members[members] if len(patch.members) else patch.members
-            children.append(CutPatch(mesh, patch.zone, patch.origin, np.vstack([patch.planes, own]), cells))
+            children.append(CutPatch(mesh, patch.subdomain, patch.origin, np.vstack([patch.planes, own]), cells))
         new_faces = []
         keys = np.where(areas > 0, (face_of * (count + 1) + child_of[:, 0] + 1) * (count + 1) + child_of[:, 1] + 1, -1)
         order = keys.argsort(kind="stable")[np.count_nonzero(keys < 0) :]

@@ -13,7 +13,7 @@ from ridgepde.patches import clipping
 from ridgepde.patches.bending import outline_of
 from ridgepde.patches.boxes import Box, fitted_box
 from ridgepde.patches.simplicial.patch import Facets, Frame, bend_rows
-from ridgepde.quadrature.points import Pieces
+from ridgepde.quadrature.points import Simplices
 
 
 @dataclass(eq=False, repr=False)
@@ -21,7 +21,7 @@ class CutPatch:
     """A connected part of one subdomain. It is cut while its cells are straight, and bent with them."""
 
     mesh: Mesh
-    zone: int
+    subdomain: int
     origin: int  # the subdomain that it was cut from
     planes: Floats  # (k, d + 2), as in `clipping`
     members: Ints  # its cells; none once it is convex and straight: the planes alone then bound it
@@ -59,7 +59,7 @@ class CutPatch:
     @cached_property
     def outline(self) -> Floats:
         """Points (n, d) whose hull is nearly its own."""
-        return outline_of(Pieces.of_facets(self.mesh, self.rim)) if self.is_curved else self.vertices
+        return outline_of(Simplices.of_facets(self.mesh, self.rim)) if self.is_curved else self.vertices
 
     @cached_property
     def volume(self) -> float:
@@ -77,17 +77,17 @@ class CutPatch:
         return Frame(self.box.centre, self.box.matrix / np.sqrt(self.mesh.dimension))
 
     @cached_property
-    def interior(self) -> Pieces:
+    def interior(self) -> Simplices:
         mesh, dimension = self.mesh, self.mesh.dimension
         if self.is_convex:
             simplices = clipping.cone(self.rim.vertices, mesh.rounding)
-            return Pieces(mesh, simplices, np.full(len(simplices), -1))
+            return Simplices(mesh, simplices, np.full(len(simplices), -1))
         room, count = 0, len(self.members) + len(self.rim)
         while count > room:
             room = count
             simplices, owners = np.empty((room, dimension + 1, dimension)), np.empty(room, np.int64)
             count = clipping.fill(mesh.points, mesh.cells, self.members, self.planes, mesh.rounding, simplices, owners)
-        return Pieces(mesh, simplices[:count], owners[:count])
+        return Simplices(mesh, simplices[:count], owners[:count])
 
     @property
     def simplices(self) -> Floats:
@@ -118,7 +118,7 @@ class CutFace:
         return [clipping.mapped_area(self.areas, self.facets.normals, side.box.edges) for side in self.sides]
 
     @cached_property
-    def pieces(self) -> Pieces:
-        pieces = Pieces.of_facets(self.sides[0].mesh, self.facets)
+    def pieces(self) -> Simplices:
+        pieces = Simplices.of_facets(self.sides[0].mesh, self.facets)
         pieces.__dict__["sizes"] = self.areas
         return pieces

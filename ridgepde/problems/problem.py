@@ -22,7 +22,7 @@ from ridgepde.problems.conditions.interfaces import materials_and_transmissions
 from ridgepde.problems.conditions.kinds import BoundaryCondition
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports import checked_reports, reading_of, reported, with_regions_apart
-from ridgepde.problems.statements import Statement, Zone
+from ridgepde.problems.statements import LocalEquation, Statement
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text import Scope, keyed
@@ -58,14 +58,19 @@ class Problem:
         self._solutions, self._cell_solution = self._exact_pieces(exact)
         statements, cell_statement = self._statements(keywords)
 
-        members, cell_zone = classes([cell_statement, self._cell_solution])
-        zones = [Zone(scope, statements[cell_statement[m]], self._solutions[self._cell_solution[m]]) for m in members]
+        members, cell_equation = classes([cell_statement, self._cell_solution])
+        equations = [
+            LocalEquation(scope, statements[cell_statement[m]], self._solutions[self._cell_solution[m]])
+            for m in members
+        ]
         with keyed(("equation",)):
-            for number, zone in enumerate(zones):
-                if zone.derived_source is not None:
-                    self._inside(cell_zone == number).check(zone.derived_source, zone.statement.derived or ())
-            materials, cell_material, transmissions = materials_and_transmissions(zones, cell_zone, interfaces)
-        conditions, facet_condition = boundary_conditions(zones, cell_zone, boundary, self._loads())
+            for number, equation in enumerate(equations):
+                if equation.derived_source is not None:
+                    self._inside(cell_equation == number).check(
+                        equation.derived_source, equation.statement.derived or ()
+                    )
+            materials, cell_material, transmissions = materials_and_transmissions(equations, cell_equation, interfaces)
+        conditions, facet_condition = boundary_conditions(equations, cell_equation, boundary, self._loads())
         law = ConservationLaw(domain, scope.shape, materials, cell_material, conditions, facet_condition, transmissions)
         self.law, self.reports = with_regions_apart(law, checked_reports(scope, law, report))
         self.guess = self._checked_guess(guess)

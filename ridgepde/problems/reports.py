@@ -40,9 +40,9 @@ def reading_of(law: ConservationLaw, quantity: Quantity, solution: Solution) -> 
     """The solver's, or else one off the solution as it is, such as a saved one."""
     if quantity not in solution.readings and quantity.is_pointwise and quantity.uses_gradient:
         from ridgepde.estimation.unbounded import Unbounded
-        from ridgepde.law.subdomains import Zoning
+        from ridgepde.law.subdomains import Subdomains
 
-        if (infinite := Unbounded(Zoning.of(law))(solution.piecewise, quantity)) is not None:
+        if (infinite := Unbounded(Subdomains.of(law))(solution.piecewise, quantity)) is not None:
             return infinite
     return solution.reading(quantity)
 
@@ -141,7 +141,7 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
         inside = Inside(domain.mesh, np.arange(len(domain.mesh.cells)) if cells is None else cells)
     else:
         raise InputError(f"the region {quoted(region)} has no cells; check the name", (*key, "region"))
-    if not program.uses & graph.PROBE:
+    if not program.uses & graph.TEST:
         inside.check(program, (*key, kind))
     return replace(quantity, programs=programs, tag=tag)
 

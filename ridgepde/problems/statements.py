@@ -36,7 +36,7 @@ class Statement:
 
 
 @dataclass(frozen=True, eq=False)
-class Zone:
+class LocalEquation:
     scope: Scope
     statement: Statement
     solution: Any = None  # the exact one, in UFL

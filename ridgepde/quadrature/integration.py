@@ -9,7 +9,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.mesh.simplices import edge_lengths
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 
 # Two rules, by points in each direction, whose difference is the error of the first.
@@ -28,18 +28,18 @@ class Integral:
 
 
 def adaptive_integral(
-    pieces: Pieces,
+    pieces: Simplices,
     integrand: Callable[[Points], Floats],
     relative: float,
     absolute: Floats | float = 0.0,
-    landmarks: Points | None = None,
+    probes: Points | None = None,
 ) -> Integral:
-    """Of an integrand (n, q), bisecting the worst simplices, and first those around `landmarks` of narrow features."""
+    """Of an integrand (n, q), bisecting the worst simplices, and first those around `probes` of narrow features."""
     k = pieces.simplices.shape[1] - 1
-    if landmarks is not None:
-        pieces = refined_around(pieces, landmarks)
+    if probes is not None:
+        pieces = refined_around(pieces, probes)
 
-    def sums(part: Pieces) -> Floats:
+    def sums(part: Simplices) -> Floats:
         totals = []
         for count in COUNTS if len(part) < 20_000 else (1, 2):
             points = part.place(*simplex_rule(k, count))
@@ -63,17 +63,17 @@ def adaptive_integral(
     return Integral(*table.sum(axis=0))
 
 
-def refined_around(pieces: Pieces, landmarks: Points) -> Pieces:
+def refined_around(pieces: Simplices, probes: Points) -> Simplices:
     from scipy.spatial.distance import cdist
 
-    widths = 2.0 ** np.ceil(np.log2(landmarks.weights) / (pieces.simplices.shape[1] - 1))
+    widths = 2.0 ** np.ceil(np.log2(probes.weights) / (pieces.simplices.shape[1] - 1))
     done = 0
     for _ in range(MOST_ROUNDS):
         fresh = pieces.simplices[done:]
-        # Over all landmarks, since the nearest may be a coarse one beside a narrow peak.
+        # Over all probe points, since the nearest may be a coarse one beside a narrow peak.
         allowed = [
-            np.maximum(1.5 * cdist(centres, landmarks.x), 6 * widths).min(axis=1)
-            for centres in np.array_split(fresh.mean(axis=1), 1 + len(fresh) * len(landmarks) // 10**6)
+            np.maximum(1.5 * cdist(centres, probes.x), 6 * widths).min(axis=1)
+            for centres in np.array_split(fresh.mean(axis=1), 1 + len(fresh) * len(probes) // 10**6)
         ]
         too_long = np.r_[np.zeros(done, bool), edge_lengths(fresh).max(axis=1) > np.concatenate(allowed)]
         if not too_long.any():

@@ -17,34 +17,34 @@ from ridgepde.quadrature import legendre
 from ridgepde.quadrature.integration import refined_around
 from ridgepde.quadrature.moments import volume_moments
 from ridgepde.quadrature.placing import SHRINKING, Singular, quadrature
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 
 # A rule is thinned once it has this many times the points of a tensor rule on the whole box.
 CROWDED = {2: 200, 3: 8}
 
 
-def simplex_points(pieces: Pieces, boxes: Sequence[Box], degree: int) -> Points:
+def simplex_points(pieces: Simplices, boxes: Sequence[Box], degree: int) -> Points:
     """A rule for polynomials of this degree on each of the boxes. Small simplices need few points for that."""
     return gauss_points(pieces, _counts(pieces, boxes, degree))
 
 
 def resolving_points(
-    pieces: Pieces, patches: Sequence[CutPatch], degree: int, landmarks: Points | None, corners: Sequence[Singular]
+    pieces: Simplices, patches: Sequence[CutPatch], degree: int, probes: Points | None, corners: Sequence[Singular]
 ) -> Points:
-    """The same, refined around the landmarks of narrow features and graded toward corners."""
-    if landmarks is not None and len(landmarks):
-        pieces = refined_around(pieces, landmarks)
+    """The same, refined around the probe points of narrow features and graded toward corners."""
+    if probes is not None and len(probes):
+        pieces = refined_around(pieces, probes)
     if corners:
         return quadrature(pieces, [(patch.frame, degree / 2 + 1) for patch in patches], corners)
     return simplex_points(pieces, [patch.box for patch in patches], degree)
 
 
 def patch_points(
-    patch: CutPatch, degree: int, landmarks: Points | None, corners: Sequence[Singular], is_for_load: bool = False
+    patch: CutPatch, degree: int, probes: Points | None, corners: Sequence[Singular], is_for_load: bool = False
 ) -> Points:
     """A point costs little in a load, where it meets each function once, and much in a matrix."""
     box, dimension, count = patch.box, patch.mesh.dimension, degree // 2 + 1
-    if not corners and (landmarks is None or not len(landmarks)):
+    if not corners and (probes is None or not len(probes)):
         if patch.is_convex and patch.volume > (1 - 1e-12) * box.volume:
             t, weights = np.polynomial.legendre.leggauss(count)
             index = np.indices((count,) * dimension).reshape(dimension, -1).T
@@ -54,10 +54,10 @@ def patch_points(
         is_crowded = (_counts(patch.interior, [box], degree) ** dimension).sum() > most
         if is_crowded and (points := _thinned(patch, degree)) is not None:
             return points
-    return resolving_points(patch.interior, [patch], degree, landmarks, corners)
+    return resolving_points(patch.interior, [patch], degree, probes, corners)
 
 
-def sampled(pieces: Pieces, boxes: Sequence[Box], count: int, most: int, sees_ripple: bool) -> Points:
+def sampled(pieces: Simplices, boxes: Sequence[Box], count: int, most: int, sees_ripple: bool) -> Points:
     """About `count` points across each box and no more than `most` in all, whose weights give norms roughly.
 
     The middles of facets show nothing of their ripple.
@@ -75,11 +75,11 @@ def sampled(pieces: Pieces, boxes: Sequence[Box], count: int, most: int, sees_ri
     return Points(points.base, points.offset, points.weights * repeats * 2 / (most * chances), points.normals)
 
 
-def _spans(pieces: Pieces, boxes: Sequence[Box]) -> Floats:
+def _spans(pieces: Simplices, boxes: Sequence[Box]) -> Floats:
     return spans(pieces.simplices, np.concatenate([box.matrix for box in boxes]))
 
 
-def _counts(pieces: Pieces, boxes: Sequence[Box], degree: int) -> Ints:
+def _counts(pieces: Simplices, boxes: Sequence[Box], degree: int) -> Ints:
     span, exact = _spans(pieces, boxes), degree // 2 + 1
     counts = np.minimum(exact, 2 + np.ceil(exact * span**SHRINKING).astype(int))
     if pieces.mesh.bend is None:

@@ -18,7 +18,7 @@ from ridgepde.patches.boxes import Box
 from ridgepde.patches.patch import CutFace, CutPatch
 from ridgepde.patches.simplicial.patch import bend_rows
 from ridgepde.quadrature import legendre
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 
 # A curved facet takes this many times the points along each direction, since its map raises the degree.
 CURVED_POINTS = 1.5
@@ -60,7 +60,7 @@ def volume_moments(patch: CutPatch, degree: int) -> Floats:
             degree,
             is_primitive=True,
         )[0]
-        for points in _exact_points(Pieces.of_facets(patch.mesh, patch.rim), degree + 1)
+        for points in _exact_points(Simplices.of_facets(patch.mesh, patch.rim), degree + 1)
     ]
     return np.sum(parts, axis=0)
 
@@ -100,7 +100,7 @@ def face_rule(face: CutFace, degree: int, may_be_gauss: bool) -> FaceRule:
     return FaceRule(points, normal_weights, legendre.interpolation(count, degree // 2))
 
 
-def _exact_points(pieces: Pieces, degree: int) -> Iterator[Points]:
+def _exact_points(pieces: Simplices, degree: int) -> Iterator[Points]:
     count = degree // 2 + 1
     for start in range(0, len(pieces), BATCH):
         part = pieces if len(pieces) <= BATCH else pieces[np.arange(start, min(start + BATCH, len(pieces)))]

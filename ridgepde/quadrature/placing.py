@@ -12,7 +12,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.simplices import SKEW, edge_lengths, measures_of_edges, with_vertex
 from ridgepde.patches.simplicial.patch import Frame, groups_of
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import Grading, graded_rule, simplex_rule
 
 # More points than this many times what was asked for are thinned to about THINNED times.
@@ -40,35 +40,35 @@ class Singular(Protocol):
 class Collocator:
     """Points of any density on the same simplices, as seen in the frames of the patches that they belong to."""
 
-    def __init__(self, pieces: Pieces, frames: Sequence[Frame], corners: Sequence[Singular]) -> None:
+    def __init__(self, pieces: Simplices, frames: Sequence[Frame], corners: Sequence[Singular]) -> None:
         pieces = _isolate(pieces, corners, REACH_TO_COLLOCATE)
         self._frames, self._groups = frames, _grouped(pieces, corners)
         self._k, self._dimension = pieces.edges.shape[1:]
         self._sizes = np.array([measures_of_edges(pieces.edges @ frame.matrix.T) for frame in frames])
 
-    def __call__(self, across: Sequence[float], fresh: bool = False) -> Points:
+    def __call__(self, across: Sequence[float], to_validate: bool = False) -> Points:
         """About across^k points for each simplex as large as half a square or a sixth of a cube, in any of the frames.
 
-        `fresh` points are a few more, and all different, to judge a solution where it was not fitted.
+        `to_validate` points are a few more, and all different, to judge a solution where it was not fitted.
         """
         k, dimension = self._k, self._dimension
         densities = [[factorial(k) * (count * sqrt(dimension) / 2) ** k] for count in across]
         wanted = (self._sizes * densities).max(axis=0)
         counts = np.ceil(wanted ** (1 / k) - 1e-6).astype(int) + (k < dimension)
         total = wanted.sum() + 8
-        if fresh:
+        if to_validate:
             counts += 1 if len(counts) < 20 * total else counts > 1
-        counts, grading = np.maximum(counts, 1), Grading(rings=RINGS[dimension, k] + fresh)
+        counts, grading = np.maximum(counts, 1), Grading(rings=RINGS[dimension, k] + to_validate)
         plain = [part for group in self._groups if group.corner is None for part in group.points(counts, grading)]
         graded = [part for group in self._groups if group.corner is not None for part in group.points(counts, grading)]
-        if sum(map(len, plain)) > CROWDED * (total + (1 + fresh) * 12 * 3**k):
+        if sum(map(len, plain)) > CROWDED * (total + (1 + to_validate) * 12 * 3**k):
             finest = int(np.argmax([count / frame.size for count, frame in zip(across, self._frames, strict=True)]))
             spacing = (self._sizes[finest].sum() / (THINNED * total)) ** (1 / k)
-            plain = [_thinned(Points.joined(plain), self._frames[finest], spacing, int(fresh))]
+            plain = [_thinned(Points.joined(plain), self._frames[finest], spacing, int(to_validate))]
         return Points.joined(plain + graded)
 
 
-def quadrature(pieces: Pieces, scales: Sequence[tuple[Frame, float]], corners: Sequence[Singular]) -> Points:
+def quadrature(pieces: Simplices, scales: Sequence[tuple[Frame, float]], corners: Sequence[Singular]) -> Points:
     """A rule for products of two functions of the given degree in each frame, and for r^(λ − 1) at each corner."""
     pieces = _isolate(pieces, corners, REACH_TO_INTEGRATE)
     local = pieces.simplices - pieces.simplices[:, :1]
@@ -93,7 +93,7 @@ def quadrature(pieces: Pieces, scales: Sequence[tuple[Frame, float]], corners: S
 class _Group:
     """Simplices whose first `singular` vertices lie on the same corner, or that touch none."""
 
-    pieces: Pieces
+    pieces: Simplices
     members: Ints | slice
     corner: Singular | None = None
     singular: int = 0
@@ -106,7 +106,7 @@ class _Group:
         return parts
 
 
-def _grouped(pieces: Pieces, corners: Sequence[Singular]) -> list[_Group]:
+def _grouped(pieces: Simplices, corners: Sequence[Singular]) -> list[_Group]:
     if not corners:
         return [_Group(pieces, slice(None))]
     touches = np.array([corner.distances(pieces.simplices) <= 10 * pieces.mesh.rounding for corner in corners])
@@ -126,7 +126,7 @@ def _grouped(pieces: Pieces, corners: Sequence[Singular]) -> list[_Group]:
     return groups
 
 
-def _isolate(pieces: Pieces, corners: Sequence[Singular], reach: float) -> Pieces:
+def _isolate(pieces: Simplices, corners: Sequence[Singular], reach: float) -> Simplices:
     """In 2D, bisect until each simplex has a corner as a vertex or is short for its distance from it."""
     if not corners or pieces.mesh.dimension == 3:
         return pieces

@@ -59,7 +59,7 @@ class Points:
 
 
 @dataclass(frozen=True, eq=False)
-class Pieces:
+class Simplices:
     """Straight-sided simplices of a patch or a face, with the cells that bend them."""
 
     mesh: Mesh
@@ -68,19 +68,19 @@ class Pieces:
     normals: Floats | None = None  # (n, d)
 
     @classmethod
-    def of_patch(cls, patch: Patch) -> Pieces:
+    def of_patch(cls, patch: Patch) -> Simplices:
         return cls(patch.mesh, patch.simplices, patch.cells)
 
     @classmethod
-    def of_facets(cls, mesh: Mesh, facets: Facets) -> Pieces:
+    def of_facets(cls, mesh: Mesh, facets: Facets) -> Simplices:
         return cls(mesh, facets.vertices, facets.cells[:, 0], facets.normals)
 
-    def replaced(self, simplices: Floats, parents: Ints) -> Pieces:
-        return Pieces(
+    def replaced(self, simplices: Floats, parents: Ints) -> Simplices:
+        return Simplices(
             self.mesh, simplices, self.cells[parents], None if self.normals is None else self.normals[parents]
         )
 
-    def __getitem__(self, which: Ints | Mask) -> Pieces:
+    def __getitem__(self, which: Ints | Mask) -> Simplices:
         return self.replaced(self.simplices[which], which)
 
     def __len__(self) -> int:
@@ -95,12 +95,12 @@ class Pieces:
     def sizes(self) -> Floats:
         return measures_of_edges(self.edges)
 
-    def halved(self, which: Mask, metric: Floats | None = None) -> Pieces:
+    def halved(self, which: Mask, metric: Floats | None = None) -> Simplices:
         kept, split = np.flatnonzero(~which), np.flatnonzero(which)
         simplices = np.concatenate([self.simplices[kept], bisected(self.simplices[split], metric)])
         return self.replaced(simplices, np.concatenate([kept, split, split]))
 
-    def subdivided(self, halvings: int, metric: Floats) -> Pieces:
+    def subdivided(self, halvings: int, metric: Floats) -> Simplices:
         """All of them, halved so many times. The parts of a segment are consecutive, and in order."""
         if self.simplices.shape[1] > 2 or not halvings:
             pieces = self

@@ -11,7 +11,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.mesh import lattice
 from ridgepde.patches.simplicial.patch import Frame
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.solution.pieces import SEAM, Piece, Piecewise
 from ridgepde.solution.selection import Part, parts_of, spread
 from ridgepde.symbolic.quantity import Quantity
@@ -87,12 +87,12 @@ def _best(heights: Floats, points: Points, straight: Floats) -> _Best:
     )
 
 
-def _placed(simplices: Pieces, nodes: Floats) -> tuple[Points, Floats]:
+def _placed(simplices: Simplices, nodes: Floats) -> tuple[Points, Floats]:
     straight = (nodes @ simplices.simplices).reshape(-1, simplices.mesh.dimension)
     return simplices.place(nodes, np.ones(len(nodes))), straight
 
 
-def _samples(simplices: Pieces, count: int) -> tuple[Points, Floats]:
+def _samples(simplices: Simplices, count: int) -> tuple[Points, Floats]:
     dimension = simplices.simplices.shape[1] - 1
     degree = 0
     while len(simplices) * comb(degree + 2 + dimension, dimension) <= count:
@@ -105,7 +105,7 @@ def _samples(simplices: Pieces, count: int) -> tuple[Points, Floats]:
     return _placed(simplices[chosen], np.r_[_nodes(dimension, 0), _nodes(dimension, 1)[:1]])
 
 
-def _tips(simplices: Pieces, frame: Frame) -> tuple[Points, Floats]:
+def _tips(simplices: Simplices, frame: Frame) -> tuple[Points, Floats]:
     """The outermost vertices in several directions, which samples of a few simplices would miss."""
     width, dimension = simplices.simplices.shape[1:]
     directions = (np.indices(dimension * (3,)).reshape(dimension, -1).T - 1) @ frame.matrix
@@ -120,7 +120,7 @@ def _sampled(part: Part, quantity: Quantity) -> list[_Best]:
     piece, frame = part.piece, part.piece.function.space.frame
     sets = [part.simplices]
     if quantity.tag is None and (piece.roles != SEAM).any():  # most extremes lie on a wall
-        sets.append(Pieces.of_facets(piece.mesh, piece.facets[piece.roles != SEAM]))
+        sets.append(Simplices.of_facets(piece.mesh, piece.facets[piece.roles != SEAM]))
     samples = [*(_samples(each, SAMPLES // len(sets)) for each in sets), _tips(sets[-1], frame)]
     points, straight = Points.joined([each[0] for each in samples]), np.concatenate([each[1] for each in samples])
     heights, local = _heights(piece, quantity, points), frame(points.x)
@@ -154,7 +154,7 @@ def _searched(part: Part, quantity: Quantity, best: _Best) -> _Best:
     return _closed_in(part.piece, quantity, near[closest], nodes[heights[closest].argmax(axis=1)], best)
 
 
-def _closed_in(piece: Piece, quantity: Quantity, simplices: Pieces, centres: Floats, best: _Best) -> _Best:
+def _closed_in(piece: Piece, quantity: Quantity, simplices: Simplices, centres: Floats, best: _Best) -> _Best:
     """Shrink a window about the barycentric `centres`. It stays in its simplex, so it finds edges and vertices too."""
     count, width = centres.shape
     nodes, rows = _nodes(width - 1, WINDOW_DEGREE), np.arange(count)

@@ -13,13 +13,13 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import AccuracyWarning, InputError
 from ridgepde.law.exact import Exact
-from ridgepde.law.probes import witnesses
+from ridgepde.law.probes import probe_points
 from ridgepde.mesh.build.triangulation import place
 from ridgepde.mesh.locate import locator_of
 from ridgepde.mesh.simplices import clipped
 from ridgepde.patches.simplicial.patch import Facets, groups_of
 from ridgepde.quadrature.integration import Integral, adaptive_integral
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.solution.pieces import CONDITION, INSIDE, Piece, Piecewise
 from ridgepde.solution.selection import Part, parts_of
@@ -65,7 +65,7 @@ def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accura
     def integrand(piece: Piece, points: Points) -> Floats:
         return piece.evaluate(program_in(piece), points).reshape(len(points), -1)
 
-    def measure(simplices: Pieces) -> float:
+    def measure(simplices: Simplices) -> float:
         if simplices.mesh.bend is None:
             return float(simplices.sizes.sum())
         dimension = simplices.simplices.shape[1] - 1
@@ -125,7 +125,7 @@ def _over(
     # A level of u may enclose a small island, which nothing but looking closely finds.
     has_curves = any(switch.level.state_order >= 0 for program in programs for switch in program.switches())
 
-    def by_rule(piece: Piece, pieces: Pieces, extra_degree: int) -> tuple[Floats, Floats]:
+    def by_rule(piece: Piece, pieces: Simplices, extra_degree: int) -> tuple[Floats, Floats]:
         sums = [
             (b.weights @ (v := integrand(piece, b)), b.weights @ np.abs(v))
             for b in piece.rule(pieces, extra_degree).batches(BATCH)
@@ -144,22 +144,18 @@ def _over(
     magnitude = np.sum([part.magnitude for *_, part in parts], axis=0)
     allowed = np.where(is_checked, accuracy * magnitude / np.sqrt(len(parts)) + 1e-26 * magnitude.max(), np.inf)
 
-    def is_surprising(piece: Piece, part: Integral, landmarks: Points) -> bool:
-        """Whether the landmarks alone hold a share of the integral that matters, and that the rule may have missed."""
-        held = landmarks.weights @ np.abs(np.nan_to_num(integrand(piece, landmarks), posinf=0))
+    def is_surprising(piece: Piece, part: Integral, probes: Points) -> bool:
+        """Whether the probe points alone hold a share of the integral that matters, which the rule may miss."""
+        held = probes.weights @ np.abs(np.nan_to_num(integrand(piece, probes), posinf=0))
         return bool((held > np.where(accuracy < 0.01, allowed, np.maximum(allowed, 2 * part.magnitude))).any())
 
     total = Integral(*np.zeros((3, len(magnitude))))
     for chosen, (piece, pieces, part) in zip(selection, parts, strict=True):
-        landmarks = witnesses(pieces, piece.function.space.frame, programs, 1 / len(parts))
+        probes = probe_points(pieces, piece.function.space.frame, programs, 1 / len(parts))
         while has_curves and len(pieces) < CURVE_SIMPLICES / np.sqrt(len(parts)):
             pieces = pieces.halved(np.ones(len(pieces), bool))
-        if (
-            has_curves
-            or (part.error > allowed).any()
-            or (landmarks is not None and is_surprising(piece, part, landmarks))
-        ):
-            part = adaptive_integral(pieces, partial(integrand, piece), accuracy, allowed, landmarks)
+        if has_curves or (part.error > allowed).any() or (probes is not None and is_surprising(piece, part, probes)):
+            part = adaptive_integral(pieces, partial(integrand, piece), accuracy, allowed, probes)
         total += Integral(chosen.share * part.value, chosen.share * part.magnitude, chosen.share * part.error)
     return total
 
@@ -215,7 +211,7 @@ def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any) -> Flo
             part = np.r_[piece.fluxes[mine], -piece.fluxes[mine & (piece.roles == INSIDE)]][is_chosen].sum(axis=0)
             total = part if total is None else total + part
             continue
-        for points in piece.rule(Pieces.of_facets(piece.mesh, facets), 2).batches(BATCH):
+        for points in piece.rule(Simplices.of_facets(piece.mesh, facets), 2).batches(BATCH):
             part = np.einsum(
                 "n,nci,ni->c", points.weights, piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals)
             )

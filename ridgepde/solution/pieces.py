@@ -14,7 +14,7 @@ from ridgepde.mesh.locate import Locator
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.patches.simplicial.patch import Facets, bend_rows
 from ridgepde.quadrature.placing import quadrature
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.spaces.corners.corner import Corner
 from ridgepde.spaces.local import LocalFunction
 from ridgepde.symbolic.program import Program
@@ -40,10 +40,10 @@ class Piece:
     edges: Floats | None = None
 
     @property
-    def interior(self) -> Pieces:
-        return Pieces(self.mesh, self.simplices, self.cells)
+    def interior(self) -> Simplices:
+        return Simplices(self.mesh, self.simplices, self.cells)
 
-    def rule(self, pieces: Pieces, extra_degree: int = 0) -> Points:
+    def rule(self, pieces: Simplices, extra_degree: int = 0) -> Points:
         return quadrature(pieces, [(self.function.space.frame, self.degree + extra_degree)], self.corners)
 
     def evaluate(self, program: Program, points: Points) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.triangulation import place
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.solution import extremes, integrals
 from ridgepde.solution.evaluation import in_piece
@@ -98,7 +98,7 @@ def _flux(field: Piecewise, quantity: Quantity) -> Reading:
     for number, piece in enumerate(field.pieces):
         if not (is_wall := piece.roles == CONDITION).any():
             continue
-        walls.append(Part(number, piece, Pieces.of_facets(piece.mesh, piece.facets[is_wall])))
+        walls.append(Part(number, piece, Simplices.of_facets(piece.mesh, piece.facets[is_wall])))
         if piece.fluxes is not None:
             magnitude += np.linalg.norm(piece.fluxes[is_wall], axis=1).sum()
         else:
@@ -109,7 +109,7 @@ def _flux(field: Piecewise, quantity: Quantity) -> Reading:
     return Reading(value.reshape(quantity.shape), 0.0, None, float(magnitude), area * _rough_means(walls, quantity)[1])
 
 
-def rough_points(simplices: Pieces) -> Points:
+def rough_points(simplices: Simplices) -> Points:
     """A few, whose weights sum to the measure."""
     chosen, total = spread(simplices.sizes, ROUGH_SIMPLICES), simplices.sizes.sum()
     points = simplices[chosen].place(*simplex_rule(simplices.simplices.shape[1] - 1, 4 if len(chosen) < 5 else 2))

@@ -12,7 +12,7 @@ from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.mesh.locate import Locator
 from ridgepde.patches.simplicial.patch import Facets, bend_rows
-from ridgepde.quadrature.points import Pieces
+from ridgepde.quadrature.points import Simplices
 from ridgepde.solution.pieces import INSIDE, Piece, Piecewise
 
 # A patch fits the unit ball of its frame, but for the bulge of curved cells.
@@ -25,7 +25,7 @@ class Part:
 
     number: int
     piece: Piece
-    simplices: Pieces  # of its interior, or facets with the normals that leave it
+    simplices: Simplices  # of its interior, or facets with the normals that leave it
     share: float = 1.0  # a half, for inner facets that are met from both sides
 
 
@@ -60,7 +60,7 @@ def _facet_parts(field: Piecewise, tag: Any, region: Any) -> Iterator[Part]:
         is_twice = in_region[mesh.facet_cells[facets.numbers]].all(axis=1)
         for chosen, share in ((~is_twice, 1.0), (is_twice, 0.5)):
             if chosen.any():
-                yield Part(number, piece, Pieces.of_facets(mesh, facets[chosen]), share)
+                yield Part(number, piece, Simplices.of_facets(mesh, facets[chosen]), share)
 
 
 def pieces_at(field: Piecewise, x: Floats, materials: Mask | None = None, is_inside: bool = False) -> Ints:

@@ -192,7 +192,7 @@ class Solution:
         return float(np.clip(self.tolerance or self.error_estimate, 1e-13, 1e-4))
 
     @cached_property
-    def _landmarks(self) -> Points:
+    def _probe_points(self) -> Points:
         """Points that are as dense as the patches are small, for a later solve that takes this as data."""
         rule = simplex_rule(self.domain.dimension, 3)
         return Points.joined(

@@ -9,11 +9,11 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from ridgepde.arrays import Floats
-from ridgepde.law.stencil import Stencil
+from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.dense import divided, stacked_qr
 from ridgepde.spaces.local import LocalFunction, LocalSpace, as_matrix
-from ridgepde.spaces.tabulation import Repeats, Tables
+from ridgepde.spaces.tabulation import Tables, TabulationCache
 
 # Coefficients of unit columns are penalised by this, which damps what rounding cannot resolve and spares pivoting.
 DAMPING = 1e-14
@@ -42,7 +42,7 @@ def reflected(reflectors: Floats, factors: Floats, right_sides: Floats) -> Float
 def ridge_fit(space: LocalSpace, points: Points, values: Floats) -> LocalFunction:
     """The least-squares fit to `values` (n, any)."""
     roots = np.sqrt(points.weights)
-    matrix = as_matrix(space.rows(points, Stencil.identity(len(points), 1).scaled(roots), 1))
+    matrix = as_matrix(space.rows(points, OperatorCoefficients.identity(len(points), 1).scaled(roots), 1))
     scales = column_scales(matrix)
     triangle, reflectors, factors = stacked_qr(damping_of(space, 1), matrix * scales)
     solved = blas.dtrsm(1.0, triangle, reflected(reflectors, factors, values * roots[:, None]))
@@ -60,43 +60,45 @@ class Basis:
     components: int
     triangle: Floats  # (n, n)
     modes: Floats  # (n, k + 1)
-    twins: tuple[Repeats, Hashable] | None = None  # a name for the bases that differ from it in the last mode alone
+    congruent: tuple[TabulationCache, Hashable] | None = (
+        None  # a name for the bases that differ from it in the last mode alone
+    )
 
     @property
     def size(self) -> int:
         return self.modes.shape[1] - 1
 
-    def rows(self, points: Points, stencil: Stencil) -> Floats:
-        """The stencil as an affine function of the unknowns: (r, n, k + 1)."""
-        rows = self._from_twin(points, stencil)
+    def rows(self, points: Points, operator: OperatorCoefficients) -> Floats:
+        """The operator as an affine function of the unknowns: (r, n, k + 1)."""
+        rows = self._from_congruent(points, operator)
         if rows is None:
-            rows = self._reduced(as_matrix(self.space.rows(points, stencil, self.components)))
-        rows[:, -1] += stencil.constant.T.ravel()
+            rows = self._reduced(as_matrix(self.space.rows(points, operator, self.components)))
+        rows[:, -1] += operator.constant.T.ravel()
         return rows.T.reshape(self.size + 1, -1, len(points)).transpose(1, 2, 0)
 
-    def integral(self, points: Points, stencil: Stencil) -> Floats:
+    def integral(self, points: Points, operator: OperatorCoefficients) -> Floats:
         """The weighted sum of those rows: (r, k + 1)."""
         total = sum(
-            self.space.rows(points[start : start + 2048], stencil[start : start + 2048], self.components)
+            self.space.rows(points[start : start + 2048], operator[start : start + 2048], self.components)
             @ points.weights[start : start + 2048]
             for start in range(0, len(points), 2048)
         )
         rows = self._reduced(as_matrix(np.asarray(total)))
-        rows[:, -1] += points.weights @ stencil.constant
+        rows[:, -1] += points.weights @ operator.constant
         return rows
 
-    def _from_twin(self, points: Points, stencil: Stencil) -> Floats | None:
-        if self.twins is None:
+    def _from_congruent(self, points: Points, operator: OperatorCoefficients) -> Floats | None:
+        if self.congruent is None:
             return None
         modes = self.modes
 
         def make() -> Tables:
-            matrix = as_matrix(self.space.rows(points, stencil, self.components))
+            matrix = as_matrix(self.space.rows(points, operator, self.components))
             matrix = divided(matrix, self.triangle)
             return matrix, (modes.T @ matrix.T).T
 
-        repeats, name = self.twins
-        if (found := repeats.tables(name, self.space, points, stencil, make)) is None:
+        tabulations, name = self.congruent
+        if (found := tabulations.tables(name, self.space, points, operator, make)) is None:
             return None
         rows = found[1].copy(order="F")
         rows[:, -1] = found[0] @ modes[:, -1]
@@ -117,11 +119,11 @@ class Given:
 
     function: LocalFunction
 
-    def rows(self, points: Points, stencil: Stencil) -> Floats:
-        return self.function.under(stencil, points).T[:, :, None]
+    def rows(self, points: Points, operator: OperatorCoefficients) -> Floats:
+        return self.function.under(operator, points).T[:, :, None]
 
 
-class Elimination:
+class StaticCondensation:
     """Splits a space into modes that its interior rows fix, and the few that they leave to the global system.
 
     Those are the near solutions of the homogeneous equation, about 4M in 2D. Fixing the others locally raises the

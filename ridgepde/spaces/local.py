@@ -10,7 +10,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.features.activations import ACTIVATIONS
-from ridgepde.law.stencil import Stencil
+from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.patches.simplicial.patch import Frame
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.corners.functions import CornerFunctions, CornerSet
@@ -61,23 +61,23 @@ class LocalSpace:
         extended[:-1] = local.T
         return ACTIVATIONS[self.activation].derivatives(self._affine_maps @ extended, order)
 
-    def corner_order(self, stencil: Stencil) -> int:
-        """The highest derivative of the corner functions that the stencil does not annihilate."""
-        if self.corners and stencil.hessian is not None and self.corner_set.vanish_under(stencil.hessian):
-            return int(stencil.gradient is not None)
-        return stencil.order
+    def corner_order(self, operator: OperatorCoefficients) -> int:
+        """The highest derivative of the corner functions that the operator does not annihilate."""
+        if self.corners and operator.hessian is not None and self.corner_set.vanish_under(operator.hessian):
+            return int(operator.gradient is not None)
+        return operator.order
 
-    def rows(self, points: Points, stencil: Stencil, components: int) -> Floats:
-        """The stencil without its constant, applied to each function in each component: (c, size, r, n)."""
-        count, width = stencil.constant.shape
+    def rows(self, points: Points, operator: OperatorCoefficients, components: int) -> Floats:
+        """The operator without its constant, applied to each function in each component: (c, size, r, n)."""
+        count, width = operator.constant.shape
         result = np.empty((components, self.size, width, count))
         local = points.seen_from(self.frame.centre) @ self.frame.matrix.T
-        value, gradient, hessian = stencil.factors
+        value, gradient, hessian = operator.factors
         ridges = slice(self.affine_count, self.affine_count + len(self.biases))
         step = max(64, BATCH_ENTRIES // len(self.biases))
         for start in range(0, count, step):
             batch = slice(start, start + step)
-            profiles = self.profiles(local[batch], stencil.order)
+            profiles = self.profiles(local[batch], operator.order)
             for row, component in product(range(width), range(components)):
                 terms = []
                 if hessian is not None and (factor := hessian[batch, row, component]).any():
@@ -101,7 +101,7 @@ class LocalSpace:
             if gradient is not None:
                 result[:, 1 : ridges.start] += (gradient @ self.frame.matrix.T).transpose(2, 3, 1, 0)
         if self.corners:
-            given = stencil.factors[: self.corner_order(stencil) + 1]
+            given = operator.factors[: self.corner_order(operator) + 1]
             if all(factor is None for factor in given):
                 result[:, ridges.stop :] = 0
                 return result
@@ -125,9 +125,9 @@ class LocalFunction:
         """u (n, c), ∇u (n, c, d) and ∇∇u (n, c, d, d), up to `order`."""
         return self._jet(points, order, order)
 
-    def under(self, stencil: Stencil, points: Points) -> Floats:
-        """The stencil (n, r) at this function."""
-        return evaluated(stencil, self._jet(points, stencil.order, self.space.corner_order(stencil)))
+    def under(self, operator: OperatorCoefficients, points: Points) -> Floats:
+        """The operator (n, r) at this function."""
+        return evaluated(operator, self._jet(points, operator.order, self.space.corner_order(operator)))
 
     def _jet(self, points: Points, order: int, corner_order: int) -> list[Floats]:
         space, (count, dimension), components = self.space, points.base.shape, len(self.coefficients)
@@ -171,25 +171,25 @@ def as_matrix(rows: Floats) -> Floats:
     return rows.reshape(rows.shape[0] * rows.shape[1], -1).T
 
 
-def stacked(*stencils: Stencil) -> Stencil:
+def stacked(*operators: OperatorCoefficients) -> OperatorCoefficients:
     """One after another, so that the features are evaluated once."""
-    constant = np.concatenate([stencil.constant for stencil in stencils], axis=1)
+    constant = np.concatenate([operator.constant for operator in operators], axis=1)
     factors: dict[int, Floats] = {}
     end = 0
-    for stencil in stencils:
-        start, end = end, end + stencil.constant.shape[1]
-        for order, part in enumerate(stencil.factors):
+    for operator in operators:
+        start, end = end, end + operator.constant.shape[1]
+        for order, part in enumerate(operator.factors):
             if part is not None:
                 if order not in factors:
                     factors[order] = np.zeros(constant.shape + part.shape[2:])
                 factors[order][:, start:end] = part
-    return Stencil(constant, *map(factors.get, range(3)))
+    return OperatorCoefficients(constant, *map(factors.get, range(3)))
 
 
-def evaluated(stencil: Stencil, jet: list[Floats]) -> Floats:
-    """The stencil (n, r) at a function with this jet."""
-    result = stencil.constant
-    for factor, part in zip(stencil.factors, jet, strict=False):
+def evaluated(operator: OperatorCoefficients, jet: list[Floats]) -> Floats:
+    """The operator (n, r) at a function with this jet."""
+    result = operator.constant
+    for factor, part in zip(operator.factors, jet, strict=False):
         if factor is not None:
             result = result + np.einsum(
                 "nrk,nk->nr", factor.reshape(*factor.shape[:2], -1), part.reshape(len(part), -1)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, Protocol, TypeVar
 
 from ridgepde.arrays import Floats, fingerprint
-from ridgepde.law.stencil import Stencil
+from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.local import LocalFunction, LocalSpace, as_matrix
 
@@ -23,8 +23,8 @@ class Sized(Protocol):
 Part = TypeVar("Part", bound=Sized)
 
 
-class Repeats:
-    """A table is made and kept when it is asked for a second time, so that patches without twins pay little."""
+class TabulationCache:
+    """A table is made and kept when it is asked for a second time, so that unique patches pay little."""
 
     def __init__(self) -> None:
         self.clear()
@@ -35,13 +35,18 @@ class Repeats:
         self._bytes = 0
 
     def tables(
-        self, kind: Hashable, space: LocalSpace, points: Points, stencil: Stencil, make: Callable[[], Tables]
+        self,
+        kind: Hashable,
+        space: LocalSpace,
+        points: Points,
+        operator: OperatorCoefficients,
+        make: Callable[[], Tables],
     ) -> Tables | None:
-        """What `make` gives for this stencil, less its constant, at these points of the frame; or None."""
+        """What `make` gives for this operator, less its constant, at these points of the frame; or None."""
         if space.corners:
             return None
         local = points.seen_from(space.frame.centre) @ space.frame.matrix.T
-        return self.kept((kind, space.size, space.frame.shape, fingerprint(local, *stencil.factors)), make)
+        return self.kept((kind, space.size, space.frame.shape, fingerprint(local, *operator.factors)), make)
 
     def kept(self, key: Hashable, make: Callable[[], tuple[Part, ...]]) -> tuple[Part, ...] | None:
         found = self._tables.get(key)
@@ -51,12 +56,12 @@ class Repeats:
         self._asked.add(hash(key))
         return found
 
-    def evaluated(self, function: LocalFunction, points: Points, stencil: Stencil) -> Floats:
-        """The stencil (n, r) at the function."""
+    def evaluated(self, function: LocalFunction, points: Points, operator: OperatorCoefficients) -> Floats:
+        """The operator (n, r) at the function."""
         space, components = function.space, len(function.coefficients)
         found = self.tables(
-            "rows", space, points, stencil, lambda: (as_matrix(space.rows(points, stencil, components)),)
+            "rows", space, points, operator, lambda: (as_matrix(space.rows(points, operator, components)),)
         )
         if found is None:
-            return function.under(stencil, points)
-        return stencil.constant + (found[0] @ function.coefficients.ravel()).reshape(-1, len(points)).T
+            return function.under(operator, points)
+        return operator.constant + (found[0] @ function.coefficients.ravel()).reshape(-1, len(points)).T

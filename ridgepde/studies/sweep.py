@@ -40,16 +40,16 @@ def study(
     {"runs": [{"settings": ..., the keys of a solve, or "error"}], "rates": ..., "notes": ..., "files": ...}.
     `jobs` runs go at a time, and `progress` gets each as it ends. Runs that `out` already holds are not repeated.
     """
-    team, result = world(), {}
-    with team.together():
-        if team.is_root:
+    communicator, result = world(), {}
+    with communicator.together():
+        if communicator.is_root:
             file = Path(path)
             folder = Path("results", file.stem) if out is None else Path(out)
             combinations = _combinations(vary)
             check_folder(folder, "study")
             runs = _runs(file, combinations, overrides or {}, folder, jobs, progress)
             result = _written(file, runs, folder, plot)
-    return team.gather(result)[0]
+    return communicator.gather(result)[0]
 
 
 def _combinations(vary: Mapping[str, Iterable[Any]]) -> list[dict[str, Any]]:

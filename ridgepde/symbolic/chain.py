@@ -12,7 +12,7 @@ from ridgepde.errors import InputError
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.graph import ONE, ZERO, Node
 
-# (operation, argument) to that partial derivative, in which the leaf ("probe", (i,)) stands for argument i.
+# (operation, argument) to that partial derivative, in which the leaf ("test", (i,)) stands for argument i.
 Partials = Callable[[str, int], Node]
 
 _CONDITIONS = (*graph.COMPARISONS, "and", "or", "not")
@@ -47,7 +47,7 @@ def _partial(node: Node, argument: int, partials: Partials) -> Node:
     if node.op == "mul":
         return node.args[1 - argument]
     rule = partials(node.op, argument)
-    return graph.rewritten([rule], graph.PROBE, lambda part, _: None if part.args else node.args[part.data[0]])[0]
+    return graph.rewritten([rule], graph.TEST, lambda part, _: None if part.args else node.args[part.data[0]])[0]
 
 
 def _of_leaf(node: Node, axis: int) -> Node:
@@ -55,7 +55,7 @@ def _of_leaf(node: Node, axis: int) -> Node:
         return ONE if node.data[0] == axis else ZERO
     if node.op == "sample":
         return graph.leaf(node.op, (node.data[0], tuple(sorted((*node.data[1], axis)))))
-    if node.op in ("state", "probe"):
+    if node.op in ("state", "test"):
         return graph.leaf(node.op, (node.data[0], *sorted((*node.data[1:], axis))))
     if node.op == "normal":
         raise InputError("derivatives of the normal are not supported; write the curvature as data")

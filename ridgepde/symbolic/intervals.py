@@ -20,7 +20,7 @@ BOXES = 8192  # at a time, since every node's interval is kept
 _RISING = ("exp", "sinh", "tanh", "atan", "erf", "gt", "ge", "min", "max", "and", "or", "add")
 _RANGES = {"sqrt": (0, np.inf), "log": (0, np.inf), "asin": (-1, 1), "acos": (-1, 1)}
 _SMOOTH = ("add", "mul", "sin", "cos", "where", "and", "or", "not", "eq")
-_UNBOUNDED = graph.STATE | graph.NORMAL | graph.SAMPLE | graph.PROBE
+_UNBOUNDED = graph.STATE | graph.NORMAL | graph.SAMPLE | graph.TEST
 
 
 def localising(roots: Sequence[Node]) -> list[Node]:

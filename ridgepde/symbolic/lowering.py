@@ -188,7 +188,7 @@ class Lowering:
         if type(terminal) is type(self.unknown) and terminal == self.unknown:
             return graph.leaf("state", index or (0,))
         if isinstance(terminal, classes.Argument) and terminal.number() == 0:
-            return graph.leaf("probe", index or (0,))
+            return graph.leaf("test", index or (0,))
         if isinstance(terminal, Sampled):
             return graph.leaf("sample", (Sample(terminal.function, terminal.ufl_shape, index, terminal.key), ()))
         if isinstance(terminal, Alias):

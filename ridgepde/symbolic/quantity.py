@@ -77,8 +77,8 @@ def slopes_of(program: Program, components: int, dimension: int) -> tuple[Progra
 
 def with_outputs(program: Program, outputs: Mapping[str, Program]) -> Program:
     """The program with a material's stresses in the places that stand for them."""
-    if not program.uses & graph.PROBE:
+    if not program.uses & graph.TEST:
         return program
     nodes = [outputs["stress"][index].nodes[0] if index else outputs[name].nodes[0] for name, index in STRESSES.items()]
-    filled = graph.rewritten(program.nodes, graph.PROBE, lambda node, _: None if node.args else nodes[node.data[0]])
+    filled = graph.rewritten(program.nodes, graph.TEST, lambda node, _: None if node.args else nodes[node.data[0]])
     return Program(tuple(filled), program.shape)

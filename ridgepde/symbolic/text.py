@@ -177,7 +177,7 @@ class Scope:
         for bit, what in (
             (graph.STATE, "the unknown u; only coefficients, sources, fluxes and integrals may"),
             (graph.NORMAL, "the normal (nx, ny, nz), which exists only in conditions and in reports over a tag"),
-            (graph.PROBE, "a test function"),
+            (graph.TEST, "a test function"),
         ):
             if program.uses & bit & ~allowed:
                 raise InputError(f"{name_of(key)} may not use {what}", key)
@@ -190,7 +190,7 @@ class Scope:
         items = data if isinstance(data, list | tuple) else [data]
         shape = (len(data),) if isinstance(data, list | tuple) and data else getattr(data, "ufl_shape", ())
         if not any(isinstance(item, ufl.classes.Expr) for item in items):
-            allowed |= graph.PROBE  # in text it can only stand for a stress
+            allowed |= graph.TEST  # in text it can only stand for a stress
         return self.program(self.expression(data, key, shape), key, graph.STATE | allowed)
 
 

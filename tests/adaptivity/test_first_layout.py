@@ -13,18 +13,18 @@ def run_on_the_plate(root):
 
 def test_a_cut_that_would_graze_a_hole_moves_clear_of_it(root):
     run = run_on_the_plate(root)
-    (plate,) = run.layout
-    parts = split_at(run.layout, plate, np.array([0.0, 1.0]), 0.7)  # y = 0.4 is tangent to the hole
+    (plate,) = run.partition
+    parts = split_at(run.partition, plate, np.array([0.0, 1.0]), 0.7)  # y = 0.4 is tangent to the hole
     height = max(part.outline[:, 1].min() for part in parts)
     assert len(parts) == 2 and 0.05 < abs(height - 0.4) < 0.3
 
 
 def test_a_crescent_has_more_points_than_features(root):
     run = run_on_the_plate(root)
-    (plate,) = run.layout
+    (plate,) = run.partition
     for point, normal in [([0.01, 0], [1, 0]), ([0.15, 0], [-1, 0]), ([0, 0.402], [0, -1])]:
-        parts = run.layout.split(plate, np.array(point, float), np.array(normal, float))
+        parts = run.partition.split(plate, np.array(point, float), np.array(normal, float))
         beyond = [part for part in parts if (part.frame.centre - point) @ normal > 0]
         plate = max(beyond, key=lambda part: part.frame.centre[1])
     element = run.element(plate, 8)
-    assert plate.volume < 0.002 and len(element.collocation(fresh=False)) > 1.5 * element.space.size
+    assert plate.volume < 0.002 and len(element.collocation(to_validate=False)) > 1.5 * element.space.size

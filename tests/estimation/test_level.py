@@ -4,7 +4,7 @@ import pytest
 import ridgepde as rp
 from ridgepde.estimation.allowances import allowance
 from ridgepde.estimation.level import level_of
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.solution.readings import Reading
 
 SQUARE = rp.Domain.box([0, 0], [1, 1])
@@ -13,8 +13,8 @@ HOT_AND_COOLED = [rp.Dirichlet("350 + 10*y", tag="xmin"), rp.Robin("2 + y", "(2 
 
 @pytest.mark.parametrize(("mean", "level"), [(0, 300), (320, 320), (900, 360)])
 def test_the_level_is_the_mean_within_the_range_of_the_data(mean, level):
-    zoning = Zoning.of(rp.Poisson(SQUARE, boundary=HOT_AND_COOLED).law)
-    assert level_of(zoning, np.array([mean])) == pytest.approx([level])
+    subdomains = Subdomains.of(rp.Poisson(SQUARE, boundary=HOT_AND_COOLED).law)
+    assert level_of(subdomains, np.array([mean])) == pytest.approx([level])
 
 
 @pytest.mark.parametrize(
@@ -27,13 +27,13 @@ def test_the_level_is_the_mean_within_the_range_of_the_data(mean, level):
     ids=["reaction", "nonlinear", "no-data"],
 )
 def test_otherwise_it_is_zero(kind, keywords):
-    assert level_of(Zoning.of(kind(SQUARE, **keywords).law), np.array([320.0])) == [0]
+    assert level_of(Subdomains.of(kind(SQUARE, **keywords).law), np.array([320.0])) == [0]
 
 
 def test_each_component_has_its_own():
     rollers = [rp.Dirichlet([5, None], tag="xmin"), rp.Dirichlet([None, -2], tag="ymin")]
     plate = rp.Elasticity(SQUARE, young=1, poisson=0.3, plane="stress", boundary=rollers)
-    assert level_of(Zoning.of(plate.law), np.array([7.0, 7.0])) == pytest.approx([5, -2])
+    assert level_of(Subdomains.of(plate.law), np.array([7.0, 7.0])) == pytest.approx([5, -2])
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from ridgepde.mesh.build.triangulation import signed_volumes
 from ridgepde.mesh.cutting import cut_mesh
 from ridgepde.mesh.measures import cell_measures, facet_measures
 from ridgepde.patches.simplicial.patch import Facets
-from ridgepde.quadrature.points import Pieces
+from ridgepde.quadrature.points import Simplices
 from ridgepde.quadrature.rules import simplex_rule
 
 MESHES = Path(__file__).parents[2] / "meshes"
@@ -31,13 +31,13 @@ def test_a_cut_mesh_conforms_and_its_pieces_fill_their_parents(name, seed):
     assert len(cut.cells) > len(mesh.cells)
     assert ((heights.min(axis=1) > -1e-12) | (heights.max(axis=1) < 1e-12)).all()
     assert (signed_volumes(cut.points[cut.cells]) > 0).all()
-    volumes = sizes(Pieces(cut, cut.points[cut.cells], np.arange(len(cut.cells))))
+    volumes = sizes(Simplices(cut, cut.points[cut.cells], np.arange(len(cut.cells))))
     np.testing.assert_allclose(np.bincount(parents, volumes), cell_measures(mesh), rtol=1e-10)
     # A hanging node would leave an inner facet with one cell.
     was_outer = np.r_[mesh.facet_cells[:, 1] < 0, False]
     np.testing.assert_array_equal(cut.facet_cells[:, 1] < 0, was_outer[facet_parents])
     kept = np.flatnonzero(facet_parents >= 0)
-    sums = np.bincount(facet_parents[kept], sizes(Pieces.of_facets(cut, Facets.of(cut, kept))))
+    sums = np.bincount(facet_parents[kept], sizes(Simplices.of_facets(cut, Facets.of(cut, kept))))
     np.testing.assert_allclose(sums, facet_measures(mesh, np.arange(len(mesh.facets))), rtol=1e-7)
 
 

@@ -22,30 +22,30 @@ from ridgepde.linalg.linear import LinearSolver
 from ridgepde.parallel.communicator import world
 from ridgepde.parallel.threads import cores
 
-team = world()
-assert (team.size, cores(), team.gather(team.rank)) == (3, 1, [0, 1, 2])
+communicator = world()
+assert (communicator.size, cores(), communicator.gather(communicator.rank)) == (3, 1, [0, 1, 2])
 methods = [("petsc", name) for name in ("direct", "block-jacobi", "two-level")] + [("scipy", "two-level")]
 # One patch leaves two ranks with no rows.
 for (backend, name), (count, kind) in itertools.product(methods, [(1, "definite"), (3, "symmetric"), (3, "general")]):
-    system, scales = model(count, kind, modes=2, spread=3, ranks=3, rank=team.rank)
+    system, scales = model(count, kind, modes=2, spread=3, ranks=3, rank=communicator.rank)
     truth = np.random.default_rng(0).normal(size=(count**2, 4)) / scales[:, None]
-    with LinearSolver(system, team, backend, name, {}, 2) as solver:
+    with LinearSolver(system, communicator, backend, name, {}, 2) as solver:
         np.testing.assert_allclose(solver.solve(product(system, truth), 1e-11), truth, rtol=1e-6)
 
 for culprit, error in (2, InputError("no such tag", ("boundary", 1))), (1, ZeroDivisionError("oops")):
     try:
-        with team.together():
-            if team.rank == culprit:
+        with communicator.together():
+            if communicator.rank == culprit:
                 raise error
     except Exception as raised:
         assert (type(raised), str(raised), vars(raised)) == (type(error), str(error), vars(error))
     else:
         raise AssertionError("the error did not arrive")
 
-if team.rank == 1:
+if communicator.rank == 1:
     system.blocks[max(system.blocks)][0, 0] = np.nan
 try:
-    LinearSolver(system, team, "petsc", "direct", {}, 2)
+    LinearSolver(system, communicator, "petsc", "direct", {}, 2)
 except SolverError:
     print(end="done;")  # in one write, or the ranks would interleave
 """
@@ -101,9 +101,9 @@ def test_serial_blas_limits_the_threads_and_gives_them_back():
 
 def test_a_rank_aborts_only_after_its_last_words_were_read():
     script = (
-        "import os, sys; from types import SimpleNamespace as Fake; from ridgepde.parallel.communicator import Team\n"
+        "import os, sys; from types import SimpleNamespace as Fake; from ridgepde.parallel.communicator import Communicator\n"
         "sys.modules['mpi4py'] = Fake(MPI=Fake(COMM_WORLD=Fake(Abort=os._exit)))\n"
-        "sys.stderr.write('the cause'); Team(1, 2, Fake()).abort(4)"
+        "sys.stderr.write('the cause'); Communicator(1, 2, Fake()).abort(4)"
     )
     with subprocess.Popen([sys.executable, "-c", script], stderr=subprocess.PIPE) as rank:
         select.select([rank.stderr], [], [])

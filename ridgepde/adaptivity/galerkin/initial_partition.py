@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ridgepde.errors import InputError
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.cuts import cut_across, opened
 from ridgepde.patches.partition import Partition
 from ridgepde.patches.patch import CutPatch
@@ -18,9 +18,9 @@ ASPECT, SMALL = 4.0, 0.1
 SMALLEST = 1e-7
 
 
-def partition_of(zoning: Zoning) -> Partition:
-    fixed = [*(condition.fixed for condition in zoning.conditions), (False,) * zoning.components]
-    return Partition(zoning.walls, np.array(fixed))
+def partition_of(subdomains: Subdomains) -> Partition:
+    fixed = [*(condition.fixed for condition in subdomains.conditions), (False,) * subdomains.components]
+    return Partition(subdomains.markers, np.array(fixed))
 
 
 def settled(partition: Partition, patches: Iterable[CutPatch], most: int, is_first: bool = False) -> list[CutPatch]:

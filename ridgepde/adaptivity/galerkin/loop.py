@@ -36,7 +36,7 @@ from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import Space, SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin
 from ridgepde.law.conservation import ConservationLaw
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.law.uniqueness import floating_parts
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.mesh.simplices import edge_lengths
@@ -98,27 +98,27 @@ class GalerkinRun:
     ) -> None:
         self._started, self._history = time.perf_counter(), list[Step]()
         self._options, self._guess, self._quantities, self._progress = options, guess, quantities, progress
-        self._team, self._zoning = world(), (zoning := Zoning.of(law))
-        self._tolerance = options.tolerance or DEFAULT_TOLERANCE[zoning.mesh.dimension]
+        self._communicator, self._subdomains = world(), (subdomains := Subdomains.of(law))
+        self._tolerance = options.tolerance or DEFAULT_TOLERANCE[subdomains.mesh.dimension]
         self._accuracy = QUADRATURE_SHARE * min([self._tolerance, *(q.tolerance or inf for q in quantities)])
         self._limit, self._max_seconds = options.max_unknowns or DEFAULT_MAX_UNKNOWNS, options.max_seconds or inf
-        self._partition = partition = partition_of(zoning)
+        self._partition = partition = partition_of(subdomains)
         self._most_patches = self._limit // self._size(LOWEST_DEGREE) + 1
         if options.space.patches is None:
             settled(partition, partition, self._most_patches, is_first=True)
         else:
             divide(partition, options.space.patches)
-        floating = floating_parts(zoning, list(partition), self._tolerance)
+        floating = floating_parts(subdomains, list(partition), self._tolerance)
         solver = SolverOptions(options.backend, options.preconditioner, options.petsc)
-        self._formulation = Galerkin(solver, self._team, floating)
-        self._spaces = SpaceBuilder(zoning, options.space, self._tolerance)
-        self._fields = FieldBuilder(law, zoning, partition.edges)
-        self._validator, self._unbounded = Validator(partition.edges), Unbounded(zoning)
+        self._formulation = Galerkin(solver, self._communicator, floating)
+        self._spaces = SpaceBuilder(subdomains, options.space, self._tolerance)
+        self._fields = FieldBuilder(law, subdomains, partition.edges)
+        self._validator, self._unbounded = Validator(partition.edges), Unbounded(subdomains)
 
     def solution(self) -> Solution:
-        options, dimension = self._options, self._zoning.mesh.dimension
+        options, dimension = self._options, self._subdomains.mesh.dimension
         if options.space.resolution is None:
-            degree = first_degree(dimension, self._zoning.components, self._tolerance)
+            degree = first_degree(dimension, self._subdomains.components, self._tolerance)
             while degree > LOWEST_DEGREE and len(self._partition) * self._size(degree) > self._limit:
                 degree -= 1
             return self._adaptive(self._first_space(degree))
@@ -128,7 +128,7 @@ class GalerkinRun:
         return self._result(outcome, DIVERGED if outcome.newton_gap > NEWTON_FAILED else stop, options.tolerance)
 
     def _size(self, degree: int) -> int:
-        return self._zoning.components * comb(degree + self._zoning.mesh.dimension, degree)
+        return self._subdomains.components * comb(degree + self._subdomains.mesh.dimension, degree)
 
     def _first_space(self, degree: int) -> Space:
         space = self._spaces(dict.fromkeys(self._partition, degree), self._partition.faces())
@@ -141,7 +141,7 @@ class GalerkinRun:
         return space
 
     def _adaptive(self, space: Space) -> Solution:
-        refiner = Refiner(self._partition, self._tolerance, self._zoning.components, self._most_patches)
+        refiner = Refiner(self._partition, self._tolerance, self._subdomains.components, self._most_patches)
         best = last = self._attempt(space, None, {})
         records = [(space.size, last.excess, last.newton_gap)]
         while last.excess > 1 or last.newton_gap > NEWTON_FAILED:
@@ -158,7 +158,7 @@ class GalerkinRun:
         return self._result(last, None, self._tolerance)
 
     def _attempt(self, space: Space, before: Outcome | None, parents: dict[CutPatch, CutPatch]) -> Outcome:
-        if self._zoning.is_nonlinear:
+        if self._subdomains.is_nonlinear:
             is_fresh = before is None or before.newton_gap > NEWTON_FAILED
             start = (
                 first_guess(space, self._guess)
@@ -196,12 +196,12 @@ class GalerkinRun:
         last, left = self._history[-1], self._max_seconds - self._seconds
         step = last.seconds - (self._history[-2].seconds if len(self._history) > 1 else 0)
         growth = (max(left, 0) / step) ** (2 / 3)
-        return self._team.gather(int(min(self._limit, last.unknowns * growth)))[0]
+        return self._communicator.gather(int(min(self._limit, last.unknowns * growth)))[0]
 
     def _cramped(self, last: Outcome) -> Stop:
         """Why no patch could be refined."""
         room = self._affordable()
-        if room > 2 * last.space.size + 8 * self._size(HIGHEST_DEGREE[self._zoning.mesh.dimension]):
+        if room > 2 * last.space.size + 8 * self._size(HIGHEST_DEGREE[self._subdomains.mesh.dimension]):
             return ROUNDED if last.assessment.estimate < 1e-8 else STALLED
         if room < self._limit:
             return Stop("max_seconds", f"refining further would pass max_seconds, {self._max_seconds:g}")
@@ -225,7 +225,7 @@ class GalerkinRun:
 
     def _follows_a_jump(self, sizes: Floats, excesses: Floats) -> bool:
         """Whether the diffusion may jump inside patches, and the error falls too slowly to reach the tolerance."""
-        programs = [program for material in self._zoning.materials for program in material.flux.programs]
+        programs = [program for material in self._subdomains.materials for program in material.flux.programs]
         if len(sizes) < 6 or not any(p.samples or any(s.is_jump for s in p.switches()) for p in programs):
             return False
         rate = np.log(excesses[-4] / excesses[-1]) / np.log(max(sizes[-1] / sizes[-4], 1.01))
@@ -259,7 +259,7 @@ class GalerkinRun:
 
 def _follows_kinks(last: Outcome, excesses: Floats) -> bool:
     """Whether only gradients at points fall short, by far, and have stopped gaining on patches within curved cells."""
-    assessment, mesh = last.assessment, last.space.zoning.mesh
+    assessment, mesh = last.assessment, last.space.subdomains.mesh
     if len(excesses) < 4 or excesses[-3:].min() < max(2, 0.75 * excesses[:-3].min()):
         return False
     short = [target for target in assessment.targets if target.excess > 1]

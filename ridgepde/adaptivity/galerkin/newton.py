@@ -9,7 +9,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.space import Space
 from ridgepde.formulations.galerkin.system import Galerkin, System
-from ridgepde.law.coefficients import NotFinite, Site
+from ridgepde.law.coefficients import CoefficientValues, NotFinite
 from ridgepde.patches.patch import CutPatch
 from ridgepde.symbolic.program import Program
 
@@ -19,17 +19,17 @@ SHORTEST_STEP = 2.0**-14
 
 def first_guess(space: Space, guess: Sequence[Program] | None) -> Floats:
     """The user's, or else the constant mean of the Dirichlet data, which keeps most coefficients in range."""
-    zoning = space.zoning
+    subdomains = space.subdomains
     if guess is not None:
-        sites = [Site(part.material, part.rule, None, None) for part in space.patches]
-        programs = [guess[zoning.zone_origins[part.patch.zone]] for part in space.patches]
-        parts = zip(space.patches, sites, programs, strict=True)
-        return np.vstack([part.basis.fitted(part.rule, site(program)) for part, site, program in parts])
-    total, area = np.zeros(zoning.components), 1e-300
+        law_values_by_patch = [CoefficientValues(part.material, part.rule, None, None) for part in space.patches]
+        programs = [guess[subdomains.law_materials[part.patch.subdomain]] for part in space.patches]
+        parts = zip(space.patches, law_values_by_patch, programs, strict=True)
+        return np.vstack([part.basis.fitted(part.rule, law_values(program)) for part, law_values, program in parts])
+    total, area = np.zeros(subdomains.components), 1e-300
     for face in space.faces:
-        if len(face.sides) == 1 and any((condition := zoning.conditions[face.face.label]).fixed):
+        if len(face.sides) == 1 and any((condition := subdomains.conditions[face.face.label]).fixed):
             points = face.rule.points
-            total += points.weights @ Site(face.sides[0].material, points, None, None)(condition.value)
+            total += points.weights @ CoefficientValues(face.sides[0].material, points, None, None)(condition.value)
             area += points.weights.sum()
     return np.outer(space.one, total / area)
 

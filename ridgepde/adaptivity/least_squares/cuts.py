@@ -13,8 +13,8 @@ from ridgepde.formulations.least_squares.elements import Element, face_collocati
 from ridgepde.formulations.least_squares.functional import face_residuals
 from ridgepde.formulations.least_squares.indicators import residuals
 from ridgepde.formulations.least_squares.traces import trace
-from ridgepde.law.probes import Scanner
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.probes import ProbeCache
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import Given
@@ -46,9 +46,9 @@ class Cut:
     focus: Floats | None = None
 
 
-def advised_cut(zoning: Zoning, patch: Patch, solved: Solved, scanner: Scanner, is_unseen: bool) -> Cut:
+def advised_cut(subdomains: Subdomains, patch: Patch, solved: Solved, probe_cache: ProbeCache, is_unseen: bool) -> Cut:
     element, function = solved[patch]
-    points = element.fresh_points
+    points = element.validation_points
     frame, dimension = patch.frame, patch.mesh.dimension
     normals = cut_normals(patch)
     heights = (patch.outline - frame.centre) @ normals.T
@@ -56,12 +56,12 @@ def advised_cut(zoning: Zoning, patch: Patch, solved: Solved, scanner: Scanner, 
     residual, _, _, stiffness = residuals(element, function, points)
     weights = points.weights * (element.nearness(points) * element.width / element.degree**2 / stiffness) ** 2
     spots, density = points.x, weights * (residual**2).sum(axis=1)
-    witnesses = scanner.in_patch(patch) if is_unseen else None
+    probes = probe_cache.in_patch(patch) if is_unseen else None
     is_given = False
-    if witnesses is not None:
-        spots = witnesses.x
-        density = witnesses.weights * np.abs(residuals(element, function, witnesses)[0]).sum(axis=1)
-    elif (on_faces := _face_misfits(zoning, patch, solved, scanner))[1].sum() > ON_FACES * density.sum():
+    if probes is not None:
+        spots = probes.x
+        density = probes.weights * np.abs(residuals(element, function, probes)[0]).sum(axis=1)
+    elif (on_faces := _face_misfits(subdomains, patch, solved, probe_cache))[1].sum() > ON_FACES * density.sum():
         (spots, density), is_given = on_faces, True
     if not density.any():
         return Cut([(normals[widths.argmax()], 0.5)])
@@ -70,7 +70,7 @@ def advised_cut(zoning: Zoning, patch: Patch, solved: Solved, scanner: Scanner, 
     spreads = np.sqrt(density @ (places - centres) ** 2 / density.sum())
     focus = density @ spots / density.sum()
 
-    if witnesses is not None or is_given:
+    if probes is not None or is_given:
         activity = np.ones(len(normals)) if is_given else 1 / (spreads + PEAK) ** 2
     else:
         activity = _variations(element, function, points, residual, weights, normals)
@@ -103,16 +103,18 @@ def _variations(
     return weights @ ((slopes @ across.T) ** 2).sum(axis=1) + 1e-300
 
 
-def _face_misfits(zoning: Zoning, patch: Patch, solved: Solved, scanner: Scanner) -> tuple[Floats, Floats]:
+def _face_misfits(
+    subdomains: Subdomains, patch: Patch, solved: Solved, probe_cache: ProbeCache
+) -> tuple[Floats, Floats]:
     """Points on the patch's faces, and the weighted squared residual at each."""
     spots, misfits = [], []
     for face in patch.faces:
         beside = [solved[side][0] for side in face.sides]
-        points, unseen = face_collocation(face.facets, beside, fresh=True), scanner.on_face(face)
+        points, unseen = face_collocation(face.facets, beside, to_validate=True), probe_cache.on_face(face)
         points = points if unseen is None else Points.joined([points, unseen])
-        traces = [trace(zoning, face, element, Given(solved[element.patch][1]), points) for element in beside]
-        residual = face_residuals(zoning, face, beside, points, traces, in_energy=False).constant
-        pointwise = residual[: zoning.components * len(beside) * len(points)].reshape(-1, len(points))
+        traces = [trace(subdomains, face, element, Given(solved[element.patch][1]), points) for element in beside]
+        residual = face_residuals(subdomains, face, beside, points, traces, in_energy=False).constant
+        pointwise = residual[: subdomains.components * len(beside) * len(points)].reshape(-1, len(points))
         spots.append(points.x)
         misfits.append((pointwise**2).sum(axis=0))
     return np.concatenate(spots), np.concatenate(misfits)

@@ -14,8 +14,8 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.assembler import Approximation
 from ridgepde.formulations.least_squares.elements import Element
-from ridgepde.law.stencil import Stencil
-from ridgepde.parallel.communicator import Team
+from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.parallel.communicator import Communicator
 from ridgepde.patches.simplicial.patch import Patch
 
 # The measured ratio of error to residual may be this many times larger for the richer solution.
@@ -58,7 +58,7 @@ def estimate_error(
     level: Floats,
     before: tuple[Approximation, Estimate] | None,
     parents: Mapping[Patch, Patch],
-    team: Team,
+    communicator: Communicator,
 ) -> Estimate:
     """`parents` gives, for each patch that is new since `before`, the one that it was cut from."""
     residuals = np.sqrt([verdict.residual for verdict in current.verdicts])
@@ -79,15 +79,17 @@ def estimate_error(
     # A nonlinear law's elements are made anew for each state, but keep their spaces.
     kept = {element.space for element in older.elements} & {element.space for element in current.elements}
     squares = 0.0
-    for element, function in list(zip(current.elements, current.functions, strict=True))[team.rank :: team.size]:
-        points = element.probe.points if element.space in kept else element.fresh_points
+    for element, function in list(zip(current.elements, current.functions, strict=True))[
+        communicator.rank :: communicator.size
+    ]:
+        points = element.probe.points if element.space in kept else element.validation_points
         previous = older.by_patch[parents.get(element.patch, element.patch)][1]
-        identity = Stencil.identity(len(points), element.components)
-        if element.space in kept or (values := current.fresh_values.get(element)) is None:
-            values = element.repeats.evaluated(function, points, identity)
-        gaps = values - element.repeats.evaluated(previous, points, identity)
+        identity = OperatorCoefficients.identity(len(points), element.components)
+        if element.space in kept or (values := current.validation_values.get(element)) is None:
+            values = element.tabulations.evaluated(function, points, identity)
+        gaps = values - element.tabulations.evaluated(previous, points, identity)
         squares += points.weights @ (gaps**2).sum(axis=1)
-    change = float(np.sqrt(sum(team.gather(squares)))) / norm
+    change = float(np.sqrt(sum(communicator.gather(squares)))) / norm
 
     is_new = np.array([element.space not in kept for element in current.elements])
     was = (
@@ -125,5 +127,5 @@ def _influence(element: Element) -> float:
     """The length that turns a residual in H¹ into an error in L². At a corner r^λ, errors reach much farther."""
     mesh = element.patch.mesh
     width = element.patch.volume ** (1 / mesh.dimension)
-    exponent = min([1.0] + [corner.exponent or 1.0 for corner in element.surroundings.touching])
+    exponent = min([1.0] + [corner.exponent or 1.0 for corner in element.enrichment.touching])
     return width * (mesh.size / width) ** (1 - exponent)

@@ -14,7 +14,7 @@ from ridgepde.adaptivity.least_squares.cuts import QUIET, Cut
 from ridgepde.adaptivity.least_squares.initial_partition import cut_normals
 from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.elements import Element
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule, squares_by_degree
 
 # A patch with more simplices than this gets no forecast: each is too small to say much of the whole.
@@ -73,7 +73,7 @@ class Forecast:
         if source.constant is not None or source.state_order >= 0 or len(patch.cells) > MOST_SIMPLICES[dimension]:
             return
         self._reached = np.rint(DEGREE[dimension] * resolutions).astype(int)
-        self._points = Pieces.of_patch(patch).place(*simplex_rule(dimension, int(self._reached[-1])))
+        self._points = Simplices.of_patch(patch).place(*simplex_rule(dimension, int(self._reached[-1])))
         self._values = self._source(self._points)
         misfits = self._misfits(self._values)
         misfits[misfits < ROUNDING * misfits[0]] = 0
@@ -91,9 +91,9 @@ class Forecast:
         return Cut([(normals[k], 0.5) for k in np.sort(chosen) if scores[k] >= QUIET * scores.max()])
 
     def _source(self, points: Points) -> Floats:
-        site = self._element.at(points)
-        values = site(self._element.material.residual.constant).reshape(len(points), -1)
-        return values * (np.sqrt(points.weights) / self._element.stiffness(site))[:, None]
+        law_values = self._element.at(points)
+        values = law_values(self._element.material.residual.constant).reshape(len(points), -1)
+        return values * (np.sqrt(points.weights) / self._element.stiffness(law_values))[:, None]
 
     def _misfits(self, values: Floats) -> Floats:
         squares = squares_by_degree(values.T, self._points.base.shape[1], int(self._reached[-1]))

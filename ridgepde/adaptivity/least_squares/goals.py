@@ -48,7 +48,7 @@ class Bars:
 
 class Goals:
     def __init__(self, run: Run, quantities: Sequence[Quantity]) -> None:
-        self._run, self._unbounded = run, Unbounded(run.zoning)
+        self._run, self._unbounded = run, Unbounded(run.subdomains)
         self._stand_ins = {quantity: _as_load(run.law, quantity) for quantity in quantities}
 
     def assess(self, attempt: Attempt) -> Bars:

@@ -12,7 +12,7 @@ from ridgepde.mesh.simplices import SKEW, hull_simplices, measures
 from ridgepde.patches.simplicial.partition import SimplicialPartition
 from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.spaces.corners.enrichment import CornerIndex
-from ridgepde.spaces.corners.wedges import Ridge
+from ridgepde.spaces.corners.wedges import CornerGeometry
 
 # A sector wider than this is a notch, which a ridge feature cannot wrap round.
 NOTCH = np.pi + 0.6
@@ -49,13 +49,13 @@ def cut_normals(patch: Patch) -> Floats:
     return candidates[chosen]
 
 
-def split_at(layout: SimplicialPartition, patch: Patch, normal: Floats, fraction: float = 0.5) -> list[Patch]:
+def split_at(partition: SimplicialPartition, patch: Patch, normal: Floats, fraction: float = 0.5) -> list[Patch]:
     heights = (patch.outline - patch.frame.centre) @ normal
     lowest, highest = heights.min(), heights.max()
     height = lowest + fraction * (highest - lowest)
     if not patch.is_convex:
         height = _clear_of_tangents(patch, normal, height, min(fraction, 1 - fraction) * (highest - lowest))
-    return layout.split(patch, patch.frame.centre + height * normal, normal)
+    return partition.split(patch, patch.frame.centre + height * normal, normal)
 
 
 def _clear_of_tangents(patch: Patch, normal: Floats, height: float, room: float) -> float:
@@ -70,28 +70,30 @@ def _clear_of_tangents(patch: Patch, normal: Floats, height: float, room: float)
     return height
 
 
-def halve(layout: SimplicialPartition, patch: Patch) -> list[Patch]:
+def halve(partition: SimplicialPartition, patch: Patch) -> list[Patch]:
     normals = cut_normals(patch)
     widths = np.ptp((patch.outline - patch.frame.centre) @ normals.T, axis=0)
-    return split_at(layout, patch, normals[np.argmax(widths > (1 - 1e-6) * widths.max())])
+    return split_at(partition, patch, normals[np.argmax(widths > (1 - 1e-6) * widths.max())])
 
 
-class Settler:
+class Partitioner:
     """Splits patches until they are nearly convex, touch few corners and keep clear of layers."""
 
     def __init__(
         self,
-        layout: SimplicialPartition,
-        ridges: Sequence[Ridge],
+        partition: SimplicialPartition,
+        geometries: Sequence[CornerGeometry],
         corners: CornerIndex,
         layer_cut: Callable[[Patch], Plane | None],
         is_beam: Callable[[Patch], bool],
     ) -> None:
-        self._layout, self._corners, self._layer_cut = layout, corners, layer_cut
+        self._partition, self._corners, self._layer_cut = partition, corners, layer_cut
         self._is_beam = is_beam
-        self._notches = [(ridge, sector) for ridge in ridges for sector in ridge.sectors if sector.angle > NOTCH]
-        dimension = layout.mesh.dimension
-        self._tips = np.array([ridge.ends.mean(axis=0) for ridge, _ in self._notches]).reshape(-1, dimension)
+        self._notches = [
+            (geometry, sector) for geometry in geometries for sector in geometry.sectors if sector.angle > NOTCH
+        ]
+        dimension = partition.mesh.dimension
+        self._tips = np.array([geometry.ends.mean(axis=0) for geometry, _ in self._notches]).reshape(-1, dimension)
 
     def settled(self, patches: Sequence[Patch]) -> list[Patch]:
         done, todo = [], list(patches)
@@ -107,17 +109,17 @@ class Settler:
     def improved(self, patch: Patch) -> list[Patch]:
         if not patch.is_convex:
             if (plane := self._through_notch(patch)) is not None:
-                return self._layout.split(patch, *plane)
+                return self._partition.split(patch, *plane)
             if _is_hollow(patch):
-                return halve(self._layout, patch)
+                return halve(self._partition, patch)
         if (plane := self._layer_cut(patch)) is not None:
-            return self._layout.split(patch, *plane)
+            return self._partition.split(patch, *plane)
         if patch.mesh.dimension == 2:
             if self._is_beam(patch):
-                return halve(self._layout, patch)
+                return halve(self._partition, patch)
             touching = self._corners.around(patch).touching
             if sum(not corner.is_slight and corner.exponent < 3 for corner in touching) > MOST_TOUCHING:
-                return halve(self._layout, patch)
+                return halve(self._partition, patch)
         return [patch]
 
     def _through_notch(self, patch: Patch) -> Plane | None:
@@ -125,16 +127,16 @@ class Settler:
         local = np.linalg.norm(patch.frame(self._tips), axis=1)
         lower, upper = patch.simplices.min(axis=1), patch.simplices.max(axis=1)
         for k in np.argsort(local, kind="stable")[: np.count_nonzero(local < 1 + 1e-9)]:
-            ridge, sector = self._notches[k]
+            geometry, sector = self._notches[k]
             tip, slack = self._tips[k], 10 * patch.mesh.rounding
-            if sector.zone != patch.zone:
+            if sector.subdomain != patch.subdomain:
                 continue
             near = patch.simplices[((lower <= tip + slack) & (upper >= tip - slack)).all(axis=1)]
-            if not _wraps(near, tip, ridge, slack):
+            if not _wraps(near, tip, geometry, slack):
                 continue
             # Or the bisector, where both walls would cut off a sliver.
             turns = sector.start + np.array([np.pi, sector.angle - np.pi, sector.angle / 2])
-            normals = np.array([ridge.direction(turn + np.pi / 2) for turn in turns])
+            normals = np.array([geometry.direction(turn + np.pi / 2) for turn in turns])
             heights = (patch.outline - tip) @ normals.T
             balances = np.minimum(heights.max(axis=0), -heights.min(axis=0)) / np.ptp(heights, axis=0) * [1, 1, 0.2]
             return tip, normals[np.argmax(balances > balances.max() - 1e-9)]
@@ -152,23 +154,23 @@ def _is_hollow(patch: Patch) -> bool:
     return hull is not None and patch.volume < LEAST_FILL * measures(hull).sum()
 
 
-def _wraps(simplices: Floats, tip: Floats, ridge: Ridge, slack: float) -> bool:
-    """Whether the simplices that have the ridge on an edge or a vertex turn by more than a notch's angle round it."""
-    arms = (simplices - tip) @ ridge.plane.T @ np.array([1, 1j])
+def _wraps(simplices: Floats, tip: Floats, geometry: CornerGeometry, slack: float) -> bool:
+    """Whether the simplices that have the corner on an edge or a vertex turn by more than a notch's angle round it."""
+    arms = (simplices - tip) @ geometry.plane.T @ np.array([1, 1j])
     is_on = np.abs(arms) <= slack
     holds = is_on.sum(axis=1) == simplices.shape[2] - 1
     if simplices.shape[2] == 3:
-        heights = np.where(is_on, (simplices - tip) @ np.cross(*ridge.plane), np.nan)[holds]
+        heights = np.where(is_on, (simplices - tip) @ np.cross(*geometry.plane), np.nan)[holds]
         holds[holds] = (np.nanmin(heights, axis=1) <= slack) & (np.nanmax(heights, axis=1) > slack)
     pairs = arms[holds][~is_on[holds]].reshape(-1, 2)
     return bool(np.abs(np.angle(pairs[:, 0] / pairs[:, 1])).sum() > NOTCH)
 
 
-def divide(layout: SimplicialPartition, settler: Settler, count: int | tuple[int, ...]) -> None:
+def divide(partition: SimplicialPartition, partitioner: Partitioner, count: int | tuple[int, ...]) -> None:
     """Into at least `count` patches, or by a grid with that many along each axis."""
     if isinstance(count, tuple):
-        lower, upper = layout.mesh.points.min(axis=0), layout.mesh.points.max(axis=0)
-        todo = [(patch, np.zeros(len(count), int), np.array(count)) for patch in layout]
+        lower, upper = partition.mesh.points.min(axis=0), partition.mesh.points.max(axis=0)
+        todo = [(patch, np.zeros(len(count), int), np.array(count)) for patch in partition]
         while todo:
             patch, first, last = todo.pop()
             axis = int(np.argmax(last - first))
@@ -176,7 +178,7 @@ def divide(layout: SimplicialPartition, settler: Settler, count: int | tuple[int
                 unit = np.arange(len(count)) == axis
                 middle = np.where(unit, (first + last) // 2, 0)
                 point = lower + (upper - lower) * middle / count
-                for part in layout.split(patch, point, unit.astype(float)):
+                for part in partition.split(patch, point, unit.astype(float)):
                     is_below = part.frame.centre[axis] < point[axis]
                     todo.append(
                         (part, first, np.where(unit, middle, last))
@@ -188,10 +190,10 @@ def divide(layout: SimplicialPartition, settler: Settler, count: int | tuple[int
     def entry(patch: Patch) -> tuple[float, int, Patch]:
         return -float(f"{patch.volume:.9e}"), patch.number, patch
 
-    largest = sorted(map(entry, layout))
-    while len(layout) < count and largest:
+    largest = sorted(map(entry, partition))
+    while len(partition) < count and largest:
         patch = heapq.heappop(largest)[2]
-        parts = settler.improved(patch)
-        parts = halve(layout, patch) if len(parts) == 1 else parts
+        parts = partitioner.improved(patch)
+        parts = halve(partition, patch) if len(parts) == 1 else parts
         for part in parts if len(parts) > 1 else []:
             heapq.heappush(largest, entry(part))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.elements import Element, face_collocation
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 
 # A layer is cut off only from a patch this many times as wide as the cut.
 ROOM = 2.5
@@ -16,21 +16,21 @@ TAIL = 7.0
 FLAT = 0.2
 
 
-def layer_cut(zoning: Zoning, element: Element, tolerance: float) -> tuple[Floats, Floats] | None:
+def layer_cut(subdomains: Subdomains, element: Element, tolerance: float) -> tuple[Floats, Floats] | None:
     """A plane beyond which a layer on a flat wall of the patch has decayed to the tolerance, if there is one."""
     patch, source = element.patch, element.material.source
-    if zoning.is_nonlinear or (source.gradient.is_zero and source.value.is_zero):
+    if subdomains.is_nonlinear or (source.gradient.is_zero and source.value.is_zero):
         return None
     for face in patch.faces:
-        if len(face.sides) == 2 and face.sides[0].zone == face.sides[1].zone:
+        if len(face.sides) == 2 and face.sides[0].subdomain == face.sides[1].subdomain:
             continue
         facets = face.facets if face.sides[0] is patch else face.facets.flipped()
-        site = element.at(face_collocation(facets, [element], fresh=False))
-        x, normals, diffusion = site.points.x, site.points.normals, site.diffusion
+        law_values = element.at(face_collocation(facets, [element], to_validate=False))
+        x, normals, diffusion = law_values.points.x, law_values.points.normals, law_values.diffusion
         assert normals is not None
         # exp(−rate × distance) solves the equation across the wall.
-        outflow = site.normal_velocity.max(axis=0)
-        decay = np.maximum(-np.einsum("ncc->nc", site(source.value)).min(axis=1), 0)
+        outflow = law_values.normal_velocity.max(axis=0)
+        decay = np.maximum(-np.einsum("ncc->nc", law_values(source.value)).min(axis=1), 0)
         rates = (outflow + np.sqrt(outflow**2 + 4 * diffusion * decay)) / (2 * diffusion)
         widths = (TAIL - np.log(tolerance)) / np.maximum(rates, 1e-300)
         for k in np.flatnonzero(ROOM * widths < patch.frame.chords(normals))[:: max(1, len(x) // 40)]:

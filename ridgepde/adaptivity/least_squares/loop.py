@@ -57,7 +57,7 @@ def _fixed(run: Run, goals: Goals, resolution: int, options: Options) -> Solutio
 
 def _adaptive(run: Run, goals: Goals) -> Solution:
     goal, tightenings = run.tolerance / MARGIN, 0
-    resolution = first_resolution(run.zoning.mesh.dimension, goal)
+    resolution = first_resolution(run.subdomains.mesh.dimension, goal)
     elements = run.uniform(resolution)
     while resolution > 1 and 2 * sum(element.unknowns for element in elements) > run.limit:
         resolution -= 1
@@ -81,12 +81,12 @@ def _adaptive(run: Run, goals: Goals) -> Solution:
                 return run.solution(attempt, assessment.readings, run.tolerance, None)
             factor = min(OVERSHOOT * max(assessment.excesses.values()), LARGEST_FACTOR)
             goal, tightenings = estimate.value / factor, tightenings + 1
-        stop = STALLED if tightenings > MOST_TIGHTENINGS else obstacle(run.zoning, records)
+        stop = STALLED if tightenings > MOST_TIGHTENINGS else obstacle(run.subdomains, records)
         if stop is None:
             resolutions, parents = refiner.refine(attempt, goal)
             elements = [
                 run.element(patch, resolutions[patch]) if patch in resolutions else approximation.by_patch[patch][0]
-                for patch in run.layout
+                for patch in run.partition
             ]
             if not resolutions:
                 stop = ROUNDED if estimate.value < 1e-8 else STALLED
@@ -96,7 +96,7 @@ def _adaptive(run: Run, goals: Goals) -> Solution:
                 stop = Stop("max_seconds", f"refining further would pass max_seconds, {run.max_seconds:g}")
         if stop is not None:
             stop = RESONANT if stop == ROUNDED and attempt.is_doubtful else stop
-            if compliance > SOFT and run.zoning.components > 1:
+            if compliance > SOFT and run.subdomains.components > 1:
                 stop = replace(stop, reason=f"{stop.reason}; {SLENDER}")
             return _stopped(run, best, goals.assess(best), stop, is_within=tightenings > 0)
         before = attempt

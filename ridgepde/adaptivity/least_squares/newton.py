@@ -9,8 +9,8 @@ import numpy as np
 
 from ridgepde.formulations.least_squares.assembler import Approximation, Assembler
 from ridgepde.formulations.least_squares.elements import Element, face_collocation
-from ridgepde.law.coefficients import NotFinite, Site
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.coefficients import CoefficientValues, NotFinite
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.spaces.condensation import ridge_fit
 from ridgepde.spaces.local import LocalFunction
 from ridgepde.symbolic.program import Program
@@ -19,20 +19,26 @@ MOST_STEPS = 40
 SHORTEST_STEP = 2.0**-10
 
 
-def first_guess(zoning: Zoning, elements: Sequence[Element], guess: Sequence[Program] | None) -> list[LocalFunction]:
+def first_guess(
+    subdomains: Subdomains, elements: Sequence[Element], guess: Sequence[Program] | None
+) -> list[LocalFunction]:
     """The user's, or else the constant mean of the Dirichlet data, which keeps most coefficients in range."""
-    total, length = np.zeros(zoning.components), 1e-300
+    total, length = np.zeros(subdomains.components), 1e-300
     for element in elements:
         for face in element.patch.faces:
-            if len(face.sides) == 1 and any((condition := zoning.conditions[face.label]).fixed):
-                points = face_collocation(face.facets, [element], fresh=False)
-                total += points.weights @ Site(element.material, points, None, None)(condition.value)
+            if len(face.sides) == 1 and any((condition := subdomains.conditions[face.label]).fixed):
+                points = face_collocation(face.facets, [element], to_validate=False)
+                total += points.weights @ CoefficientValues(element.material, points, None, None)(condition.value)
                 length += points.weights.sum()
     functions = []
     for element in elements:
-        points = element.collocation(fresh=False)
-        program = Program.of(total / length) if guess is None else guess[zoning.zone_origins[element.patch.zone]]
-        functions.append(ridge_fit(element.space, points, Site(element.material, points, None, None)(program)))
+        points = element.collocation(to_validate=False)
+        program = (
+            Program.of(total / length) if guess is None else guess[subdomains.law_materials[element.patch.subdomain]]
+        )
+        functions.append(
+            ridge_fit(element.space, points, CoefficientValues(element.material, points, None, None)(program))
+        )
     return functions
 
 
@@ -83,6 +89,6 @@ def _carried(function: LocalFunction, element: Element) -> LocalFunction:
 def _distance(elements: Sequence[Element], first: Sequence[LocalFunction], second: Sequence[LocalFunction]) -> float:
     squares = 0.0
     for element, a, b in zip(elements, first, second, strict=True):
-        gaps = LocalFunction(a.space, a.coefficients - b.coefficients)(element.fresh_points)
-        squares += element.fresh_points.weights @ (gaps**2).sum(axis=1)
+        gaps = LocalFunction(a.space, a.coefficients - b.coefficients)(element.validation_points)
+        squares += element.validation_points.weights @ (gaps**2).sum(axis=1)
     return float(np.sqrt(squares))

@@ -20,7 +20,7 @@ from ridgepde.adaptivity.stopping import (
     STALLED,
     Stop,
 )
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 
 # A stall is this many steps, and this growth of the unknowns, without halving the residual.
 STALL_STEPS, STALL_GROWTH = 5, 3.0
@@ -49,7 +49,7 @@ class Record:
     newton_gap: float
 
 
-def obstacle(zoning: Zoning, records: Sequence[Record]) -> Stop | None:
+def obstacle(subdomains: Subdomains, records: Sequence[Record]) -> Stop | None:
     """Why to give up after these solves, if so."""
     last = records[-1]
     if len(records) < 2:
@@ -59,7 +59,7 @@ def obstacle(zoning: Zoning, records: Sequence[Record]) -> Stop | None:
     is_lasting = len(records) > 2 and all(r.amplification > PLATEAU and r.estimate.value >= 1 for r in records[-2:])
     if last.amplification > SINGULAR or is_lasting:
         return RESONANT
-    if _has_lasting_jump(zoning, records):
+    if _has_lasting_jump(subdomains, records):
         return JUMPING
     residuals = np.array([record.estimate.residual + record.estimate.unseen.sum() for record in records])
     best = int(np.flatnonzero(residuals <= 2 * residuals.min())[0])
@@ -77,9 +77,9 @@ def obstacle(zoning: Zoning, records: Sequence[Record]) -> Stop | None:
     return None
 
 
-def _has_lasting_jump(zoning: Zoning, records: Sequence[Record]) -> bool:
+def _has_lasting_jump(subdomains: Subdomains, records: Sequence[Record]) -> bool:
     """A callable may only be steep, so it gets more steps to prove smooth than a formula with a comparison."""
-    programs = [program for material in zoning.materials for program in material.flux.programs]
+    programs = [program for material in subdomains.materials for program in material.flux.programs]
     has_jump = any(switch.is_jump for program in programs for switch in program.switches())
     if not has_jump and not any(program.samples for program in programs):
         return False

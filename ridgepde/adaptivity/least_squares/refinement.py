@@ -66,7 +66,7 @@ def first_resolution(dimension: int, goal: float) -> int:
 
 class ResidualRefiner:
     def __init__(self, run: Run) -> None:
-        self._run, self._dimension = run, run.zoning.mesh.dimension
+        self._run, self._dimension = run, run.subdomains.mesh.dimension
         self._highest = HIGHEST_RESOLUTION[self._dimension]
         self._trends: dict[Patch, Trend] = {}
 
@@ -120,7 +120,7 @@ class ResidualRefiner:
         self, current: Approximation, resolutions: dict[Patch, int], parents: dict[Patch, Patch]
     ) -> None:
         """Enrich every patch by enough that a mode which the space misses would show."""
-        for patch in list(self._run.layout):
+        for patch in list(self._run.partition):
             parent = parents.get(patch, patch)
             if current.too_coarse and parent not in current.too_coarse:
                 continue  # those come first
@@ -142,15 +142,15 @@ class ResidualRefiner:
         return found
 
     def _advice(self, current: Approximation, choices: Mapping[int, Choice]) -> dict[int, Cut]:
-        run, team = self._run, self._run.team
-        with team.together():
+        run, communicator = self._run, self._run.communicator
+        with communicator.together():
             mine = {
                 k: advised_cut(
-                    run.zoning, current.elements[k].patch, current.by_patch, run.assembler.scanner, c.is_unseen
+                    run.subdomains, current.elements[k].patch, current.by_patch, run.assembler.probe_cache, c.is_unseen
                 )
-                for k, c in list(choices.items())[team.rank :: team.size]
+                for k, c in list(choices.items())[communicator.rank :: communicator.size]
             }
-        return {k: cut for part in team.gather(mine) for k, cut in part.items()}
+        return {k: cut for part in communicator.gather(mine) for k, cut in part.items()}
 
     def _choice(self, current: Approximation, k: int, excess: float, estimate: Estimate, goal: float) -> Choice:
         """For a patch whose indicator is `excess` times what it may be."""
@@ -181,11 +181,11 @@ class ResidualRefiner:
         done: list[Patch] = []
         open_parts = [patch]
         for normal, share in cut.planes:
-            open_parts = [piece for part in open_parts for piece in split_at(self._run.layout, part, normal, share)]
+            open_parts = [piece for part in open_parts for piece in split_at(self._run.partition, part, normal, share)]
             if (focus := cut.focus) is not None:
                 *others, nearest = sorted(open_parts, key=lambda piece: -float(np.linalg.norm(piece.frame(focus))))
                 done, open_parts = done + others, [nearest]
-        return self._run.settler.settled(done + open_parts)
+        return self._run.partitioner.settled(done + open_parts)
 
 
 def _marked(estimate: Estimate, indicators: Floats, allowance: float, goal: float, share: float) -> Ints:

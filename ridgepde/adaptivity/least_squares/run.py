@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from ridgepde.adaptivity.least_squares.estimate import Estimate, estimate_error
-from ridgepde.adaptivity.least_squares.initial_partition import Settler, divide
+from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, divide
 from ridgepde.adaptivity.least_squares.layers import layer_cut
 from ridgepde.adaptivity.least_squares.newton import first_guess, newton
 from ridgepde.adaptivity.least_squares.resonance import is_doubtful
@@ -22,7 +22,7 @@ from ridgepde.formulations.least_squares.elements import Element
 from ridgepde.formulations.least_squares.field import pieces_of
 from ridgepde.law.coefficients import resting_state
 from ridgepde.law.conservation import ConservationLaw
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.law.uniqueness import floating_parts
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.parallel.communicator import world
@@ -33,8 +33,8 @@ from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading
 from ridgepde.spaces.corners.corner import find_corners
 from ridgepde.spaces.corners.enrichment import CornerIndex
-from ridgepde.spaces.corners.wedges import find_ridges
-from ridgepde.spaces.tabulation import Repeats
+from ridgepde.spaces.corners.wedges import corner_geometries
+from ridgepde.spaces.tabulation import TabulationCache
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 
@@ -66,52 +66,52 @@ class Run:
         self._started = time.perf_counter()
         self.law, self._space, self._guess, self._progress = law, options.space, guess, progress
         self._history: list[Step] = []
-        self._repeats = Repeats()
-        self.team, self.zoning = world(), Zoning.of(law)
-        self.tolerance = options.tolerance or DEFAULT_TOLERANCE[self.zoning.mesh.dimension]
+        self._tabulations = TabulationCache()
+        self.communicator, self.subdomains = world(), Subdomains.of(law)
+        self.tolerance = options.tolerance or DEFAULT_TOLERANCE[self.subdomains.mesh.dimension]
         self.limit = options.max_unknowns or DEFAULT_MAX_UNKNOWNS
         self.max_seconds = options.max_seconds or inf
-        self.layout = SimplicialPartition(self.zoning.walls)
-        ridges = find_ridges(self.zoning.walls)
+        self.partition = SimplicialPartition(self.subdomains.markers)
+        geometries = corner_geometries(self.subdomains.markers)
         for_gradients = any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities)
-        corners = find_corners(self.zoning, ridges, self.tolerance, for_gradients)
+        corners = find_corners(self.subdomains, geometries, self.tolerance, for_gradients)
         self._corners = CornerIndex(corners)
-        floating = floating_parts(self.zoning, list(self.layout), self.tolerance)
-        self.settler = Settler(
-            self.layout,
-            ridges,
+        floating = floating_parts(self.subdomains, list(self.partition), self.tolerance)
+        self.partitioner = Partitioner(
+            self.partition,
+            geometries,
             self._corners,
-            lambda patch: layer_cut(self.zoning, self.element(patch, 2), self.tolerance),
+            lambda patch: layer_cut(self.subdomains, self.element(patch, 2), self.tolerance),
             self._is_beam,
         )
         if options.space.patches is None:
-            self.settler.settled(list(self.layout))
+            self.partitioner.settled(list(self.partition))
         else:
-            divide(self.layout, self.settler, options.space.patches)
+            divide(self.partition, self.partitioner, options.space.patches)
         solver = SolverOptions(options.backend, options.preconditioner, options.petsc)
-        self.assembler = Assembler(self.zoning, solver, floating, self.team)
+        self.assembler = Assembler(self.subdomains, solver, floating, self.communicator)
 
     def element(self, patch: Patch, resolution: int) -> Element:
-        zoning = self.zoning
-        count, dimension = zoning.components, zoning.mesh.dimension
+        subdomains = self.subdomains
+        count, dimension = subdomains.components, subdomains.mesh.dimension
         return Element(
             patch,
             self._corners,
-            self._repeats,
-            zoning.materials[patch.zone],
+            self._tabulations,
+            subdomains.materials[patch.subdomain],
             count,
             self._space,
             resolution,
-            zoning.is_mostly_free(patch),
+            subdomains.is_mostly_free(patch),
             lambda points, _: list(resting_state(len(points), count, dimension)),
         )
 
     def _is_beam(self, patch: Patch) -> bool:
         """Rounding swamps the bending of such a patch, but not that of its parts."""
-        return self.zoning.components > 1 and self.element(patch, 2).is_slender
+        return self.subdomains.components > 1 and self.element(patch, 2).is_slender
 
     def uniform(self, resolution: int) -> list[Element]:
-        return [self.element(patch, resolution) for patch in self.layout]
+        return [self.element(patch, resolution) for patch in self.partition]
 
     def check_size(self, elements: Sequence[Element]) -> None:
         if (count := sum(element.unknowns for element in elements)) > self.limit:
@@ -126,18 +126,18 @@ class Run:
     ) -> Attempt:
         """Solve well within `goal`. `parents` has, for each patch new since `before`, the one it was cut from."""
         share = self.assembler.share = 1.0 if before is None else before.share
-        if not self.zoning.is_nonlinear:
+        if not self.subdomains.is_nonlinear:
             approximation, gap = self.assembler.solve(elements, min(share * goal, 1e-7) / 30), 0.0
         else:
             if before is None or before.newton_gap > NEWTON_FAILED:
-                start = first_guess(self.zoning, elements, self._guess)
+                start = first_guess(self.subdomains, elements, self._guess)
             else:
                 start = [before.approximation.by_patch[parents.get(e.patch, e.patch)][1] for e in elements]
             approximation, gap = newton(self.assembler, elements, start, share * goal / 10)
         earlier = None if before is None else (before.approximation, before.estimate)
-        level = level_of(self.zoning, approximation.mean)
-        estimate = estimate_error(approximation, level, earlier, parents, self.team)
-        self._repeats.clear()
+        level = level_of(self.subdomains, approximation.mean)
+        estimate = estimate_error(approximation, level, earlier, parents, self.communicator)
+        self._tabulations.clear()
         value = estimate.value + (gap + approximation.unsolved) * max(1.0, approximation.norm / (estimate.size or 1))
         doubt = is_doubtful(approximation, earlier[0] if earlier else None, before is not None and before.is_doubtful)
         if earlier and doubt:
@@ -151,7 +151,7 @@ class Run:
         last, spent = self._history[-1], time.perf_counter() - self._started
         step = last.seconds - (self._history[-2].seconds if len(self._history) > 1 else 0)
         expected = step * (sum(element.unknowns for element in elements) / last.unknowns) ** 1.5
-        return self.team.gather(spent + expected / 2 < self.max_seconds)[0]
+        return self.communicator.gather(spent + expected / 2 < self.max_seconds)[0]
 
     def record(self, attempt: Attempt) -> None:
         approximation, seconds = attempt.approximation, time.perf_counter() - self._started
@@ -160,7 +160,7 @@ class Run:
             self._progress(self._history[-1])
 
     def field(self, approximation: Approximation) -> Piecewise:
-        return pieces_of(self.law, self.zoning, approximation)
+        return pieces_of(self.law, self.subdomains, approximation)
 
     def solution(
         self, attempt: Attempt, readings: Mapping[Quantity, Reading], tolerance: float | None, stop: Stop | None

@@ -12,7 +12,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import Key
-from ridgepde.law.coefficients import Site
+from ridgepde.law.coefficients import CoefficientValues
 from ridgepde.law.conservation import Material, Operator
 from ridgepde.symbolic.program import Program
 
@@ -26,10 +26,10 @@ class FormCoefficients:
     has_lower_terms: bool
 
     @classmethod
-    def of(cls, material: Material, site: Site | None, with_source: bool) -> FormCoefficients:
+    def of(cls, material: Material, law_values: CoefficientValues | None, with_source: bool) -> FormCoefficients:
         """Without the source, S keeps only its terms in u. The rest may be singular on a face."""
-        (flux, by_flux), by_source = affine(material.flux, site), _factors(material.source, site)
-        source = values(material.source.programs[0], site) if with_source else np.zeros(by_source.shape[1])[None]
+        (flux, by_flux), by_source = affine(material.flux, law_values), _factors(material.source, law_values)
+        source = values(material.source.programs[0], law_values) if with_source else np.zeros(by_source.shape[1])[None]
         factors = _joined([-by_source[:, None], by_flux.swapaxes(1, 2)], axis=1)
         constant = _joined([-source[:, None], flux.swapaxes(1, 2)], axis=1)
         lower = material.source.value, material.source.gradient, material.flux.value
@@ -76,8 +76,8 @@ class FormCoefficients:
 
 
 @dataclass(frozen=True, eq=False)
-class ZoneLaw:
-    """What is known of the law in one zone without visiting any point."""
+class SubdomainLaw:
+    """What is known of the law in one subdomain without visiting any point."""
 
     material: Material
     form: FormCoefficients | None  # if it is the same everywhere, but for a `source` that it leaves out
@@ -86,7 +86,7 @@ class ZoneLaw:
     has_flow: bool
 
     @classmethod
-    def of(cls, material: Material, is_nonlinear: bool) -> ZoneLaw:
+    def of(cls, material: Material, is_nonlinear: bool) -> SubdomainLaw:
         source, *others = material.source.programs
         has_constant_flux = all(program.constant is not None for program in material.flux.programs)
         has_flow = not (material.flux.value.is_zero and material.source.gradient.is_zero)
@@ -102,20 +102,22 @@ class ZoneLaw:
         return self.form is not None and self.source is None
 
 
-def values(program: Program, site: Site | None, key: Key = ("equation",)) -> Floats:
+def values(program: Program, law_values: CoefficientValues | None, key: Key = ("equation",)) -> Floats:
     if program.constant is not None:
         return program.constant[None]
-    assert site is not None
-    return site(program, key)
+    assert law_values is not None
+    return law_values(program, key)
 
 
-def affine(operator: Operator, site: Site | None, key: Key = ("equation",)) -> tuple[Floats, Floats]:
+def affine(operator: Operator, law_values: CoefficientValues | None, key: Key = ("equation",)) -> tuple[Floats, Floats]:
     """Its constant (q, ...) and its factors (q, ..., c, 1 + d)."""
-    return values(operator.programs[0], site, key), _factors(operator, site, key)
+    return values(operator.programs[0], law_values, key), _factors(operator, law_values, key)
 
 
-def _factors(operator: Operator, site: Site | None, key: Key = ("equation",)) -> Floats:
-    return _joined([values(operator.value, site, key)[..., None], values(operator.gradient, site, key)], axis=-1)
+def _factors(operator: Operator, law_values: CoefficientValues | None, key: Key = ("equation",)) -> Floats:
+    return _joined(
+        [values(operator.value, law_values, key)[..., None], values(operator.gradient, law_values, key)], axis=-1
+    )
 
 
 def _joined(parts: list[Floats], axis: int) -> Floats:

@@ -29,7 +29,7 @@ def face_block(part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence
     terms = _Terms(part, volumes, states)
     if len(part.sides) == 1:
         terms.add_load()
-    if has_penalty(part.zoning, part.face):
+    if has_penalty(part.subdomains, part.face):
         terms.add_coupling()
     total = terms.total
     return LocalBlock(total[:, :-1], total[:, -1], terms.may_resonate, terms.is_plain or is_symmetric(total[:, :-1]))
@@ -44,8 +44,8 @@ class _Terms:
 
     def __init__(self, part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence[Floats | None]) -> None:
         self._part, self._volumes, self._states, self._rule = part, volumes, states, part.rule
-        self._count, points = part.zoning.components, part.rule.points
-        self._site = part.sides[0].site(points, states[0])
+        self._count, points = part.subdomains.components, part.rule.points
+        self._law_values = part.sides[0].law_values(points, states[0])
         self._terms = [side.span.terms(points) for side in part.sides]
         first, size = len(volumes[0].matrix), sum(len(volume.matrix) for volume in volumes)
         self._own = [slice(0, first), slice(first, size)]
@@ -57,10 +57,10 @@ class _Terms:
         self.total, self.may_resonate, self.is_plain = np.zeros((size, size + 1)), False, True
 
     def add_load(self) -> None:
-        condition, weights = self._part.zoning.conditions[self._part.face.label], self._rule.points.weights
+        condition, weights = self._part.subdomains.conditions[self._part.face.label], self._rule.points.weights
         if all(condition.fixed):
             return
-        load, factors = affine(condition.load, self._site, BOUNDARY)
+        load, factors = affine(condition.load, self._law_values, BOUNDARY)
         weights = np.outer(weights, np.logical_not(condition.fixed))
         self.total[:, -1] -= self._tested(weights * load)
         if factors.any():
@@ -108,11 +108,11 @@ class _Terms:
         """Add to the jumps what makes the true one zero, and keep only those that are held. Returns the flux's jump."""
         part, jumps = self._part, self._jumps.reshape(self._rule.nodes, self._count, -1)
         if len(part.sides) == 1:
-            condition = part.zoning.conditions[part.face.label]
-            jumps[..., -1] = -values(condition.value, self._site, BOUNDARY)
+            condition = part.subdomains.conditions[part.face.label]
+            jumps[..., -1] = -values(condition.value, self._law_values, BOUNDARY)
             jumps[:, np.logical_not(condition.fixed)] = 0
         elif part.face.label >= 0:
-            jumps[..., -1], flux_gap = (values(program, self._site, INTERFACES) for program in part.programs[:2])
+            jumps[..., -1], flux_gap = (values(program, self._law_values, INTERFACES) for program in part.programs[:2])
             return flux_gap
         return None
 
@@ -137,7 +137,7 @@ class _Terms:
         That holds for every R down to 0 (Juntunen and Stenberg, 2009), but needs a pointwise penalty σ.
         """
         part, points, jumps = self._part, self._rule.points, self._jumps
-        resistance = values(part.zoning.transmissions[part.face.label].resistance, self._site, INTERFACES)
+        resistance = values(part.subdomains.transmissions[part.face.label].resistance, self._law_values, INTERFACES)
         resistance, weights = (
             np.broadcast_to(each, len(points)).repeat(self._count)[:, None] for each in (resistance, points.weights)
         )

@@ -11,7 +11,7 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.formulations.galerkin.space import PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.law.conservation import ConservationLaw
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.edges import SingularEdges
 from ridgepde.patches.patch import CutFace
 from ridgepde.patches.simplicial.patch import Facets
@@ -21,8 +21,8 @@ from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewis
 class FieldBuilder:
     """Keeps the geometry of each piece for as long as its patch and its walls last."""
 
-    def __init__(self, law: ConservationLaw, zoning: Zoning, edges: SingularEdges) -> None:
-        self._law, self._zoning, self._edges = law, zoning, edges
+    def __init__(self, law: ConservationLaw, subdomains: Subdomains, edges: SingularEdges) -> None:
+        self._law, self._subdomains, self._edges = law, subdomains, edges
         self._pieces: WeakKeyDictionary[PatchSpace, tuple[list[tuple[CutFace, int]], Piece]] = WeakKeyDictionary()
 
     def __call__(self, system: System, x: Floats) -> Piecewise:
@@ -42,20 +42,23 @@ class FieldBuilder:
         return Piecewise(self._law.domain, self._law.shape, self._law.cell_material, pieces)
 
     def _piece(self, part: PatchSpace, walls: list[tuple[CutFace, int]], own: Floats) -> Piece:
-        zoning, patch, mesh = self._zoning, part.patch, self._law.domain.mesh
+        subdomains, patch, mesh = self._subdomains, part.patch, self._law.domain.mesh
 
         def in_domain(numbers: Ints, parents: Ints) -> Ints:
-            return numbers if zoning.mesh is mesh else np.where(numbers < 0, -1, parents[numbers])
+            return numbers if subdomains.mesh is mesh else np.where(numbers < 0, -1, parents[numbers])
 
         sides = walls + [(face, side) for face, side in patch.sides() if not face.is_wall]
         facets = Facets.joined([face.facets.flipped() if side else face.facets for face, side in sides])
-        cells, numbers = in_domain(facets.cells, zoning.cell_parents), in_domain(facets.numbers, zoning.facet_parents)
+        cells, numbers = (
+            in_domain(facets.cells, subdomains.cell_parents),
+            in_domain(facets.numbers, subdomains.facet_parents),
+        )
         unbounded = patch.segments[self._edges.is_unbounded[patch.edges]]
         return Piece(
             mesh,
-            int(zoning.zone_origins[patch.zone]),
+            int(subdomains.law_materials[patch.subdomain]),
             patch.simplices,
-            in_domain(patch.cells, zoning.cell_parents),
+            in_domain(patch.cells, subdomains.cell_parents),
             Facets(facets.vertices, facets.normals, cells, numbers),
             np.repeat([_role(face) for face, _ in sides], [len(face.facets) for face, _ in sides]),
             part.basis.function(own),
@@ -69,4 +72,4 @@ class FieldBuilder:
 def _role(face: CutFace) -> int:
     if len(face.sides) == 1:
         return CONDITION
-    return INTERFACE if face.label >= 0 or face.sides[0].zone != face.sides[1].zone else SEAM
+    return INTERFACE if face.label >= 0 or face.sides[0].subdomain != face.sides[1].subdomain else SEAM

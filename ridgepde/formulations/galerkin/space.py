@@ -11,11 +11,11 @@ from math import comb
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.galerkin.coefficients import FormCoefficients, ZoneLaw
-from ridgepde.law.coefficients import Site
+from ridgepde.formulations.galerkin.coefficients import FormCoefficients, SubdomainLaw
+from ridgepde.law.coefficients import CoefficientValues
 from ridgepde.law.conservation import Material
-from ridgepde.law.probes import witnesses
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.probes import probe_points
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.simplices import SKEW, edge_lengths, measures
 from ridgepde.patches.edges import FLAT
 from ridgepde.patches.patch import CutFace, CutPatch
@@ -39,8 +39,8 @@ LEAST_FILL, MOMENT_TOLERANCE = 0.05, 1e-6
 class PatchSpace:
     """A patch with its law, its basis and the rule that integrates them."""
 
-    zoning: Zoning
-    law: ZoneLaw
+    subdomains: Subdomains
+    law: SubdomainLaw
     span: Span
     wants_digits: bool
     _fits: dict[Sample, LocalFunction] = field(default_factory=dict)
@@ -58,24 +58,24 @@ class PatchSpace:
         return self.law.material
 
     @cached_property
-    def landmarks(self) -> Points | None:
+    def probes(self) -> Points | None:
         """Points in the narrow features of the data."""
         programs = [*self.material.flux.programs, *self.material.source.programs]
         if self.law.is_constant or not any(program.may_be_rough for program in programs):
             return None
-        share = self.patch.volume / self.zoning.domain.measure
-        return witnesses(self.patch.interior, self.patch.frame, programs, share)
+        share = self.patch.volume / self.subdomains.domain.measure
+        return probe_points(self.patch.interior, self.patch.frame, programs, share)
 
     @cached_property
     def is_by_moments(self) -> bool:
         """Their nodes may lie outside the domain, where data that vary need not exist."""
-        return self.law.form is not None and self.zoning.mesh.dimension == 3 and self._is_well_fitted
+        return self.law.form is not None and self.subdomains.mesh.dimension == 3 and self._is_well_fitted
 
     @property
     def unknowns(self) -> int:
-        dimension = self.zoning.mesh.dimension
+        dimension = self.subdomains.mesh.dimension
         bound = comb(self.degree - 2 + dimension, dimension) - 1 if self.is_trefftz else 0
-        return self.zoning.components * (self.span.size - bound)
+        return self.subdomains.components * (self.span.size - bound)
 
     @cached_property
     def is_trefftz(self) -> bool:
@@ -97,7 +97,7 @@ class PatchSpace:
 
     def inner_rule(self, richness: int) -> Points:
         degree = 2 * self.span.modes.series_degree + richness * EXTRA_DEGREES
-        return interior.patch_points(self.patch, degree, self.landmarks, self.span.corners, self.law.source is not None)
+        return interior.patch_points(self.patch, degree, self.probes, self.span.corners, self.law.source is not None)
 
     @cached_property
     def check_rule(self) -> Points:
@@ -113,26 +113,28 @@ class PatchSpace:
         """Those of its held walls that face more ways than a box does."""
         ways: dict[int, set[float]] = defaultdict(set)
         for face in self.patch.faces:
-            if face.is_wall and has_penalty(self.zoning, face):
-                ways[face.label].update(np.rint(face.facets.normals / FLAT) @ SKEW[: self.zoning.mesh.dimension])
-        return {label for label, found in ways.items() if len(found) > 2 * self.zoning.mesh.dimension}
+            if face.is_wall and has_penalty(self.subdomains, face):
+                ways[face.label].update(np.rint(face.facets.normals / FLAT) @ SKEW[: self.subdomains.mesh.dimension])
+        return {label for label, found in ways.items() if len(found) > 2 * self.subdomains.mesh.dimension}
 
     @cached_property
     def held_area(self) -> float:
         """That of its faces with a penalty, as its reference box sees them."""
-        return sum(face.reference_areas[side] for face, side in self.patch.sides() if has_penalty(self.zoning, face))
+        return sum(
+            face.reference_areas[side] for face, side in self.patch.sides() if has_penalty(self.subdomains, face)
+        )
 
     def form(self, points: Points, state: Floats | None, with_source: bool = False) -> FormCoefficients:
         if self.law.form is not None:
             return self.law.form
-        site = self.site(points, state)
-        site.diffusion  # noqa: B018  (refuses one that is not positive)
-        return FormCoefficients.of(self.material, site, with_source)
+        law_values = self.law_values(points, state)
+        law_values.diffusion  # noqa: B018  (refuses one that is not positive)
+        return FormCoefficients.of(self.material, law_values, with_source)
 
     def source(self, points: Points) -> Floats:
         """The values (q, c) of a source that the law's form leaves out."""
         assert self.law.source is not None
-        return self.site(points, None)(self.law.source)
+        return self.law_values(points, None)(self.law.source)
 
     @cached_property
     def source_loads(self) -> Floats:
@@ -140,9 +142,11 @@ class PatchSpace:
         points = self.inner_rule(1)
         return self.basis.integrals(points, self.source(points))
 
-    def site(self, points: Points, state: Floats | None) -> Site:
+    def law_values(self, points: Points, state: Floats | None) -> CoefficientValues:
         """The law at points, about the function with the coefficients `state` (size, c)."""
-        return Site(self.material, points, None if state is None else partial(self.basis.state, state), self._slope)
+        return CoefficientValues(
+            self.material, points, None if state is None else partial(self.basis.state, state), self._slope
+        )
 
     def _slope(self, sample: Sample, x: Floats, axes: tuple[int, ...]) -> Floats:
         """A derivative of a callable, from its fit."""
@@ -157,24 +161,24 @@ class FaceSpace:
     sides: tuple[PatchSpace, ...]
 
     @property
-    def zoning(self) -> Zoning:
-        return self.sides[0].zoning
+    def subdomains(self) -> Subdomains:
+        return self.sides[0].subdomains
 
     @cached_property
     def programs(self) -> tuple[Program, ...]:
         """The data of its condition or its transmission."""
-        parts = self.zoning.conditions if len(self.sides) == 1 else self.zoning.transmissions
+        parts = self.subdomains.conditions if len(self.sides) == 1 else self.subdomains.transmissions
         return () if self.face.label < 0 else parts[self.face.label].programs
 
     @cached_property
     def has_resistance(self) -> bool:
         is_transmission = len(self.sides) == 2 and self.face.label >= 0
-        return is_transmission and not self.zoning.transmissions[self.face.label].resistance.is_zero
+        return is_transmission and not self.subdomains.transmissions[self.face.label].resistance.is_zero
 
     @cached_property
     def is_free(self) -> bool:
         """Whether it adds nothing to the system."""
-        return not has_penalty(self.zoning, self.face) and all(program.is_zero for program in self.programs)
+        return not has_penalty(self.subdomains, self.face) and all(program.is_zero for program in self.programs)
 
     @cached_property
     def has_varying_data(self) -> bool:
@@ -183,8 +187,8 @@ class FaceSpace:
     @cached_property
     def facet_width(self) -> float:
         """The mean, on a held wall whose straight facets stand for a curve; otherwise 0."""
-        face, mesh = self.face, self.zoning.mesh
-        if not face.is_wall or self.has_varying_data or not has_penalty(self.zoning, face) or mesh.bend is not None:
+        face, mesh = self.face, self.subdomains.mesh
+        if not face.is_wall or self.has_varying_data or not has_penalty(self.subdomains, face) or mesh.bend is not None:
             return 0.0
         if face.label not in self.sides[0].faceted_labels:
             return 0.0
@@ -193,22 +197,26 @@ class FaceSpace:
         return float(face.areas @ widths / face.areas.sum())
 
     @cached_property
-    def landmarks(self) -> Points | None:
+    def probes(self) -> Points | None:
         is_rough = any(program.may_be_rough for program in self.programs)
-        return witnesses(self.face.pieces, self.face.sides[0].frame, self.programs, 0.0) if is_rough else None
+        return probe_points(self.face.pieces, self.face.sides[0].frame, self.programs, 0.0) if is_rough else None
 
     @cached_property
     def rule(self) -> moments.FaceRule:
         is_plain = all(side.law.has_constant_flux and not side.law.has_flow for side in self.sides)
         is_plain = is_plain and not (self.has_varying_data or self.has_resistance)
-        if is_plain and self.zoning.mesh.dimension == 3 and not (self.sides[0].wants_digits and self._is_ill_fitted()):
-            return moments.face_rule(self.face, self._degree, self.zoning.components == 1)
+        if (
+            is_plain
+            and self.subdomains.mesh.dimension == 3
+            and not (self.sides[0].wants_digits and self._is_ill_fitted())
+        ):
+            return moments.face_rule(self.face, self._degree, self.subdomains.components == 1)
         return moments.FaceRule.of(self.inner_rule(0 if is_plain else 1))
 
     def inner_rule(self, richness: int) -> Points:
         corners = list(dict.fromkeys(corner for side in self.sides for corner in side.span.corners))
         degree = self._degree + richness * EXTRA_DEGREES
-        return interior.resolving_points(self.face.pieces, self.face.sides, degree, self.landmarks, corners)
+        return interior.resolving_points(self.face.pieces, self.face.sides, degree, self.probes, corners)
 
     @cached_property
     def check_rule(self) -> Points:
@@ -221,7 +229,7 @@ class FaceSpace:
         if self.has_varying_data or any(side.span.corners for side in self.sides):
             return self.check_rule
         count = max(side.degree for side in self.sides) + 1
-        most = (8 if self.zoning.mesh.dimension == 2 else 3 * count) * count
+        most = (8 if self.subdomains.mesh.dimension == 2 else 3 * count) * count
         if not self.is_free and (points := self.rule.points).normals is not None and len(points) <= most:
             return points
         return interior.sampled(
@@ -236,15 +244,15 @@ class FaceSpace:
         return not all(side.is_by_moments for side in self.sides)
 
 
-def has_penalty(zoning: Zoning, face: CutFace) -> bool:
-    return len(face.sides) == 2 or any(zoning.conditions[face.label].fixed)
+def has_penalty(subdomains: Subdomains, face: CutFace) -> bool:
+    return len(face.sides) == 2 or any(subdomains.conditions[face.label].fixed)
 
 
 class Space:
     """Coefficients are ordered by patch, then by function, then by component."""
 
-    def __init__(self, zoning: Zoning, patches: Sequence[PatchSpace], faces: Sequence[FaceSpace]) -> None:
-        self.zoning, self.patches, self.faces = zoning, patches, faces
+    def __init__(self, subdomains: Subdomains, patches: Sequence[PatchSpace], faces: Sequence[FaceSpace]) -> None:
+        self.subdomains, self.patches, self.faces = subdomains, patches, faces
         self.index = {part.patch: k for k, part in enumerate(patches)}
         self.starts = np.cumsum([0, *(part.span.size for part in patches)])
 
@@ -286,10 +294,10 @@ class Space:
 
 
 class SpaceBuilder:
-    def __init__(self, zoning: Zoning, options: SpaceOptions, tolerance: float) -> None:
-        self._zoning, self._options, self._wants_digits = zoning, options, tolerance < MOMENT_TOLERANCE
-        self._laws = [ZoneLaw.of(material, zoning.is_nonlinear) for material in zoning.materials]
-        self._corners = StrongCorners(zoning, tolerance, options.corners)
+    def __init__(self, subdomains: Subdomains, options: SpaceOptions, tolerance: float) -> None:
+        self._subdomains, self._options, self._wants_digits = subdomains, options, tolerance < MOMENT_TOLERANCE
+        self._laws = [SubdomainLaw.of(material, subdomains.is_nonlinear) for material in subdomains.materials]
+        self._corners = StrongCorners(subdomains, tolerance, options.corners)
         self._patches: dict[tuple[CutPatch, int], PatchSpace] = {}
         self._faces: dict[tuple[object, ...], FaceSpace] = {}
 
@@ -298,9 +306,9 @@ class SpaceBuilder:
         by_patch = {patch: part for (patch, _), part in self._patches.items()}
         beside = [(face, tuple(by_patch[side] for side in face.sides)) for face in faces]
         self._faces = {key: self._faces.get(key) or FaceSpace(*key) for key in beside}
-        return Space(self._zoning, list(self._patches.values()), list(self._faces.values()))
+        return Space(self._subdomains, list(self._patches.values()), list(self._faces.values()))
 
     def _new(self, patch: CutPatch, degree: int) -> PatchSpace:
         modes = modes_of(self._options, patch.mesh.dimension, degree)
         span = Span(patch, modes, *self._corners.around(patch))
-        return PatchSpace(self._zoning, self._laws[patch.zone], span, self._wants_digits)
+        return PatchSpace(self._subdomains, self._laws[patch.subdomain], span, self._wants_digits)

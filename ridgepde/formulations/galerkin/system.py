@@ -16,7 +16,7 @@ from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
 from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
-from ridgepde.parallel.communicator import Team
+from ridgepde.parallel.communicator import Communicator
 
 # The coarse space of `two-level` holds the modes up to this degree.
 COARSE_DEGREE = 2
@@ -25,9 +25,9 @@ COARSE_DEGREE = 2
 class Galerkin:
     """Makes systems. The blocks of a linear law are kept for as long as their patches and faces last."""
 
-    def __init__(self, options: SolverOptions, team: Team, floating: Sequence[frozenset[int]]) -> None:
+    def __init__(self, options: SolverOptions, communicator: Communicator, floating: Sequence[frozenset[int]]) -> None:
         """`floating` has the subdomains of each part in which u is fixed only by its mean."""
-        self.options, self.team, self.floating = options, team, floating
+        self.options, self.communicator, self.floating = options, communicator, floating
         self._volumes: dict[PatchSpace, VolumeBlock] = {}
         self._faces: dict[FaceSpace, LocalBlock] = {}
 
@@ -40,7 +40,7 @@ class Galerkin:
         volumes = {part: self._volumes[part] for part in space.patches if part in self._volumes}
         faces = {part: self._faces[part] for part in space.faces if part in self._faces}
         self._volumes, self._faces = (volumes, faces) if state is None else ({}, {})
-        with self.team.together():
+        with self.communicator.together():
             volumes |= {part: VolumeBlock.of(part, at(part)) for part in space.patches if part not in volumes}
             for face in space.faces:
                 if face not in faces and not face.is_free:
@@ -56,7 +56,7 @@ class System(ExitStack):
     ) -> None:
         super().__init__()
         self._formulation, self.space, self.volumes, self.faces = formulation, space, volumes, dict(faces)
-        self._count = space.zoning.components
+        self._count = space.subdomains.components
         self.starts = np.cumsum([0, *(len(volume.matrix) for volume in volumes)])  # of each patch's unknowns
         # The patches beside each face, and the unknowns of its block.
         self._sides = {face: [space.index[side.patch] for side in face.sides] for face in faces}
@@ -184,24 +184,28 @@ class System(ExitStack):
                     blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
         for one in self._floating_constants:
             k = int(np.searchsorted(self.space.starts, np.flatnonzero(one)[0]))
-            blocks[k, k][0, 0] += self.volumes[k].energy.diagonal()[1 : 1 + self.space.zoning.mesh.dimension].min()
+            blocks[k, k][0, 0] += self.volumes[k].energy.diagonal()[1 : 1 + self.space.subdomains.mesh.dimension].min()
         return blocks
 
     def _solver(self, is_lower: bool, is_transposed: bool) -> KeptSolver:
-        options, team, blocks = self._formulation.options, self._formulation.team, self._matrix
-        dimension, sizes = self.space.zoning.mesh.dimension, np.diff(self.starts)
+        options, communicator, blocks = self._formulation.options, self._formulation.communicator, self._matrix
+        dimension, sizes = self.space.subdomains.mesh.dimension, np.diff(self.starts)
         if is_lower:
             lower = [volume.lower for volume in self.volumes]
             blocks, sizes = {(i, j): block[: lower[i], : lower[j]] for (i, j), block in blocks.items()}, np.array(lower)
         if is_transposed:
             blocks = {(j, i): block.T for (i, j), block in blocks.items()}
-        owners = (np.cumsum(sizes) - sizes) * team.size // sizes.sum()
+        owners = (np.cumsum(sizes) - sizes) * communicator.size // sizes.sum()
 
         def coarse(k: int) -> Floats:
             is_coarse = self.space.patches[k].basis.powers.sum(axis=1).repeat(self._count)[: sizes[k]] <= COARSE_DEGREE
             return np.eye(sizes[k])[:, is_coarse]
 
         kind = "general" if not self._is_symmetric else "symmetric" if self.may_resonate else "definite"
-        mine = blocks if team.size == 1 else {key: part for key, part in blocks.items() if owners[key[0]] == team.rank}
+        mine = (
+            blocks
+            if communicator.size == 1
+            else {key: part for key, part in blocks.items() if owners[key[0]] == communicator.rank}
+        )
         system = BlockSystem(sizes, owners, mine, kind, coarse)
-        return KeptSolver(system, team, options.backend, options.preconditioner, options.petsc, dimension)
+        return KeptSolver(system, communicator, options.backend, options.preconditioner, options.petsc, dimension)

@@ -40,7 +40,7 @@ class VolumeBlock(LocalBlock):
 
     @classmethod
     def of(cls, part: PatchSpace, state: Floats | None) -> VolumeBlock:
-        basis, box, count = part.basis, part.patch.box, part.zoning.components
+        basis, box, count = part.basis, part.patch.box, part.subdomains.components
         matrix, energy, constant, diffusion, grows = _integrals(part, state)
         stiffness = basis.volume * diffusion / box.halves**2
         for total in (matrix,) if energy is matrix else (matrix, energy):
@@ -73,7 +73,7 @@ class VolumeBlock(LocalBlock):
     @cached_property
     def series(self) -> Floats:
         """(c, terms, unknowns): each component of each unknown's function, in the terms of the span."""
-        basis, count = self.part.basis, self.part.zoning.components
+        basis, count = self.part.basis, self.part.subdomains.components
         embedding = np.eye(len(self.matrix)) if self.embedding is None else self.embedding
         return basis.series @ embedding.reshape(basis.size, count, -1).swapaxes(0, 1)
 
@@ -90,7 +90,7 @@ def is_symmetric(matrix: Floats) -> bool:
 
 def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, Floats, Floats, bool]:
     """The matrix, its diffusion's part, the constant, the mean diffusion, and whether the source grows with u."""
-    basis, count = part.basis, part.zoning.components
+    basis, count = part.basis, part.subdomains.components
     matrix = energy = constant = diffusion = np.zeros(1)
     grows, weight = False, np.abs(part.rule.weights).sum()
     for points in part.rule.batches(BATCH):

@@ -18,11 +18,11 @@ from ridgepde.formulations.least_squares.indicators import Verdict, judge, with_
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.stability import is_soft, may_resonate, misses_layer
 from ridgepde.formulations.least_squares.traces import Trace, trace
-from ridgepde.law.probes import Scanner
-from ridgepde.law.stencil import Stencil
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.law.probes import ProbeCache
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.linalg.options import SolverOptions
-from ridgepde.parallel.communicator import Team
+from ridgepde.parallel.communicator import Communicator
 from ridgepde.patches.simplicial.patch import Face, Patch
 from ridgepde.spaces.condensation import Given
 from ridgepde.spaces.local import LocalFunction
@@ -46,7 +46,7 @@ class Approximation:
     amplification: float  # the size of the matrix's inverse, if the problem may resonate
     compliance: float  # of the softest mode, in a system or a slender part: the root of that size
     too_coarse: frozenset[Patch]  # for the layer of a mode that may resonate
-    fresh_values: dict[Element, Floats]  # at their fresh points, of those that this rank has just judged
+    validation_values: dict[Element, Floats]  # at their validation points, of those that this rank has just judged
 
     @cached_property
     def by_patch(self) -> dict[Patch, tuple[Element, LocalFunction]]:
@@ -81,21 +81,32 @@ class _Work:
 
 
 class Assembler:
-    def __init__(self, zoning: Zoning, options: SolverOptions, floating: Sequence[frozenset[int]], team: Team) -> None:
-        self._zoning, self._options, self._floating, self._team = zoning, options, floating, team
+    def __init__(
+        self,
+        subdomains: Subdomains,
+        options: SolverOptions,
+        floating: Sequence[frozenset[int]],
+        communicator: Communicator,
+    ) -> None:
+        self._subdomains, self._options, self._floating, self._communicator = (
+            subdomains,
+            options,
+            floating,
+            communicator,
+        )
         self._form = LeastSquares()
-        self.scanner = Scanner(zoning)
-        self._builder = FaceBuilder(zoning, self.scanner)
-        self._may_bend = zoning.components > 1
+        self.probe_cache = ProbeCache(subdomains)
+        self._builder = FaceBuilder(subdomains, self.probe_cache)
+        self._may_bend = subdomains.components > 1
         self.share = 1.0  # of ‖u‖, against which its changes are measured: less if it is near its level
         self._work: dict[Element, _Work] = {}
         self._faces: dict[Meeting, FaceRows] = {}
 
     def owns(self, element: Element) -> bool:
-        return self._work[element].owner == self._team.rank
+        return self._work[element].owner == self._communicator.rank
 
     def solve(self, elements: list[Element], accuracy: float) -> Approximation:
-        team = self._team
+        communicator = self._communicator
         self._build_interiors(elements)
         meetings = meetings_of(elements)
         self._build_faces(meetings)
@@ -106,11 +117,11 @@ class Assembler:
         by_patch = {element.patch: element for element in elements}
 
         def coarse(key: Hashable) -> Floats:
-            return self._coarse(by_patch[key]) if isinstance(key, Patch) else np.eye(self._zoning.components)
+            return self._coarse(by_patch[key]) if isinstance(key, Patch) else np.eye(self._subdomains.components)
 
-        is_unstable = may_resonate(self._zoning, elements)
+        is_unstable = may_resonate(self._subdomains, elements)
         # A slender part stays soft after its patches have been cut.
-        self._may_bend = self._may_bend or any(is_soft(self._zoning, element) for element in elements)
+        self._may_bend = self._may_bend or any(is_soft(self._subdomains, element) for element in elements)
         sizes, owners = zip(*blocks.values(), *partial_sums.values(), strict=True)
         solved = solve_rows(
             rows + links,
@@ -118,44 +129,44 @@ class Assembler:
             is_unstable,
             self._may_bend,
             self._options,
-            team,
-            self._zoning.mesh.dimension,
+            communicator,
+            self._subdomains.mesh.dimension,
             accuracy,
         )
-        with team.together():
+        with communicator.together():
             functions = {e: self._interior(e).basis.function(solved.values[e.patch]) for e in mine}
-            fresh_values = self._judge(functions, solved.values)
+            validation_values = self._judge(functions, solved.values)
         misfits = {k: self._faces[m].misfit(solved.values) for k, m in enumerate(meetings) if self.owns(m[1][0])}
         found = {e.patch.number: (f.coefficients, self._verdict(e)) for e, f in functions.items()}
-        for theirs, their_misfits in team.gather((found, misfits)):
+        for theirs, their_misfits in communicator.gather((found, misfits)):
             found, misfits = found | theirs, misfits | their_misfits
         verdicts = {element: found[element.patch.number][1] for element in elements}
         return Approximation(
             elements,
             [LocalFunction(element.space, found[element.patch.number][0]) for element in elements],
             [tuple(element.patch.faces) for element in elements],
-            with_faces(self._zoning, verdicts, [(beside, *misfits[k]) for k, (_, beside) in enumerate(meetings)]),
+            with_faces(self._subdomains, verdicts, [(beside, *misfits[k]) for k, (_, beside) in enumerate(meetings)]),
             solved.report,
             solved.unsolved,
             solved.amplification * is_unstable,
             np.sqrt(solved.amplification) * self._may_bend,
-            frozenset(element.patch for element in elements if is_unstable and misses_layer(self._zoning, element)),
-            fresh_values,
+            frozenset(element.patch for element in elements if is_unstable and misses_layer(self._subdomains, element)),
+            validation_values,
         )
 
     def misfit(self, elements: list[Element], functions: Sequence[LocalFunction]) -> float:
         """The norm of all residuals of these functions, for a line search."""
         given = {element: Given(function) for element, function in zip(elements, functions, strict=True)}
-        team, total = self._team, 0.0
-        with team.together():
-            for element in elements[team.rank :: team.size]:
-                total += judge(self._zoning, element, given[element].function, None)[0].residual
-            for face, beside in meetings_of(elements)[team.rank :: team.size]:
-                points = face_collocation(face.facets, list(beside), fresh=True)
-                traces = [trace(self._zoning, face, element, given[element], points) for element in beside]
-                rows = face_residuals(self._zoning, face, list(beside), points, traces, in_energy=False)
+        communicator, total = self._communicator, 0.0
+        with communicator.together():
+            for element in elements[communicator.rank :: communicator.size]:
+                total += judge(self._subdomains, element, given[element].function, None)[0].residual
+            for face, beside in meetings_of(elements)[communicator.rank :: communicator.size]:
+                points = face_collocation(face.facets, list(beside), to_validate=True)
+                traces = [trace(self._subdomains, face, element, given[element], points) for element in beside]
+                rows = face_residuals(self._subdomains, face, list(beside), points, traces, in_energy=False)
                 total += float(rows.constant @ rows.constant)
-        return float(np.sqrt(sum(team.gather(total))))
+        return float(np.sqrt(sum(communicator.gather(total))))
 
     def _interior(self, element: Element) -> Interior:
         interior = self._work[element].interior
@@ -167,34 +178,36 @@ class Assembler:
         if new := [element for element in elements if element not in self._work]:
             # Runs of about equal work, so that neighbours mostly share a rank.
             costs = (np.array([element.space.size for element in new]) + OVERHEAD) ** 2.5
-            owners = (np.cumsum(costs) - costs / 2) * self._team.size // costs.sum()
+            owners = (np.cumsum(costs) - costs / 2) * self._communicator.size // costs.sum()
             self._work |= {element: _Work(int(owner)) for element, owner in zip(new, owners, strict=True)}
         mine = [element for element in new if self.owns(element)]
-        with self._team.together():
+        with self._communicator.together():
             for element in mine:
                 self._work[element].interior = self._form.interior(element)
-        sizes = self._team.gather({element.patch.number: self._interior(element).basis.size for element in mine})
+        sizes = self._communicator.gather(
+            {element.patch.number: self._interior(element).basis.size for element in mine}
+        )
         for element in new:
             self._work[element].size = sizes[self._work[element].owner][element.patch.number]
 
     def _build_faces(self, meetings: list[Meeting]) -> None:
         """Each rank ends with the rows of the faces of its own patches."""
-        team = self._team
+        communicator = self._communicator
         mine = [(k, meeting) for k, meeting in enumerate(meetings) if any(map(self.owns, meeting[1]))]
         self._faces = {meeting: self._faces[meeting] for _, meeting in mine if meeting in self._faces}
         new = [(k, meeting) for k, meeting in mine if meeting not in self._faces]
         within = [meeting for _, meeting in new if all(map(self.owns, meeting[1]))]
         across = [(k, meeting) for k, meeting in new if not all(map(self.owns, meeting[1]))]
-        outgoing: list[dict[int, Trace]] = [{} for _ in range(team.size)]
-        with team.together():
+        outgoing: list[dict[int, Trace]] = [{} for _ in range(communicator.size)]
+        with communicator.together():
             self._faces |= {m: self._builder.whole(m, [*map(self._interior, m[1])]) for m in within}
             halves = []
             for k, (face, beside) in across:
                 side = int(self.owns(beside[1]))
                 halves.append(self._builder.traced((face, beside), {side: self._interior(beside[side])}))
                 outgoing[self._work[beside[1 - side]].owner][k] = halves[-1].sides[side]
-        incoming = {k: side for part in team.exchange(outgoing) for k, side in part.items()}
-        with team.together():
+        incoming = {k: side for part in communicator.exchange(outgoing) for k, side in part.items()}
+        with communicator.together():
             for (k, meeting), half in zip(across, halves, strict=True):
                 sides = {0: incoming[k], 1: incoming[k], **half.sides}
                 self._faces[meeting] = self._builder.rows(meeting, replace(half, sides=sides))
@@ -203,29 +216,31 @@ class Assembler:
         self, elements: list[Element], blocks: Mapping[Patch, tuple[int, int]]
     ) -> tuple[list[Rows], dict[Hashable, tuple[int, int]]]:
         """The rows of the sums over many patches, and the sizes and owners of their partial sums."""
-        sums = means(elements, self._floating) + stiff_balances(self._zoning, elements)
+        sums = means(elements, self._floating) + stiff_balances(self._subdomains, elements)
         terms = [term for total in sums for term, _ in total.terms]
         mine = {}
-        with self._team.together():
+        with self._communicator.together():
             for k, term in enumerate(terms):
                 if self.owns(term.element):
                     known = self._work[term.element].terms
                     if term not in known:
-                        known[term] = term.rows(self._zoning, self._interior(term.element).basis)
+                        known[term] = term.rows(self._subdomains, self._interior(term.element).basis)
                     mine[k] = known[term]
-        rows = {terms[k]: part for ranks in self._team.gather(mine) for k, part in ranks.items()}
+        rows = {terms[k]: part for ranks in self._communicator.gather(mine) for k, part in ranks.items()}
         links = [link for number, total in enumerate(sums) for link in total.chain(number, rows)]
-        keys = {key: (self._zoning.components, blocks[patch][1]) for _, key, patch in links if key is not None}
+        keys = {key: (self._subdomains.components, blocks[patch][1]) for _, key, patch in links if key is not None}
         return [link[0] for link in links], keys
 
     def _judge(
         self, functions: Mapping[Element, LocalFunction], unknowns: Mapping[Hashable, Floats]
     ) -> dict[Element, Floats]:
-        """Renew the verdicts that no longer hold, and return those functions' values at their fresh points."""
+        """Renew the verdicts that no longer hold, and return those functions' values at their validation points."""
         values = {}
         for element, function in functions.items():
             if not self._verdict_holds(element, unknowns[element.patch]):
-                verdict, values[element] = judge(self._zoning, element, function, self.scanner.in_patch(element.patch))
+                verdict, values[element] = judge(
+                    self._subdomains, element, function, self.probe_cache.in_patch(element.patch)
+                )
                 self._work[element].judged = unknowns[element.patch], verdict
         return values
 
@@ -245,8 +260,8 @@ class Assembler:
 
     def _coarse(self, element: Element) -> Floats:
         """The modes with the most mass for their energy."""
-        points = element.fresh_points
-        stencil = Stencil.identity(len(points), element.components).scaled(np.sqrt(points.weights))
-        values = self._interior(element).basis.rows(points, stencil)[..., :-1]
+        points = element.validation_points
+        operator = OperatorCoefficients.identity(len(points), element.components).scaled(np.sqrt(points.weights))
+        values = self._interior(element).basis.rows(points, operator)[..., :-1]
         values = values.reshape(-1, values.shape[-1])
         return np.linalg.eigh(values.T @ values)[1][:, -COARSE_MODES[points.base.shape[1]] * element.components :]

@@ -11,8 +11,8 @@ from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.elements import Element, face_collocation, face_quadrature
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.traces import trace
-from ridgepde.law.stencil import Stencil
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face, Patch, components, groups_of
 from ridgepde.spaces.condensation import Basis
 from ridgepde.symbolic.program import Program
@@ -31,20 +31,20 @@ class BalanceTerm:
     face: Face | None = None
     beside: tuple[Element, ...] = ()  # the face's elements
 
-    def rows(self, zoning: Zoning, basis: Basis) -> Floats:
+    def rows(self, subdomains: Subdomains, basis: Basis) -> Floats:
         """(c, k + 1). Across a face, the flux is the one that leaves its first side."""
         element = self.element
         if self.face is None:
             points = element.quadrature()
             if self.kind == "mean":
-                return basis.integral(points, Stencil.identity(len(points), element.components))
-            source = element.at(points).stencil(element.material.source)
+                return basis.integral(points, OperatorCoefficients.identity(len(points), element.components))
+            source = element.at(points).operator(element.material.source)
             return basis.integral(points, _with_value(source, element.components))
         points = face_quadrature(self.face.facets, list(self.beside))
         if self.kind == "load":
-            condition = zoning.conditions[self.face.label]
-            return basis.integral(points, _with_value(element.at(points).stencil(condition.load), element.components))
-        mine = trace(zoning, self.face, element, basis, points)
+            condition = subdomains.conditions[self.face.label]
+            return basis.integral(points, _with_value(element.at(points).operator(condition.load), element.components))
+        mine = trace(subdomains, self.face, element, basis, points)
         assert mine.value is not None and mine.flux is not None
         if self.kind == "flux":
             return points.weights @ mine.flux
@@ -83,14 +83,14 @@ def means(elements: Sequence[Element], floating: Sequence[frozenset[int]]) -> li
     return sums
 
 
-def stiff_balances(zoning: Zoning, elements: Sequence[Element]) -> list[Sum]:
+def stiff_balances(subdomains: Subdomains, elements: Sequence[Element]) -> list[Sum]:
     """What flows into each loosely held piece, measured on the soft side, balances its source."""
-    length, dimension = zoning.mesh.size, zoning.mesh.dimension
+    length, dimension = subdomains.mesh.size, subdomains.mesh.dimension
     stiffness = np.array([element.diffusion for element in elements])
-    is_all_fixed = all(all(c.fixed) or c.load.value.is_zero for c in zoning.conditions) and any(
-        all(condition.fixed) for condition in zoning.conditions
+    is_all_fixed = all(all(c.fixed) or c.load.value.is_zero for c in subdomains.conditions) and any(
+        all(condition.fixed) for condition in subdomains.conditions
     )
-    is_in_contact = all(transmission.resistance.is_zero for transmission in zoning.transmissions)
+    is_in_contact = all(transmission.resistance.is_zero for transmission in subdomains.transmissions)
     if is_all_fixed and is_in_contact and stiffness.max() < LOOSELY_HELD * stiffness.min():
         return []
 
@@ -100,13 +100,13 @@ def stiff_balances(zoning: Zoning, elements: Sequence[Element]) -> list[Sum]:
     for k, element in enumerate(elements):
         for face in element.patch.faces:
             if len(face.sides) == 1:
-                condition = zoning.conditions[face.label]
+                condition = subdomains.conditions[face.label]
                 held = stiffness[k] if any(condition.fixed) else length * _largest(element, face, condition.load.value)
                 anchors[k] = max(anchors[k], held)
             elif face.sides[0] is element.patch:
                 joints[face] = min(stiffness[k], stiffness[index[face.sides[1]]])
                 if face.label >= 0 and (
-                    contact := _largest(element, face, zoning.transmissions[face.label].resistance, True)
+                    contact := _largest(element, face, subdomains.transmissions[face.label].resistance, True)
                 ):
                     joints[face] = min(joints[face], length / contact)
     pairs = np.array([[index[side] for side in face.sides] for face in joints], int).reshape(-1, 2)
@@ -124,25 +124,29 @@ def stiff_balances(zoning: Zoning, elements: Sequence[Element]) -> list[Sum]:
                 seen.add(members.tobytes())
                 inside = {elements[k].patch: elements[k] for k in members}
                 weight = length ** (1 - dimension / 2) / np.sqrt(holds[label])
-                sums.append(_balance(zoning, inside, {e.patch: e for e in elements}, joints, weight))
+                sums.append(_balance(subdomains, inside, {e.patch: e for e in elements}, joints, weight))
     return sums
 
 
 def _balance(
-    zoning: Zoning, inside: dict[Patch, Element], every: dict[Patch, Element], joints: dict[Face, float], weight: float
+    subdomains: Subdomains,
+    inside: dict[Patch, Element],
+    every: dict[Patch, Element],
+    joints: dict[Face, float],
+    weight: float,
 ) -> Sum:
-    terms, constant = [], np.zeros(zoning.components)
+    terms, constant = [], np.zeros(subdomains.components)
     for patch, element in inside.items():
         if not all(program.is_zero for program in element.material.source.programs):
             terms.append((BalanceTerm(element, "source"), 1.0))
         for face in patch.faces:
             beside = tuple(every[side] for side in face.sides)
             if len(beside) == 1:
-                if not all(program.is_zero for program in zoning.conditions[face.label].load.programs):
+                if not all(program.is_zero for program in subdomains.conditions[face.label].load.programs):
                     terms.append((BalanceTerm(element, "load", face, beside), 1.0))
                 continue
             is_second = face.sides[1] is patch
-            if is_second and face.label >= 0 and not (jump := zoning.transmissions[face.label].flux_jump).is_zero:
+            if is_second and face.label >= 0 and not (jump := subdomains.transmissions[face.label].flux_jump).is_zero:
                 points = face_quadrature(face.facets, list(beside))
                 constant -= points.weights @ element.at(points)(jump)
             other, sign = beside[1 - is_second], 1 - 2.0 * is_second
@@ -158,7 +162,7 @@ def _balance(
 def _largest(element: Element, face: Face, program: Program, least: bool = False) -> float:
     values = program.constant
     if values is None:
-        values = element.at(face_collocation(face.facets, [element], fresh=False, density=0.3))(program)
+        values = element.at(face_collocation(face.facets, [element], to_validate=False, density=0.3))(program)
     return float(np.abs(values).min() if least else np.abs(values).max())
 
 
@@ -168,8 +172,8 @@ def _bulk_anchor(element: Element, length: float) -> float:
     return sum(float(np.abs(element.probe(program)).max()) * scale for program, scale in terms if not program.is_zero)
 
 
-def _with_value(stencil: Stencil, components: int) -> Stencil:
-    """A stencil with no factors at all, as a source that does not depend on u, still needs one."""
-    if any(factor is not None for factor in stencil.factors):
-        return stencil
-    return Stencil(stencil.constant, np.zeros((*stencil.constant.shape, components)))
+def _with_value(operator: OperatorCoefficients, components: int) -> OperatorCoefficients:
+    """A operator with no factors at all, as a source that does not depend on u, still needs one."""
+    if any(factor is not None for factor in operator.factors):
+        return operator
+    return OperatorCoefficients(operator.constant, np.zeros((*operator.constant.shape, components)))

@@ -12,7 +12,7 @@ from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.linalg.linear import LinearSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
-from ridgepde.parallel.communicator import Team
+from ridgepde.parallel.communicator import Communicator
 
 # Each correction is solved to this; a few of them, against the rows themselves, restore full accuracy.
 CORRECTION_TOLERANCE = 1e-8
@@ -45,13 +45,13 @@ def solve_rows(
     may_resonate: bool,
     may_bend: bool,
     options: SolverOptions,
-    team: Team,
+    communicator: Communicator,
     dimension: int,
     accuracy: float,
 ) -> Solved:
     """`rows` are all those that touch this rank's unknowns. Corrections end below the relative size `accuracy`."""
     index = {key: k for k, key in enumerate(unknowns.keys)}
-    mine = {key: k for key, k in index.items() if unknowns.owners[k] == team.rank}
+    mine = {key: k for key, k in index.items() if unknowns.owners[k] == communicator.rank}
     blocks: dict[tuple[int, int], Floats] = {}
     for part in rows:
         for (i, j), block in part.blocks.items():
@@ -70,7 +70,9 @@ def solve_rows(
     def split(x: Floats) -> dict[Hashable, Floats]:
         return dict(zip(unknowns.keys, np.split(x, ends[:-1]), strict=True))
 
-    with LinearSolver(system, team, options.backend, options.preconditioner, options.petsc, dimension) as solver:
+    with LinearSolver(
+        system, communicator, options.backend, options.preconditioner, options.petsc, dimension
+    ) as solver:
         del blocks, system
 
         def correction(x: Floats) -> Floats:

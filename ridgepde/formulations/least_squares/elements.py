@@ -10,18 +10,18 @@ from math import factorial
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.law.coefficients import Jets, Site, constant_diffusion
+from ridgepde.law.coefficients import CoefficientValues, Jets, constant_diffusion
 from ridgepde.law.conservation import Material
 from ridgepde.patches.simplicial.patch import Facets, Patch
 from ridgepde.quadrature.placing import Collocator, quadrature
-from ridgepde.quadrature.points import Pieces, Points
+from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.spaces.condensation import ridge_fit
 from ridgepde.spaces.corners.corner import Corner
-from ridgepde.spaces.corners.enrichment import CornerIndex, Surroundings
+from ridgepde.spaces.corners.enrichment import CornerIndex, Enrichment
 from ridgepde.spaces.dictionaries import KEPT, feature_count, local_space
 from ridgepde.spaces.local import LocalFunction, LocalSpace
 from ridgepde.spaces.options import SpaceOptions
-from ridgepde.spaces.tabulation import Repeats
+from ridgepde.spaces.tabulation import TabulationCache
 from ridgepde.symbolic.samples import Sample
 
 # Interior points for each function. With fewer, a small residual can hide a wrong solution.
@@ -38,7 +38,7 @@ SLENDER = 6.0
 class Element:
     patch: Patch
     corners: CornerIndex
-    repeats: Repeats
+    tabulations: TabulationCache
     material: Material
     components: int
     options: SpaceOptions
@@ -49,11 +49,11 @@ class Element:
     def linearised(self, state: Jets) -> Element:
         """The same space and points, with the law linearised about another state."""
         other = replace(self, state=state)
-        other.__dict__.update(surroundings=self.surroundings, space=self.space, fresh_points=self.fresh_points)
+        other.__dict__.update(enrichment=self.enrichment, space=self.space, validation_points=self.validation_points)
         return other
 
     @cached_property
-    def surroundings(self) -> Surroundings:
+    def enrichment(self) -> Enrichment:
         return self.corners.around(self.patch)
 
     @property
@@ -87,15 +87,15 @@ class Element:
         return bool((extremes[:, -1] > SLENDER**2 * extremes[:, 0]).any())
 
     @property
-    def may_have_twins(self) -> bool:
+    def may_share_rows(self) -> bool:
         """Whether a shifted copy of the patch would have the same rows, but for the data."""
-        is_plain = self.patch.is_convex and not self.space.corners and not self.surroundings.graded
+        is_plain = self.patch.is_convex and not self.space.corners and not self.enrichment.graded
         return is_plain and all(program.constant is not None for program in self.material.factors)
 
     def nearness(self, points: Points) -> Floats:
         """The length (n,) on which the space varies, as a share of that far from corners."""
         shares = np.ones(len(points))
-        for corner in self.surroundings.graded:
+        for corner in self.enrichment.graded:
             arms = points.seen_from(corner.ends[0])
             if arms.shape[1] == 3:
                 arms -= np.outer(arms @ corner.axis, corner.axis)
@@ -105,7 +105,7 @@ class Element:
 
     @cached_property
     def space(self) -> LocalSpace:
-        corners = self.surroundings.functions(self.patch, self.resolution) if self.options.corners else ()
+        corners = self.enrichment.functions(self.patch, self.resolution) if self.options.corners else ()
         return local_space(self.patch, self.options, self.resolution, corners)
 
     @property
@@ -113,44 +113,44 @@ class Element:
         count = feature_count(self.options, self.patch.mesh.dimension, self.resolution)
         return self.components * (count + sum(map(len, self.space.corners)))
 
-    def collocation(self, fresh: bool) -> Points:
+    def collocation(self, to_validate: bool) -> Points:
         dimension = self.patch.mesh.dimension
         factor = OVERSAMPLING if len(self.patch.cells) <= FEW_SIMPLICES[dimension] else SCATTERED_OVERSAMPLING
         count = (factor * self.space.size / factorial(dimension)) ** (1 / dimension)
-        points = self._collocator([count], fresh)
+        points = self._collocator([count], to_validate)
         # A crescent cut from a curved wall fills little of its frame.
         if not self.patch.is_convex and (shortfall := OVERSAMPLING * self.space.size / len(points)) > 1:
-            return self._collocator([count * (1.5 * shortfall) ** (1 / dimension)], fresh)
+            return self._collocator([count * (1.5 * shortfall) ** (1 / dimension)], to_validate)
         return points
 
     @cached_property
     def _collocator(self) -> Collocator:
-        return _collocator("inside", lambda: Pieces.of_patch(self.patch), [self], self.surroundings.graded)
+        return _collocator("inside", lambda: Simplices.of_patch(self.patch), [self], self.enrichment.graded)
 
     def rim_points(self, density: float = 1.0) -> Points:
-        rim = Pieces.of_facets(self.patch.mesh, self.patch.boundary())
+        rim = Simplices.of_facets(self.patch.mesh, self.patch.boundary())
         return Collocator(rim, [self.patch.frame], _graded([self]))(face_counts([self], density))
 
     def covering(self) -> Points:
         """Points inside and on the rim, with weights for a volume: what is small at them is small all over."""
         rim = self.rim_points()
         rim = Points(rim.base, rim.offset, rim.weights * self.patch.frame.width / self.degree**2)
-        return Points.joined([self.collocation(fresh=False), rim])
+        return Points.joined([self.collocation(to_validate=False), rim])
 
     @cached_property
-    def fresh_points(self) -> Points:
-        return self.collocation(fresh=True)
+    def validation_points(self) -> Points:
+        return self.collocation(to_validate=True)
 
     def quadrature(self) -> Points:
         scales = [(self.patch.frame, _effective_degree(self))]
-        return quadrature(Pieces.of_patch(self.patch), scales, self.surroundings.graded)
+        return quadrature(Simplices.of_patch(self.patch), scales, self.enrichment.graded)
 
-    def at(self, points: Points) -> Site:
-        return Site(self.material, points, self.state, self._sampled_derivative)
+    def at(self, points: Points) -> CoefficientValues:
+        return CoefficientValues(self.material, points, self.state, self._sampled_derivative)
 
     @cached_property
-    def probe(self) -> Site:
-        return self.at(Collocator(Pieces.of_patch(self.patch), [self.patch.frame], ())([2]))
+    def probe(self) -> CoefficientValues:
+        return self.at(Collocator(Simplices.of_patch(self.patch), [self.patch.frame], ())([2]))
 
     @cached_property
     def transport(self) -> float:
@@ -183,9 +183,9 @@ class Element:
         growth = self.material.source.value
         return not growth.is_zero and bool((np.einsum("ncc->nc", self.probe(growth)) > 0).any())
 
-    def stiffness(self, site: Site) -> Floats:
+    def stiffness(self, law_values: CoefficientValues) -> Floats:
         """The scale (n,) of flux over gradient, by which rows are freed of their units."""
-        return site.diffusion + self.transport
+        return law_values.diffusion + self.transport
 
     @cached_property
     def _fits(self) -> dict[Sample, LocalFunction]:
@@ -193,7 +193,7 @@ class Element:
 
     def fitted(self, sample: Sample) -> LocalFunction:
         if sample not in self._fits:
-            points = self.collocation(fresh=False)
+            points = self.collocation(to_validate=False)
             self._fits[sample] = ridge_fit(self.space, points, sample(points.x)[:, None])
         return self._fits[sample]
 
@@ -201,12 +201,12 @@ class Element:
         return self.fitted(sample).jet(Points.at(x), len(axes))[-1][:, 0].T[axes[::-1]]
 
 
-def face_collocation(facets: Facets, elements: list[Element], fresh: bool, density: float = 1.0) -> Points:
-    return face_collocator(facets, elements)(face_counts(elements, density), fresh)
+def face_collocation(facets: Facets, elements: list[Element], to_validate: bool, density: float = 1.0) -> Points:
+    return face_collocator(facets, elements)(face_counts(elements, density), to_validate)
 
 
 def face_collocator(facets: Facets, elements: list[Element]) -> Collocator:
-    return _collocator(facets, lambda: Pieces.of_facets(elements[0].patch.mesh, facets), elements, _graded(elements))
+    return _collocator(facets, lambda: Simplices.of_facets(elements[0].patch.mesh, facets), elements, _graded(elements))
 
 
 def face_counts(elements: list[Element], density: float = 1.0) -> list[float]:
@@ -215,10 +215,10 @@ def face_counts(elements: list[Element], density: float = 1.0) -> list[float]:
 
 
 def _collocator(
-    name: Hashable, pieces: Callable[[], Pieces], elements: list[Element], graded: Sequence[Corner]
+    name: Hashable, pieces: Callable[[], Simplices], elements: list[Element], graded: Sequence[Corner]
 ) -> Collocator:
     frames = tuple(element.patch.frame for element in elements)
-    kept = elements[0].surroundings.collocators if graded else {}
+    kept = elements[0].enrichment.collocators if graded else {}
     if (name, frames) not in kept:
         kept[name, frames] = Collocator(pieces(), frames, graded)
     return kept[name, frames]
@@ -226,7 +226,7 @@ def _collocator(
 
 def face_quadrature(facets: Facets, elements: list[Element]) -> Points:
     scales = [(element.patch.frame, _effective_degree(element) + 1) for element in elements]
-    return quadrature(Pieces.of_facets(elements[0].patch.mesh, facets), scales, _graded(elements))
+    return quadrature(Simplices.of_facets(elements[0].patch.mesh, facets), scales, _graded(elements))
 
 
 def _effective_degree(element: Element) -> float:
@@ -237,7 +237,5 @@ def _effective_degree(element: Element) -> float:
 
 def _graded(elements: list[Element]) -> list[Corner]:
     return list(
-        dict.fromkeys(
-            corner for element in elements for corner in element.surroundings.graded + element.surroundings.faint
-        )
+        dict.fromkeys(corner for element in elements for corner in element.enrichment.graded + element.enrichment.faint)
     )

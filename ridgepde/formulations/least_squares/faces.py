@@ -12,8 +12,8 @@ from ridgepde.formulations.least_squares.elements import Element, face_collocato
 from ridgepde.formulations.least_squares.functional import Interior, face_residuals
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.traces import Trace, trace
-from ridgepde.law.probes import Scanner
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.probes import ProbeCache
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face, Patch
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import Basis
@@ -28,7 +28,7 @@ Meeting = tuple[Face, tuple[Element, ...]]
 class Traced:
     points: Points  # those to fit, and then those to judge on
     fitted: int
-    witnesses: int  # the last of them
+    probes: int  # the last of them
     sides: Mapping[int, Trace]
 
 
@@ -55,8 +55,8 @@ def meetings_of(elements: Sequence[Element]) -> list[Meeting]:
 
 
 class FaceBuilder:
-    def __init__(self, zoning: Zoning, scanner: Scanner) -> None:
-        self._zoning, self._scanner = zoning, scanner
+    def __init__(self, subdomains: Subdomains, probe_cache: ProbeCache) -> None:
+        self._subdomains, self._probe_cache = subdomains, probe_cache
 
     def whole(self, meeting: Meeting, interiors: Sequence[Interior]) -> FaceRows:
         """Where this rank has every side."""
@@ -68,7 +68,7 @@ class FaceBuilder:
             rows = self.rows(meeting, self.traced(meeting, opened))
             return _Pattern.of(rows.fitted, bases), _Pattern.of(rows.judged, bases)
 
-        if (key := _congruence(meeting, bases)) is None or (patterns := beside[0].repeats.kept(key, make)) is None:
+        if (key := _congruence(meeting, bases)) is None or (patterns := beside[0].tabulations.kept(key, make)) is None:
             return self.rows(meeting, self.traced(meeting, dict(enumerate(interiors))))
         fitted, judged = patterns
         return FaceRows(fitted.rows(face.sides, bases, is_fitted=True), judged.rows(face.sides, bases, is_fitted=False))
@@ -77,22 +77,24 @@ class FaceBuilder:
         """On the sides whose interiors are given."""
         face, beside = meeting[0], list(meeting[1])
         collocator, counts = face_collocator(face.facets, beside), face_counts(beside)
-        density = ROUGH_DENSITY[self._zoning.mesh.dimension] if self._has_rough_load(face) else 1
-        parts = [collocator(counts), collocator([density * count for count in counts], fresh=True)]
-        if (unseen := self._scanner.on_face(face)) is not None:
+        density = ROUGH_DENSITY[self._subdomains.mesh.dimension] if self._has_rough_load(face) else 1
+        parts = [collocator(counts), collocator([density * count for count in counts], to_validate=True)]
+        if (unseen := self._probe_cache.on_face(face)) is not None:
             parts.append(unseen)
         points = Points.joined(parts)
-        sides = {side: trace(self._zoning, face, beside[side], mine.basis, points) for side, mine in interiors.items()}
+        sides = {
+            side: trace(self._subdomains, face, beside[side], mine.basis, points) for side, mine in interiors.items()
+        }
         return Traced(points, len(parts[0]), 0 if unseen is None else len(unseen), sides)
 
     def rows(self, meeting: Meeting, traced: Traced) -> FaceRows:
         face, beside, points, count = meeting[0], list(meeting[1]), traced.points, traced.fitted
-        fitted, fresh = (
+        fitted, to_validate = (
             [traced.sides[side][part] for side in range(len(beside))] for part in (slice(count), slice(count, None))
         )
         return FaceRows(
-            face_residuals(self._zoning, face, beside, points[:count], fitted, in_energy=True),
-            face_residuals(self._zoning, face, beside, points[count:], fresh, in_energy=False),
+            face_residuals(self._subdomains, face, beside, points[:count], fitted, in_energy=True),
+            face_residuals(self._subdomains, face, beside, points[count:], to_validate, in_energy=False),
             self._leaks(face, traced) if self._has_rough_load(face) else None,
         )
 
@@ -100,21 +102,21 @@ class FaceBuilder:
         if face.label < 0:
             return False
         if len(face.sides) == 1:
-            programs = self._zoning.conditions[face.label].load.programs
+            programs = self._subdomains.conditions[face.label].load.programs
         else:
-            programs = (self._zoning.transmissions[face.label].flux_jump,)
+            programs = (self._subdomains.transmissions[face.label].flux_jump,)
         return any(program.may_be_rough for program in programs)
 
     def _leaks(self, face: Face, traced: Traced) -> Rows:
-        """Net fluxes, over the stiffness, that the fit may have got wrong: by its quadrature, and at each witness.
+        """Net fluxes, over the stiffness, that the fit may have got wrong: by its quadrature, and at each probe point.
 
         They upset the whole domain, however small the face is.
         """
         traces, weights = [traced.sides[side] for side in sorted(traced.sides)], traced.points.weights
-        is_free = ~np.array(self._zoning.conditions[face.label].fixed) if len(traces) == 1 else slice(None)
+        is_free = ~np.array(self._subdomains.conditions[face.label].fixed) if len(traces) == 1 else slice(None)
         weights = weights / np.maximum(traces[0].stiffness, traces[-1].stiffness)
         weights[: traced.fitted] *= -1
-        end = len(weights) - traced.witnesses
+        end = len(weights) - traced.probes
         trial: dict[Hashable, Floats] = {}
         constant = np.zeros(1)
         for patch, mine, sign in zip(face.sides, traces, (1, -1), strict=False):
@@ -127,18 +129,18 @@ class FaceBuilder:
 def _congruence(meeting: Meeting, bases: Sequence[Basis]) -> Hashable:
     """Equal for faces whose rows differ only through the sources on their two sides; None if there is more to them."""
     face, beside = meeting
-    if len(beside) == 1 or face.label >= 0 or any(basis.twins is None for basis in bases):
+    if len(beside) == 1 or face.label >= 0 or any(basis.congruent is None for basis in bases):
         return None
-    if any(element.surroundings.faint or not element.material.flux.constant.is_zero for element in beside):
+    if any(element.enrichment.faint or not element.material.flux.constant.is_zero for element in beside):
         return None
     places = np.array([patch.frame(face.facets.vertices) for patch in face.sides])
-    return *(basis.twins for basis in bases), fingerprint(places)
+    return *(basis.congruent for basis in bases), fingerprint(places)
 
 
 def _opened(basis: Basis) -> Basis:
     """With the entries of its last mode, which carries the source, as further unknowns."""
     count = len(basis.modes)
-    return replace(basis, modes=np.hstack([basis.modes[:, :-1], np.eye(count, count + 1)]), twins=None)
+    return replace(basis, modes=np.hstack([basis.modes[:, :-1], np.eye(count, count + 1)]), congruent=None)
 
 
 @dataclass(frozen=True, eq=False)

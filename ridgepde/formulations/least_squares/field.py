@@ -9,38 +9,41 @@ import numpy as np
 from ridgepde.arrays import Ints
 from ridgepde.formulations.least_squares.assembler import Approximation
 from ridgepde.law.conservation import ConservationLaw
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face, Facets, Patch
 from ridgepde.solution.pieces import CONDITION, INSIDE, INTERFACE, SEAM, Piece, Piecewise
 
 
-def pieces_of(law: ConservationLaw, zoning: Zoning, approximation: Approximation) -> Piecewise:
+def pieces_of(law: ConservationLaw, subdomains: Subdomains, approximation: Approximation) -> Piecewise:
     def in_domain(numbers: Ints, parents: Ints) -> Ints:
         return np.where(numbers < 0, -1, parents[numbers])
 
     def role(face: Face) -> int:
         if len(face.sides) == 1:
             return CONDITION
-        return INTERFACE if face.label >= 0 or face.sides[0].zone != face.sides[1].zone else SEAM
+        return INTERFACE if face.label >= 0 or face.sides[0].subdomain != face.sides[1].subdomain else SEAM
 
     def facets_of(patch: Patch, faces: Sequence[Face]) -> tuple[Facets, Ints]:
         parts = [face.facets if face.sides[0] is patch else face.facets.flipped() for face in faces]
-        parts.append(patch.links[zoning.walls.kinds[patch.links.numbers] > 0])
+        parts.append(patch.links[subdomains.markers.kinds[patch.links.numbers] > 0])
         facets = Facets.joined(parts)
-        cells, numbers = in_domain(facets.cells, zoning.cell_parents), in_domain(facets.numbers, zoning.facet_parents)
+        cells, numbers = (
+            in_domain(facets.cells, subdomains.cell_parents),
+            in_domain(facets.numbers, subdomains.facet_parents),
+        )
         roles = np.repeat([*map(role, faces), INSIDE], [len(part) for part in parts])
         return Facets(facets.vertices, facets.normals, cells, numbers), roles
 
     pieces = [
         Piece(
             law.domain.mesh,
-            int(zoning.zone_origins[element.patch.zone]),
+            int(subdomains.law_materials[element.patch.subdomain]),
             element.patch.simplices,
-            in_domain(element.patch.cells, zoning.cell_parents),
+            in_domain(element.patch.cells, subdomains.cell_parents),
             *facets_of(element.patch, faces),
             function,
             element.degree,
-            element.surroundings.graded,
+            element.enrichment.graded,
             dict(element.material.outputs),
         )
         for element, function, faces in zip(

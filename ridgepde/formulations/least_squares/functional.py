@@ -18,11 +18,11 @@ from ridgepde.arrays import Floats, fingerprint
 from ridgepde.formulations.least_squares.elements import Element
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.traces import Trace
-from ridgepde.law.stencil import Stencil
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face
 from ridgepde.quadrature.points import Points
-from ridgepde.spaces.condensation import Basis, Elimination
+from ridgepde.spaces.condensation import Basis, StaticCondensation
 from ridgepde.spaces.local import as_matrix, stacked
 
 # The weight of each patch's and each face's net imbalance. Those pollute the whole domain, as other residuals do not.
@@ -37,7 +37,7 @@ NEAREST = 1e-3
 SYSTEM_LENIENCY = 1 / 8
 # A norm for the modes needs fewer points on the boundary than a fit does.
 NORM_DENSITY = 0.75
-SHARED_ELIMINATIONS = 12
+SHARED_CONDENSATIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,28 +50,30 @@ class Interior:
 
 class LeastSquares:
     def __init__(self) -> None:
-        self._shared: OrderedDict[Hashable, Elimination] = OrderedDict()
+        self._shared: OrderedDict[Hashable, StaticCondensation] = OrderedDict()
 
     def interior(self, element: Element) -> Interior:
-        points = element.collocation(fresh=False)
-        site = element.at(points)
-        weights, totals = interior_weights(element, points, element.stiffness(site))
+        points = element.collocation(to_validate=False)
+        law_values = element.at(points)
+        weights, totals = interior_weights(element, points, element.stiffness(law_values))
         weights *= INTERIOR * element.emphasis
-        stencil = site.stencil(element.material.residual).scaled(weights)
+        operator = law_values.operator(element.material.residual).scaled(weights)
         totals = CONSERVATION * totals / weights
         key = _congruence(element, points)
-        elimination = self._shared.get(key)
-        if elimination is None:
-            rows = element.space.rows(points, stencil, element.components)
+        condensation = self._shared.get(key)
+        if condensation is None:
+            rows = element.space.rows(points, operator, element.components)
             rows = np.concatenate([rows, rows @ totals.T], axis=3)
-            elimination = Elimination(element.space, element.components, as_matrix(rows), _boundary_norm(element))
+            condensation = StaticCondensation(
+                element.space, element.components, as_matrix(rows), _boundary_norm(element)
+            )
             if key is not None:
-                self._shared[key] = elimination
-                if len(self._shared) > SHARED_ELIMINATIONS:
+                self._shared[key] = condensation
+                if len(self._shared) > SHARED_CONDENSATIONS:
                     self._shared.popitem(last=False)
-        modes, rest = elimination.solved(-np.vstack([stencil.constant, totals @ stencil.constant]).T.ravel())
-        twins = None if key is None else (element.repeats, elimination.name)
-        basis = Basis(element.space, element.components, elimination.triangle, modes, twins)
+        modes, rest = condensation.solved(-np.vstack([operator.constant, totals @ operator.constant]).T.ravel())
+        congruent = None if key is None else (element.tabulations, condensation.name)
+        basis = Basis(element.space, element.components, condensation.triangle, modes, congruent)
         return Interior(basis, Rows.affine({element.patch: rest}))
 
 
@@ -95,7 +97,12 @@ def _total_weight(element: Element) -> float:
 
 
 def face_residuals(
-    zoning: Zoning, face: Face, elements: list[Element], points: Points, traces: Sequence[Trace], in_energy: bool
+    subdomains: Subdomains,
+    face: Face,
+    elements: list[Element],
+    points: Points,
+    traces: Sequence[Trace],
+    in_energy: bool,
 ) -> Rows:
     """To fit, in units of energy; or to judge, in the units of u on the side that an error would move."""
     assert points.normals is not None
@@ -103,12 +110,12 @@ def face_residuals(
     chords = reduce(np.minimum, [element.patch.frame.chords(points.normals) for element in elements])
     soft, stiff = (pick(traces[0].stiffness, traces[-1].stiffness) for pick in (np.minimum, np.maximum))
     on_values = np.sqrt(points.weights / chords * (soft if in_energy else 1))
-    if graded := [element for element in elements if element.surroundings.graded]:
+    if graded := [element for element in elements if element.enrichment.graded]:
         nearness = reduce(np.minimum, [element.nearness(points) for element in graded])
         on_values /= np.sqrt(np.maximum(nearness, NEAREST))
     if in_energy:
         on_values *= min(element.emphasis for element in elements) * _leniency(elements[0])
-    if len(traces) == 1 and all(zoning.conditions[face.label].fixed):
+    if len(traces) == 1 and all(subdomains.conditions[face.label].fixed):
         assert traces[0].value is not None
         gaps = traces[0].value * on_values[:, None]
         return Rows.affine({face.sides[0]: gaps.reshape(-1, gaps.shape[-1])})
@@ -126,7 +133,7 @@ def face_residuals(
         return np.concatenate([part.reshape(-1, part.shape[-1]) for part in parts])
 
     if len(traces) == 1:
-        (only,), fixed = traces, np.array(zoning.conditions[face.label].fixed)
+        (only,), fixed = traces, np.array(subdomains.conditions[face.label].fixed)
         on_fluxes /= 1 + only.exchange * h / (p * stiff)
         on_total /= 1 + only.exchange.max() * h / typical
         values, fluxes = (
@@ -149,14 +156,15 @@ def _boundary_norm(element: Element) -> Floats:
     """Rows for the values and fluxes on the patch's own boundary, whatever its neighbours are."""
     points = element.rim_points(NORM_DENSITY)
     assert points.normals is not None
-    site = element.at(points)
-    stiffness = element.stiffness(site)
+    law_values = element.at(points)
+    stiffness = element.stiffness(law_values)
     on_values = element.emphasis * np.sqrt(points.weights * stiffness / element.patch.frame.chords(points.normals))
     on_fluxes = np.sqrt(points.weights * element.width / stiffness) / element.degree
-    stencil = stacked(
-        Stencil.identity(len(points), element.components).scaled(on_values), site.conormal.scaled(on_fluxes)
+    operator = stacked(
+        OperatorCoefficients.identity(len(points), element.components).scaled(on_values),
+        law_values.conormal.scaled(on_fluxes),
     )
-    return as_matrix(element.space.rows(points, stencil, element.components)) * _leniency(element)
+    return as_matrix(element.space.rows(points, operator, element.components)) * _leniency(element)
 
 
 def _moments(element: Element, points: Points) -> Floats:
@@ -176,7 +184,7 @@ def _leniency(element: Element) -> float:
 
 def _congruence(element: Element, points: Points) -> Hashable:
     """Equal for elements whose interior rows are equal to rounding; None if the coefficients vary."""
-    if not element.may_have_twins:
+    if not element.may_share_rows:
         return None
     patch, frame, programs = element.patch, element.patch.frame, element.material.factors
     return programs, element.resolution, element.is_free, len(points), frame.shape, fingerprint(frame(patch.simplices))

@@ -12,8 +12,8 @@ from ridgepde.formulations.least_squares.elements import Element
 from ridgepde.formulations.least_squares.functional import geometric_mean, interior_weights
 from ridgepde.formulations.least_squares.pollution import misweighed, response
 from ridgepde.formulations.least_squares.stability import unresolved_share
-from ridgepde.law.stencil import Stencil
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.mesh import lattice
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import ridge_fit
@@ -48,45 +48,47 @@ class Verdict:
 
 def residuals(element: Element, function: LocalFunction, points: Points) -> tuple[Floats, Floats, Floats, Floats]:
     """The residual, the function and the source, each (n, c), and the stiffness (n,)."""
-    site = element.at(points)
-    stencil, count = site.stencil(element.material.residual), element.components
-    both = element.repeats.evaluated(function, points, stacked(stencil, Stencil.identity(len(points), count)))
-    return both[:, :count], both[:, count:], stencil.constant, element.stiffness(site)
+    law_values = element.at(points)
+    operator, count = law_values.operator(element.material.residual), element.components
+    both = element.tabulations.evaluated(
+        function, points, stacked(operator, OperatorCoefficients.identity(len(points), count))
+    )
+    return both[:, :count], both[:, count:], operator.constant, element.stiffness(law_values)
 
 
 def judge(
-    zoning: Zoning, element: Element, function: LocalFunction, witnesses: Points | None
+    subdomains: Subdomains, element: Element, function: LocalFunction, probes: Points | None
 ) -> tuple[Verdict, Floats]:
-    """With the function's values at the element's fresh points."""
-    points = element.fresh_points
+    """With the function's values at the element's validation points."""
+    points = element.validation_points
     residual, values, source, stiffness = residuals(element, function, points)
     weights, totals = interior_weights(element, points, stiffness)
-    if element.surroundings.graded:
+    if element.enrichment.graded:
         weights *= element.nearness(points)
     squares = (residual**2).sum(axis=1) / stiffness
     total = ((totals @ residual) ** 2).sum() / geometric_mean(stiffness)
     missed = 0.0
-    if witnesses is not None:
-        unseen, _, _, scale = residuals(element, function, witnesses)
-        # By Cauchy–Schwarz, unless the fresh points missed something.
-        explained = 3 * np.sqrt(witnesses.weights.sum() * (points.weights @ (squares / stiffness)))
-        mass = max(0.0, witnesses.weights @ (np.linalg.norm(unseen, axis=1) / scale) - explained)
-        missed = response(zoning, element, mass)
+    if probes is not None:
+        unseen, _, _, scale = residuals(element, function, probes)
+        # By Cauchy–Schwarz, unless the validation points missed something.
+        explained = 3 * np.sqrt(probes.weights.sum() * (points.weights @ (squares / stiffness)))
+        mass = max(0.0, probes.weights @ (np.linalg.norm(unseen, axis=1) / scale) - explained)
+        missed = response(subdomains, element, mass)
     volume = float(points.weights.sum())
     mean = points.weights @ values / volume
     variation = float(points.weights @ ((values - mean) ** 2).sum(axis=1))
     inside, roots = float(weights**2 @ squares + total), (weights / np.sqrt(stiffness))[:, None]
     if element.material.residual.constant.may_be_rough:
         imbalance = float(np.linalg.norm(points.weights / stiffness @ residual))
-        missed += misweighed(zoning, element, imbalance, LOCAL_RATIO * np.sqrt(inside) * element.size)
+        missed += misweighed(subdomains, element, imbalance, LOCAL_RATIO * np.sqrt(inside) * element.size)
     least = UNRESOLVED * np.linalg.norm(roots * source)
     is_unresolved = bool(0 < least < np.sqrt(inside) and _misfit(element, roots, source) > least)
-    roughness = _roughness(element, witnesses) + unresolved_share(element)
+    roughness = _roughness(element, probes) + unresolved_share(element)
     return Verdict(inside, is_unresolved, volume, mean, variation, missed, roughness), values
 
 
 def with_faces(
-    zoning: Zoning, verdicts: Mapping[Element, Verdict], faces: Sequence[tuple[Sequence[Element], float, float]]
+    subdomains: Subdomains, verdicts: Mapping[Element, Verdict], faces: Sequence[tuple[Sequence[Element], float, float]]
 ) -> list[Verdict]:
     """With each face's squared residual shared out, mostly to the side that does worse inside, and its missed load."""
     shares, missed = dict.fromkeys(verdicts, 0.0), {element: verdict.missed for element, verdict in verdicts.items()}
@@ -97,13 +99,13 @@ def with_faces(
             # The residual is weighted for the smaller side, and reaches no farther for being blamed on the larger.
             shares[element] += square * blame / sum(blames) * (smallest / element.size) ** 2
             if load:
-                missed[element] += response(zoning, element, load / len(beside))
+                missed[element] += response(subdomains, element, load / len(beside))
     return [replace(verdict, on_faces=shares[element], missed=missed[element]) for element, verdict in verdicts.items()]
 
 
 def _misfit(element: Element, roots: Floats, source: Floats) -> float:
     """Of the source, by polynomials of the degree that the space's second derivatives reach."""
-    local = element.patch.frame(element.fresh_points.x)
+    local = element.patch.frame(element.validation_points.x)
     powers = lattice(local.shape[1], max(element.degree - 3, 0))
     basis = roots * np.prod(
         [np.cos(np.outer(np.arccos(y.clip(-1, 1)), k)) for y, k in zip(local.T, powers.T, strict=True)], axis=0
@@ -111,7 +113,7 @@ def _misfit(element: Element, roots: Floats, source: Floats) -> float:
     return float(abs(np.linalg.qr(np.column_stack([basis, roots * source]), mode="r")[len(powers) :]).max(initial=0))
 
 
-def _roughness(element: Element, witnesses: Points | None) -> float:
+def _roughness(element: Element, probes: Points | None) -> float:
     """A pointwise residual cannot see a jump of F, so see whether the coefficients of F are smooth.
 
     Along a jump the patches' shares add up to its relative size, however small they become.
@@ -120,15 +122,15 @@ def _roughness(element: Element, witnesses: Points | None) -> float:
     suspects = [
         program
         for program in programs
-        if program.samples or program.switches() or (witnesses is not None and program.can_hide_features)
+        if program.samples or program.switches() or (probes is not None and program.can_hide_features)
     ]
     if not suspects:
         return 0.0
-    fit = element.at(element.collocation(fresh=False))
-    check = element.at(Points.joined([element.fresh_points] + ([] if witnesses is None else [witnesses])))
+    fit = element.at(element.collocation(to_validate=False))
+    check = element.at(Points.joined([element.validation_points] + ([] if probes is None else [probes])))
     worst = 0.0
     for program in suspects:
-        given, wanted = (site(program).reshape(len(site.points), -1) for site in (fit, check))
+        given, wanted = (law_values(program).reshape(len(law_values.points), -1) for law_values in (fit, check))
         misfit = np.abs(ridge_fit(element.space, fit.points, given)(check.points) - wanted).max()
         misfit = min(misfit, np.ptp(np.concatenate([given, wanted]), axis=0).max())
         is_diffusion = program is element.material.flux.gradient

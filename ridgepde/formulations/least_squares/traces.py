@@ -8,8 +8,8 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Mask
 from ridgepde.formulations.least_squares.elements import Element
-from ridgepde.law.stencil import Stencil
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import Basis, Given
@@ -37,39 +37,39 @@ class Trace:
         return Trace(value, flux, self.stiffness[which], self.exchange[which])
 
 
-def trace(zoning: Zoning, face: Face, element: Element, basis: Basis | Given, points: Points) -> Trace:
+def trace(subdomains: Subdomains, face: Face, element: Element, basis: Basis | Given, points: Points) -> Trace:
     """Rows that a boundary condition does not constrain are left out."""
-    site, count = element.at(points), zoning.components
-    value: Stencil | None = Stencil.identity(len(points), count)
+    law_values, count = element.at(points), subdomains.components
+    value: OperatorCoefficients | None = OperatorCoefficients.identity(len(points), count)
     assert value is not None
-    flux: Stencil | None = None
+    flux: OperatorCoefficients | None = None
     exchange = np.zeros(len(points))
     if len(face.sides) == 1:
-        condition = zoning.conditions[face.label]
+        condition = subdomains.conditions[face.label]
         fixed = np.array(condition.fixed)
-        value = replace(value, constant=-site(condition.value, BOUNDARY)) if fixed.any() else None
+        value = replace(value, constant=-law_values(condition.value, BOUNDARY)) if fixed.any() else None
         if not fixed.all():
-            load = site.stencil(condition.load, BOUNDARY)
+            load = law_values.operator(condition.load, BOUNDARY)
             load = load.only(~fixed) if fixed.any() else load
-            flux = site.conormal - load
+            flux = law_values.conormal - load
             if load.value is not None:
                 exchange = np.abs(load.value).max(axis=(1, 2))
     else:
-        flux = site.conormal
+        flux = law_values.conormal
         if face.label >= 0:
-            transmission = zoning.transmissions[face.label]
-            exchange = site(transmission.resistance, INTERFACES)
+            transmission = subdomains.transmissions[face.label]
+            exchange = law_values(transmission.resistance, INTERFACES)
             if element.patch is face.sides[0]:
-                value = replace(value, constant=site(transmission.jump, INTERFACES))
+                value = replace(value, constant=law_values(transmission.jump, INTERFACES))
             else:
-                flux = replace(flux, constant=flux.constant - site(transmission.flux_jump, INTERFACES))
+                flux = replace(flux, constant=flux.constant - law_values(transmission.flux_jump, INTERFACES))
     if value is None or flux is None:
-        rows = [None if stencil is None else basis.rows(points, stencil) for stencil in (value, flux)]
+        rows = [None if operator is None else basis.rows(points, operator) for operator in (value, flux)]
     else:
         both = basis.rows(points, stacked(value, flux))
         rows = [both[:count], both[count:]]
-    stiffness = element.stiffness(site)
+    stiffness = element.stiffness(law_values)
     if len(face.sides) == 1 and not element.material.source.gradient.is_zero:
         # Where the flow leaves, a layer that is not resolved yet must not pull on the solution upstream.
-        stiffness = np.where(site.normal_velocity.min(axis=0) > 0, site.diffusion, stiffness)
+        stiffness = np.where(law_values.normal_velocity.min(axis=0) > 0, law_values.diffusion, stiffness)
     return Trace(rows[0], rows[1], stiffness, exchange)

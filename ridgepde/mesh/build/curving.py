@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import Block
-from ridgepde.mesh.build.triangulation import Pieces, facet_halves, place, repeats
+from ridgepde.mesh.build.triangulation import SplitCells, facet_halves, place, repeats
 from ridgepde.mesh.mesh import Bend, lattice
 from ridgepde.mesh.rows import find_rows
 from ridgepde.mesh.shapes import FACETS, shape
@@ -19,7 +19,7 @@ CHUNK = 5_000  # simplices whose shape functions are held at once
 
 
 def bend_of(
-    parts: list[Pieces], points: Floats, tolerance: float, is_visible: Callable[[Ints], Mask]
+    parts: list[SplitCells], points: Floats, tolerance: float, is_visible: Callable[[Ints], Mask]
 ) -> tuple[Ints, Bend | None]:
     """Each simplex's row in the bend, and the bend.
 
@@ -74,7 +74,7 @@ def _degree(block: Block) -> int:
     return block.shape.order * (1 if block.shape.is_simplex or block.shape.dimension == 2 else 2)
 
 
-def _mapped(part: Pieces, rows: Ints, samples: Floats, points: Floats) -> Floats:
+def _mapped(part: SplitCells, rows: Ints, samples: Floats, points: Floats) -> Floats:
     """Where the cell's own map takes the barycentric `samples` (q, d + 1) of some of its simplices: (rows, q, d)."""
     cell = part.block.shape
     corners = cell.nodes[: cell.corners]

@@ -11,8 +11,8 @@ CLEAR = 0.05  # a centre stays if its distance from each plane is this share of 
 AT_ONCE = 200  # cells in one linear program
 
 
-def apexes_of(kind: str, corners: Floats, triangles: Floats, centres: Floats) -> Floats:
-    """The apexes (m, 3) for cells with `corners` (m, k, 3), whose facets are cut into `triangles` (m, t, 3, 3).
+def star_centres(kind: str, corners: Floats, triangles: Floats, centres: Floats) -> Floats:
+    """The star centres (m, 3) for cells with `corners` (m, k, 3), whose facets are cut into `triangles` (m, t, 3, 3).
 
     A point sees a warped facet if it sees the triangles at its four corners. Failing that, it may still see the two
     that the facet is cut into, which is enough inside a region, where facets stay flat.
@@ -22,16 +22,16 @@ def apexes_of(kind: str, corners: Floats, triangles: Floats, centres: Floats) ->
     scaled = [(each - centres[:, None, None]) / sizes[:, None, None] for each in (corners[:, around], triangles)]
     normals, heights = _planes(scaled[0])
     hidden = np.flatnonzero((heights < CLEAR * heights.mean(axis=1, keepdims=True)).any(axis=1, where=heights != 0))
-    apexes = centres.copy()
+    moved = centres.copy()
     for start in range(0, len(hidden), AT_ONCE):
         cells = hidden[start : start + AT_ONCE]
         shifts, margins = _deepest(normals[cells], heights[cells])
         if (blind := margins <= 0).any():
             shifts[blind], margins[blind] = _deepest(*_planes(scaled[1][cells[blind]]))
-        apexes[cells] += shifts * sizes[cells]
+        moved[cells] += shifts * sizes[cells]
         if (margins <= 0).any():  # the mesh will be refused
             break
-    return apexes
+    return moved
 
 
 def _planes(triangles: Floats) -> tuple[Floats, Floats]:

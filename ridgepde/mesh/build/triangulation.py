@@ -9,14 +9,14 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import Block
-from ridgepde.mesh.build.star_centres import apexes_of
+from ridgepde.mesh.build.star_centres import star_centres
 from ridgepde.mesh.shapes import FACETS
 
 CHUNK = 20_000  # simplices whose coordinates stay in the cache together
 
 
 @dataclass(frozen=True, eq=False)
-class Pieces:
+class SplitCells:
     """The simplices of one block, in the order of their cells."""
 
     block: Block
@@ -62,7 +62,7 @@ def facet_halves(corners: Ints, facet: list[int]) -> Ints:
     return corners[np.arange(len(corners))[:, None, None], facet_triangles(corners, facet)]
 
 
-def split(block: Block, points: Floats, rounding: float, least_share: float) -> tuple[Pieces, Floats]:
+def split(block: Block, points: Floats, rounding: float, least_share: float) -> tuple[SplitCells, Floats]:
     """The block's simplices, and `points` with any centres that they needed. A solid cell is split about its centre
     if otherwise a piece would have less than `least_share` of its volume."""
     corners, shape = block.corners, block.shape
@@ -97,7 +97,7 @@ def split(block: Block, points: Floats, rounding: float, least_share: float) -> 
     mirrored = volumes < 0
     for table in (vertices, local):
         table[mirrored, :2] = table[mirrored, 1::-1]
-    return Pieces(block, vertices, local, parents), points
+    return SplitCells(block, vertices, local, parents), points
 
 
 def _halves(corners: Ints, points: Floats) -> tuple[Ints, Ints]:
@@ -124,7 +124,7 @@ def _cones(block: Block, points: Floats, least_share: float) -> tuple[Ints, Ints
     local[poor, :, 0], kept[poor] = shape.corners, True
     centres = shape.weights(shape.nodes[: shape.corners].mean(axis=0)) @ points[block.nodes[poor]]
     if shape.order == 1 and len(poor):  # a curved cell's pieces follow its map, which fixes the centre
-        centres = apexes_of(shape.kind, points[corners[poor]], points[vertices[poor, :, 1:]], centres)
+        centres = star_centres(shape.kind, points[corners[poor]], points[vertices[poor, :, 1:]], centres)
     numbers = np.zeros(len(corners), int)
     numbers[poor] = len(points) + np.arange(len(poor))
     return local[kept], np.nonzero(kept)[0], np.c_[corners, numbers], np.concatenate([points, centres])

@@ -11,7 +11,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.mesh.polygons import fan, halves, ring_of
 from ridgepde.mesh.simplices import SKEW, clipped, measures
-from ridgepde.patches.markers import Walls
+from ridgepde.patches.markers import FacetMarkers
 from ridgepde.patches.simplicial.merging import merge_if_convex, merged_facets
 from ridgepde.patches.simplicial.patch import Face, Facets, Patch, components, groups_of
 
@@ -64,20 +64,20 @@ class _Plane:
 
 
 class SimplicialPartition:
-    """At first, one patch for each connected part of each zone."""
+    """At first, one patch for each connected part of each subdomain."""
 
-    def __init__(self, walls: Walls) -> None:
-        self.mesh = mesh = walls.mesh
-        self._kinds = walls.kinds
+    def __init__(self, markers: FacetMarkers) -> None:
+        self.mesh = mesh = markers.mesh
+        self._kinds = markers.kinds
         self._numbers = count()
-        is_wall = walls.is_wall()
+        is_wall = markers.is_wall()
         links = Facets.of(mesh, np.flatnonzero(~is_wall))
         owners = components(len(mesh.cells), links.cells)
         links_of = dict(groups_of(owners[links.cells[:, 0]]))
         patches = [
             self._patch(
                 k,
-                int(walls.zones[cells[0]]),
+                int(markers.cell_subdomains[cells[0]]),
                 mesh.points[mesh.cells[cells]],
                 cells,
                 links[links_of.get(k, np.zeros(0, int))],
@@ -85,15 +85,15 @@ class SimplicialPartition:
             for k, cells in groups_of(owners)
         ]
         faces = []
-        numbers, sides = np.nonzero(walls.conditions >= 0)
+        numbers, sides = np.nonzero(markers.conditions >= 0)
         outer = Facets.of(mesh, numbers).flipped(sides == 1)
         for owner, mine in groups_of(owners[outer.cells[:, 0]]):
-            for label, members in groups_of(walls.conditions[numbers[mine], sides[mine]]):
+            for label, members in groups_of(markers.conditions[numbers[mine], sides[mine]]):
                 faces.append(Face((patches[owner],), label, outer[mine[members]]))
-        numbers = np.flatnonzero(is_wall & (walls.conditions[:, 0] < 0))
-        pairs, labels = owners[mesh.facet_cells[numbers]], walls.transmissions[numbers]
+        numbers = np.flatnonzero(is_wall & (markers.conditions[:, 0] < 0))
+        pairs, labels = owners[mesh.facet_cells[numbers]], markers.transmissions[numbers]
         inner = Facets.of(mesh, numbers).flipped(
-            np.where(labels < 0, pairs[:, 0] > pairs[:, 1], walls.reversed[numbers])
+            np.where(labels < 0, pairs[:, 0] > pairs[:, 1], markers.reversed[numbers])
         )
         for key, mine in groups_of(owners[inner.cells] @ [len(patches), 1]):
             pair = tuple(patches[k] for k in divmod(key, len(patches)))
@@ -147,7 +147,9 @@ class SimplicialPartition:
         pairs = child_of(inner.cells, inner_sides)
         is_link = (pairs[:, 0] == pairs[:, 1]) & (inner.numbers >= 0)
         children = {
-            k: self._patch(patch.origin, patch.zone, simplices[mine], cells[mine], inner[is_link & (pairs[:, 0] == k)])
+            k: self._patch(
+                patch.origin, patch.subdomain, simplices[mine], cells[mine], inner[is_link & (pairs[:, 0] == k)]
+            )
             for k, mine in groups_of(child_of(cells, above))
         }
         between = pairs[:, 0] != pairs[:, 1]
@@ -172,7 +174,9 @@ class SimplicialPartition:
             return None
         *rings, ends = found
         fans = [fan(part, patch.frame(part) @ SKEW[:2]) for part in rings]
-        children = [self._patch(patch.origin, patch.zone, part, np.full(len(part), -1), patch.links) for part in fans]
+        children = [
+            self._patch(patch.origin, patch.subdomain, part, np.full(len(part), -1), patch.links) for part in fans
+        ]
         ends = ends[(patch.frame(ends) @ SKEW[:2]).argsort()]
         faces = [Face(tuple(children), -1, Facets(ends[None], plane.normal[None], np.full((1, 2), -1), np.full(1, -1)))]
         for face in patch.faces:
@@ -191,8 +195,8 @@ class SimplicialPartition:
         del self._patches[patch]
         self._patches.update(dict.fromkeys(children))
 
-    def _patch(self, origin: int, zone: int, simplices: Floats, cells: Ints, links: Facets) -> Patch:
-        return Patch(self.mesh, next(self._numbers), origin, zone, simplices, cells, links)
+    def _patch(self, origin: int, subdomain: int, simplices: Floats, cells: Ints, links: Facets) -> Patch:
+        return Patch(self.mesh, next(self._numbers), origin, subdomain, simplices, cells, links)
 
     def _attach(self, patches: list[Patch], faces: list[Face]) -> None:
         faces = [replace(face, facets=face.facets[real]) for face in faces if (real := _is_real(face.facets)).any()]
@@ -203,8 +207,8 @@ class SimplicialPartition:
             else:  # a sliver that lay within rounding of a cut, and has no part in the geometry
                 del self._patches[patch]
         for face in faces:
-            # Tagged facets within one zone stay as they are, since the region on each side may change along them.
-            is_within = len(face.sides) == 2 and face.sides[0].zone == face.sides[1].zone
+            # Tagged facets within one subdomain stay as they are, since the region on each side may change along them.
+            is_within = len(face.sides) == 2 and face.sides[0].subdomain == face.sides[1].subdomain
             is_tagged = is_within and self._kinds[face.facets.numbers[face.facets.numbers >= 0]].any()
             if all(side.is_convex for side in face.sides) and not is_tagged:
                 facets = merged_facets(face.facets, self._kinds, min(face.sides, key=lambda side: side.volume))

@@ -100,12 +100,12 @@ class Frame:
 
 @dataclass(eq=False, repr=False)
 class Patch:
-    """A connected part of one zone. Its share of each mesh cell is convex."""
+    """A connected part of one subdomain. Its share of each mesh cell is convex."""
 
     mesh: Mesh
     number: int  # in order of creation, the same on every MPI rank
-    origin: int  # the number of the connected part of a zone that it was cut from
-    zone: int
+    origin: int  # the number of the connected part of a subdomain that it was cut from
+    subdomain: int
     simplices: Floats  # (n, d + 1, d), straight-sided
     cells: Ints  # (n,); all -1 once the patch is convex and straight, and has left the mesh's cells behind
     links: Facets  # facets inside it; a convex patch keeps only the tagged ones

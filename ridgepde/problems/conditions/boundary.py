@@ -18,7 +18,7 @@ from ridgepde.problems.checks import Inside, shown
 from ridgepde.problems.conditions.kinds import BoundaryCondition, Dirichlet, Neumann, Robin
 from ridgepde.problems.conditions.selection import lie_in_plane, selected
 from ridgepde.problems.regions import classes, merged
-from ridgepde.problems.statements import Zone, is_exact
+from ridgepde.problems.statements import LocalEquation, is_exact
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.parser import quoted
 from ridgepde.symbolic.program import Program
@@ -29,10 +29,10 @@ Loads = tuple[Sequence[Any], Ints]
 
 
 def boundary_conditions(
-    zones: Sequence[Zone], cell_zone: Ints, entries: Any, loads: Loads | None = None
+    equations: Sequence[LocalEquation], cell_equation: Ints, entries: Any, loads: Loads | None = None
 ) -> tuple[tuple[Condition, ...], Ints]:
     """The distinct conditions, and the one (f, 2) on each side of each facet."""
-    scope = zones[0].scope
+    scope = equations[0].scope
     mesh = scope.domain.mesh
     entries = _listed(entries)
     facet_entry = _entry_of_each_facet(scope, entries)
@@ -43,7 +43,7 @@ def boundary_conditions(
     cells, side_entry = mesh.facet_cells[facets, sides], facet_entry[facets]
     side_load = np.zeros(len(facets), int) if loads is None else loads[1][facets]
     is_derived = np.array([_is_derived(entry) for entry in entries] + [False])[side_entry]
-    members, side_class = classes([side_entry + 1, side_load, cell_zone[cells] * is_derived])
+    members, side_class = classes([side_entry + 1, side_load, cell_equation[cells] * is_derived])
 
     found: list[Condition] = []
     side_condition = np.empty(len(facets), int)
@@ -52,7 +52,7 @@ def boundary_conditions(
         condition = _condition(
             entries[place] if place >= 0 else Neumann(0),
             ("boundary", place),
-            zones[cell_zone[cells[member]]],
+            equations[cell_equation[cells[member]]],
             Inside(mesh, cells[chosen], facets[chosen]),
             None if loads is None else loads[0][side_load[member]],
         )
@@ -142,8 +142,8 @@ def _tagged(scope: Scope, entry: BoundaryCondition, key: Key) -> Ints:
     return facets
 
 
-def _condition(entry: Any, key: Key, zone: Zone, inside: Inside, load: Any) -> Condition:
-    scope = zone.scope
+def _condition(entry: Any, key: Key, equation: LocalEquation, inside: Inside, load: Any) -> Condition:
+    scope = equation.scope
     count = operators.components(scope.lower)
     load = ufl.zero(*scope.shape) if load is None else load
 
@@ -156,11 +156,11 @@ def _condition(entry: Any, key: Key, zone: Zone, inside: Inside, load: Any) -> C
         key = (*key, "dirichlet")
         data, fixed = entry.value, (True,) * count
         if is_exact(data):
-            data = zone.exact(key)
+            data = equation.exact(key)
         elif scope.shape and isinstance(data, list | tuple) and len(data) == count:
             fixed = tuple(item is not None for item in data)
             data = [
-                0 if item is None else zone.exact(key)[i] if is_exact(item) else item for i, item in enumerate(data)
+                0 if item is None else equation.exact(key)[i] if is_exact(item) else item for i, item in enumerate(data)
             ]
         value = scope.lower(given(data, key, graph.NORMAL, scope.shape)).reshaped((count,))
         free = ufl.as_vector([0 if is_fixed else load[i] if scope.shape else load for i, is_fixed in enumerate(fixed)])
@@ -173,7 +173,7 @@ def _condition(entry: Any, key: Key, zone: Zone, inside: Inside, load: Any) -> C
         absorbed = given(entry.coefficient, (*key, "robin", "coefficient"), allowed, *shapes) * scope.unknown
     key = (*key, "robin", "value") if isinstance(entry, Robin) else (*key, "neumann")
     if is_exact(entry.value):
-        derived = zone.at_exact(zone.normal_flux + absorbed - load, key)
+        derived = equation.at_exact(equation.normal_flux + absorbed - load, key)
         inside.check(derived, key)
         total = operators.shifted(operators.operator(scope.lower, load - absorbed, (count,)), derived)
     else:

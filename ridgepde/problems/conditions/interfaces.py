@@ -17,7 +17,7 @@ from ridgepde.problems.checks import NOT_NEGATIVE, Inside
 from ridgepde.problems.conditions.selection import one_sided
 from ridgepde.problems.regions import classes, merged
 from ridgepde.problems.settings import known_keys
-from ridgepde.problems.statements import Zone, is_exact
+from ridgepde.problems.statements import LocalEquation, is_exact
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.parser import quoted
 from ridgepde.symbolic.program import Program
@@ -38,19 +38,25 @@ class _Contact:
 
 
 def materials_and_transmissions(
-    zones: Sequence[Zone], cell_zone: Ints, entries: Any
+    equations: Sequence[LocalEquation], cell_equation: Ints, entries: Any
 ) -> tuple[tuple[Material, ...], Ints, dict[tuple[int, int], Transmission]]:
     """The materials, that (m,) of each cell, and what holds between them."""
-    domain = zones[0].scope.domain
+    domain = equations[0].scope.domain
     contacts = _contacts(domain, entries)
-    zone_material = [zone.material() for zone in zones]
-    members, cell_class = classes([cell_zone, *(contact.side for contact in contacts)])
+    equation_material = [equation.material() for equation in equations]
+    members, cell_class = classes([cell_equation, *(contact.side for contact in contacts)])
 
     def identity(cell: int) -> tuple[Any, ...]:
-        zone = zones[cell_zone[cell]]
-        derived = any(contact.is_derived and contact.side[cell] for contact in contacts) and zone.solution is not None
+        equation = equations[cell_equation[cell]]
+        derived = (
+            any(contact.is_derived and contact.side[cell] for contact in contacts) and equation.solution is not None
+        )
         sides = (int(contact.side[cell]) for contact in contacts)
-        return zone_material[cell_zone[cell]], zone.scope.lower(zone.solution) if derived else None, *sides
+        return (
+            equation_material[cell_equation[cell]],
+            equation.scope.lower(equation.solution) if derived else None,
+            *sides,
+        )
 
     identities, places = merged([identity(cell) for cell in members])
     cell_material = places[cell_class]
@@ -60,7 +66,7 @@ def materials_and_transmissions(
         firsts, facet_pair = classes(list(pairs.T))
         for number, first in enumerate(firsts):
             chosen = facet_pair == number
-            a, b = (zones[zone] for zone in cell_zone[contact.cells[first]])
+            a, b = (equations[equation] for equation in cell_equation[contact.cells[first]])
             transmissions[int(pairs[first, 0]), int(pairs[first, 1])] = _transmission(contact, a, b, chosen)
     return tuple(each[0] for each in identities), cell_material, transmissions
 
@@ -95,7 +101,7 @@ def _contacts(domain: Domain, entries: Any) -> list[_Contact]:
     return contacts
 
 
-def _transmission(contact: _Contact, a: Zone, b: Zone, chosen: Mask) -> Transmission:
+def _transmission(contact: _Contact, a: LocalEquation, b: LocalEquation, chosen: Mask) -> Transmission:
     scope, entry, mesh = a.scope, contact.entry, a.scope.domain.mesh
     facets, cells = contact.facets[chosen], contact.cells[chosen]
     inside = Inside(mesh, cells[:, 0], facets)

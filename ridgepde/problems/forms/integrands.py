@@ -40,7 +40,7 @@ def _fault(lower: Lowering, term: Any, kind: str, role: Role) -> str | None:
         program = lower(term)
     except InputError as error:
         return f"cannot be used: {error}"
-    tested = graph.affine_parts(program.nodes, graph.PROBE)
+    tested = graph.affine_parts(program.nodes, graph.TEST)
     if tested is None or tested[0].get(graph.ONE, graph.ZERO) is not graph.ZERO:
         return "is not linear in the test function; every term must have it, or its gradient, as one factor"
     test_order = max((len(leaf.data) - 1 for leaf in tested[0] if leaf is not graph.ONE), default=0)

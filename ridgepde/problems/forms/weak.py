@@ -95,7 +95,7 @@ class WeakForm(Problem):
             integrand = expanded(integral.integrand())
             if scope.unknown is not self._solved_for:
                 integrand = ufl.replace(integrand, {self._solved_for: scope.unknown})
-            factors = tuple((graph.affine_parts(scope.lower(integrand).nodes, graph.PROBE) or [{}])[0].values())
+            factors = tuple((graph.affine_parts(scope.lower(integrand).nodes, graph.TEST) or [{}])[0].values())
             for factor in factors:
                 inside.check(Program((factor,)), (f"a factor of the term {integral.integrand()!s:.300}",))
             summands.append(-integrand if role == "L" else integrand)

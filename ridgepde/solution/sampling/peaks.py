@@ -9,7 +9,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.plotting.field import Peak
-from ridgepde.quadrature.points import Pieces
+from ridgepde.quadrature.points import Simplices
 from ridgepde.solution import extremes
 from ridgepde.solution.pieces import Piece, Piecewise
 from ridgepde.solution.readings import Reading
@@ -42,8 +42,8 @@ def stress_peaks(
     if not any(peak.is_overall for peak in peaks):
         for found in _unreported(field, unbounded):
             # One that a report has found already is not marked twice.
-            if twins := [k for k, peak in enumerate(peaks) if peak.name and _covers(peak, found)]:
-                peaks[twins[0]] = replace(peaks[twins[0]], is_overall=found.is_overall)
+            if congruent := [k for k, peak in enumerate(peaks) if peak.name and _covers(peak, found)]:
+                peaks[congruent[0]] = replace(peaks[congruent[0]], is_overall=found.is_overall)
             else:
                 peaks.append(found)
     return tuple(sorted(peaks, key=lambda peak: (peak.value is None, not peak.name, -(peak.value or 0))))
@@ -70,7 +70,7 @@ def _unreported(field: Piecewise, unbounded: Unbounded | None) -> list[Peak]:
 
 
 def _rough_height(piece: Piece) -> float:
-    rim, width = Pieces.of_facets(piece.mesh, piece.facets), piece.mesh.dimension
+    rim, width = Simplices.of_facets(piece.mesh, piece.facets), piece.mesh.dimension
     chosen = np.arange(0, len(rim), len(rim) * width // RIM_POINTS + 1)
     points = rim[chosen].place(0.97 * np.eye(width) + 0.03 / width, np.ones(width))
     with np.errstate(all="ignore"):

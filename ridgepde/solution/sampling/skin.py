@@ -13,7 +13,7 @@ from ridgepde.mesh.simplices import clipped, edge_lengths, measures
 from ridgepde.patches.simplicial.patch import Facets, components
 from ridgepde.plotting.field import KEPT, REMOVED, SECTION
 from ridgepde.plotting.viewpoint import Viewpoint
-from ridgepde.quadrature.points import Pieces
+from ridgepde.quadrature.points import Simplices
 from ridgepde.spaces.corners.wedges import LEAST_TURN
 
 # Curved cells meet at a sharp edge if they turn by this much. Straight ones may stand for a curve, and so turn more.
@@ -120,7 +120,7 @@ def _steps(mesh: Mesh) -> Floats:
 def _outer_corners(mesh: Mesh, materials: Ints, outer: Ints, steps: Floats) -> Floats:
     """(f, 3, 8), with the mean normal of the facets that join smoothly at each."""
     facets, ends = Facets.of(mesh, outer), mesh.facets[outer].ravel()
-    at = Pieces.of_facets(mesh, facets).place(np.eye(3), np.ones(3))
+    at = Simplices.of_facets(mesh, facets).place(np.eye(3), np.ones(3))
     assert at.normals is not None
     # Each side of each facet, as two corners. A facet's vertices are sorted, so neighbours agree on their order.
     sides = (3 * np.arange(len(outer))[:, None, None] + [[0, 1], [0, 2], [1, 2]]).reshape(-1, 2)

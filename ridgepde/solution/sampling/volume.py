@@ -13,7 +13,7 @@ from ridgepde.mesh.mesh import lattice
 from ridgepde.mesh.simplices import edge_lengths
 from ridgepde.patches.simplicial.patch import bent, groups_of
 from ridgepde.plotting.field import SampledField
-from ridgepde.quadrature.points import Pieces
+from ridgepde.quadrature.points import Simplices
 from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewise
 from ridgepde.solution.sampling.values import values_at
 
@@ -74,7 +74,7 @@ def _subdivided(field: Piecewise) -> tuple[Floats, Ints, Ints, Ints]:
     return np.concatenate(points), owners, np.concatenate(cells), patch
 
 
-def _lattices(pieces: Pieces, steps: Ints) -> tuple[Floats, Ints]:
+def _lattices(pieces: Simplices, steps: Ints) -> tuple[Floats, Ints]:
     dimension, points, cells, start = pieces.mesh.dimension, [], [], 0
     for count, members in groups_of(np.maximum(steps, 1)):
         nodes, small = _subdivision(dimension, count)
@@ -99,7 +99,7 @@ def _mesh_cells(field: Piecewise) -> tuple[Floats, Ints, Ints, Ints]:
     return x, owners(x, first // 4), cells.reshape(keys.shape), patch
 
 
-def _plan(piece: Piece) -> tuple[Pieces, Floats]:
+def _plan(piece: Piece) -> tuple[Simplices, Floats]:
     """Simplices, and the steps wanted along the edges of each."""
     pieces, frame, mesh = piece.interior, piece.function.space.frame, piece.mesh
     corners = [corner for corner in piece.corners if corner.exponent < 0.9] if mesh.dimension == 2 else []

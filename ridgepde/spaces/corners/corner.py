@@ -10,12 +10,12 @@ from itertools import product
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.law.subdomains import Zoning
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.simplices import SKEW
 from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.spaces.corners.exponents import exponents, isotropic_map
 from ridgepde.spaces.corners.fans import fans_at
-from ridgepde.spaces.corners.wedges import Ridge
+from ridgepde.spaces.corners.wedges import CornerGeometry
 
 # Powers of r above this are smooth enough for the ridges.
 TOP = 4.0
@@ -39,7 +39,9 @@ class Corner:
 
     ends: Floats  # (2, d)
     exponents: Floats  # complex, sorted; 0 where Dirichlet data jump
-    maps: dict[int, Floats] = field(default_factory=dict)  # for each zone around it, z (d,) with ζ = z·(x − ends[0])
+    maps: dict[int, Floats] = field(
+        default_factory=dict
+    )  # for each subdomain around it, z (d,) with ζ = z·(x − ends[0])
     is_slight: bool = False
     # The terms ζ^(λ+j−k) conj(ζ)^k come with j > 0 if this is not None, and k up to it times j.
     shadows: int | None = None
@@ -64,7 +66,7 @@ class Corner:
 
     def coordinates(self, patch: Patch) -> tuple[Floats, Floats, Floats] | None:
         """The origin, `across` and `along` of its functions. None if the patch leaves no room for the branch cut."""
-        z, centre = self.maps[patch.zone], patch.frame.centre
+        z, centre = self.maps[patch.subdomain], patch.frame.centre
         origin = self.ends[0] + ((centre - self.ends[0]) @ self.axis) * self.axis
         middle = (centre - origin) @ z
         reach = np.abs((patch.outline - origin) @ z).max()
@@ -107,45 +109,49 @@ class Corner:
 
 
 def find_corners(
-    zoning: Zoning, ridges: Sequence[Ridge], tolerance: float, for_gradients: bool = False
+    subdomains: Subdomains, geometries: Sequence[CornerGeometry], tolerance: float, for_gradients: bool = False
 ) -> list[Corner]:
     """`for_gradients` leaves out the terms that would make a bounded gradient infinite by the error in their weight."""
-    corners = [corner for ridge in ridges for corner in _corners_at(zoning, ridge, tolerance, for_gradients)]
-    return corners if zoning.mesh.dimension == 2 else _joined_edges(corners, zoning.mesh.size)
+    corners = [
+        corner for geometry in geometries for corner in _corners_at(subdomains, geometry, tolerance, for_gradients)
+    ]
+    return corners if subdomains.mesh.dimension == 2 else _joined_edges(corners, subdomains.mesh.size)
 
 
-def _corners_at(zoning: Zoning, ridge: Ridge, tolerance: float, for_gradients: bool) -> Iterator[Corner]:
-    count, dimension = zoning.components, zoning.mesh.dimension
-    for fan in fans_at(zoning, ridge):
+def _corners_at(
+    subdomains: Subdomains, geometry: CornerGeometry, tolerance: float, for_gradients: bool
+) -> Iterator[Corner]:
+    count, dimension = subdomains.components, subdomains.mesh.dimension
+    for fan in fans_at(subdomains, geometry):
         sectors, ends, is_closed = fan.sectors, fan.ends, fan.is_closed
         is_slight = fan.turn < SLIGHT_TURN and fan.is_one_wall
         effect = KINK_EFFECT if count == 1 else SYSTEM_KINK_EFFECT
-        if is_slight and effect * fan.turn * (max(sectors[0].lengths) / zoning.mesh.size) ** 2 < tolerance:
+        if is_slight and effect * fan.turn * (max(sectors[0].lengths) / subdomains.mesh.size) ** 2 < tolerance:
             continue
         if (fan.is_mirrored or (for_gradients and fan.is_curved_kink)) and not fan.has_jump:
             continue
         if not fan.is_elliptic:
             continue
-        materials, tensors = [zoning.materials[sector.zone] for sector in sectors], fan.tensors
+        materials, tensors = [subdomains.materials[sector.subdomain] for sector in sectors], fan.tensors
         top = TOP if dimension == 2 else TOP_OF_EDGES
         wedges = [(s.start, s.angle, tensor) for s, tensor in zip(sectors, tensors, strict=True)]
         found = exponents(wedges, None if is_closed else fan.fixed, top + NEARLY_WHOLE)
         if fan.has_jump:
             found = np.r_[0j, found]
-        elif for_gradients and (found.real > 1 - (NEARLY_WHOLE if ridge.is_curved else 1e-6)).all():
-            found = found[np.abs(found - 1) > (NEARLY_WHOLE if ridge.is_curved else 1e-6)]
+        elif for_gradients and (found.real > 1 - (NEARLY_WHOLE if geometry.is_curved else 1e-6)).all():
+            found = found[np.abs(found - 1) > (NEARLY_WHOLE if geometry.is_curved else 1e-6)]
         if not len(found):
             continue
 
         is_variable = any(m.flux.gradient.constant is None for m in materials)
         has_lower_terms = any(not (m.residual.value.is_zero and m.residual.gradient.is_zero) for m in materials)
         is_robin = not is_closed and any(end is None or not end.load.value.is_zero for end in ends)
-        shadows = 2 if is_variable else 1 if has_lower_terms else 0 if is_robin or ridge.is_curved else None
+        shadows = 2 if is_variable else 1 if has_lower_terms else 0 if is_robin or geometry.is_curved else None
         maps = {
-            sector.zone: isotropic_map(np.einsum("aiaj->ij", tensor)) @ ridge.plane
+            sector.subdomain: isotropic_map(np.einsum("aiaj->ij", tensor)) @ geometry.plane
             for sector, tensor in zip(sectors, tensors, strict=True)
         }
-        yield Corner(ridge.ends, found, maps, is_slight, shadows, count > 1)
+        yield Corner(geometry.ends, found, maps, is_slight, shadows, count > 1)
 
 
 def _joined_edges(corners: Sequence[Corner], size: float) -> list[Corner]:

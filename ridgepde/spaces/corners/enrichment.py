@@ -35,7 +35,7 @@ DISTANCE_ORDER = 1.5
 
 
 @dataclass(frozen=True, eq=False)
-class Surroundings:
+class Enrichment:
     touching: tuple[Corner, ...] = ()
     near: tuple[tuple[Corner, float], ...] = ()  # those that give it functions, and their distances in radii
     graded: tuple[Corner, ...] = ()
@@ -67,23 +67,23 @@ class Surroundings:
 class CornerIndex:
     def __init__(self, corners: Sequence[Corner]) -> None:
         self._corners = corners
-        self._found: WeakKeyDictionary[Patch, Surroundings] = WeakKeyDictionary()
+        self._found: WeakKeyDictionary[Patch, Enrichment] = WeakKeyDictionary()
         self._middles = np.array([corner.ends.mean(axis=0) for corner in corners])
         self._half_lengths = np.array([np.linalg.norm(corner.ends[1] - corner.ends[0]) / 2 for corner in corners])
 
-    def around(self, patch: Patch) -> Surroundings:
+    def around(self, patch: Patch) -> Enrichment:
         if patch not in self._found:
-            self._found[patch] = self._search(patch) if self._corners else Surroundings()
+            self._found[patch] = self._search(patch) if self._corners else Enrichment()
         return self._found[patch]
 
-    def _search(self, patch: Patch) -> Surroundings:
+    def _search(self, patch: Patch) -> Enrichment:
         centre, dimension = patch.frame.centre, patch.mesh.dimension
         radius = np.sqrt(((patch.outline - centre) ** 2).sum(axis=1).max())
         reach = REACH[dimension] + 1e-6
         close = np.linalg.norm(self._middles - centre, axis=1) - self._half_lengths <= (1 + reach) * radius
-        corners = [self._corners[k] for k in np.flatnonzero(close).tolist() if patch.zone in self._corners[k].maps]
+        corners = [self._corners[k] for k in np.flatnonzero(close).tolist() if patch.subdomain in self._corners[k].maps]
         if not corners:
-            return Surroundings()
+            return Enrichment()
         vertices = patch.boundary().vertices
         rim = np.concatenate([vertices.reshape(-1, dimension), vertices.mean(axis=1)])
         distances = {corner: float(corner.distances(rim).min()) for corner in corners}
@@ -95,7 +95,7 @@ class CornerIndex:
             near = [corner for corner in near if not corner.is_slight]
         near = near[: MOST_CORNERS if 2 * radius < SLENDER * patch.frame.width else 0]
         graded = [corner for corner in near if corner in touching and _needs_grading(corner)]
-        return Surroundings(
+        return Enrichment(
             touching,
             tuple((corner, distances[corner] / radius) for corner in near),
             tuple(graded),

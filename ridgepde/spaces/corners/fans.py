@@ -11,8 +11,8 @@ import numpy as np
 from ridgepde.arrays import Floats, Mask
 from ridgepde.law.coefficients import State, resting_state
 from ridgepde.law.conservation import Condition
-from ridgepde.law.subdomains import Zoning
-from ridgepde.spaces.corners.wedges import Ridge, Sector
+from ridgepde.law.subdomains import Subdomains
+from ridgepde.spaces.corners.wedges import CornerGeometry, Sector
 from ridgepde.symbolic.program import Program
 
 # Curved cells miss the angles of the shape that they stand for by up to this, in radians, by dimension.
@@ -21,25 +21,25 @@ CURVED_SLACK = {2: 0.12, 3: 0.3}
 
 @dataclass(frozen=True, eq=False)
 class Fan:
-    zoning: Zoning
-    ridge: Ridge
+    subdomains: Subdomains
+    geometry: CornerGeometry
     sectors: Sequence[Sector]
     is_closed: bool
 
     @cached_property
     def numbers(self) -> list[int]:
         """The conditions on its first and last wall, or -1."""
-        sectors, conditions = self.sectors, self.zoning.facet_conditions
+        sectors, conditions = self.sectors, self.subdomains.facet_conditions
         return [int(conditions[sectors[-end].facets[end], sectors[-end].sides[end]]) for end in (0, 1)]
 
     @cached_property
     def ends(self) -> list[Condition | None]:
-        return [None if self.is_closed or number < 0 else self.zoning.conditions[number] for number in self.numbers]
+        return [None if self.is_closed or number < 0 else self.subdomains.conditions[number] for number in self.numbers]
 
     @cached_property
     def fixed(self) -> Mask:
         """(2, c): the components that are given on each of those walls."""
-        return np.array([self.zoning.components * (False,) if end is None else end.fixed for end in self.ends])
+        return np.array([self.subdomains.components * (False,) if end is None else end.fixed for end in self.ends])
 
     @property
     def turn(self) -> float:
@@ -48,27 +48,27 @@ class Fan:
     @property
     def is_one_wall(self) -> bool:
         """Whether a single wall or interface passes through, and nothing else meets it."""
-        transmissions = self.zoning.walls.transmissions
+        transmissions = self.subdomains.markers.transmissions
         labels = {transmissions[sector.facets[0]] for sector in self.sectors} if self.is_closed else set(self.numbers)
         return len(self.sectors) == 1 + self.is_closed and len(labels) == 1
 
     @property
     def is_curved_kink(self) -> bool:
         """Whether it only joins two curved cells of a smooth wall."""
-        return self.ridge.is_curved and self.is_one_wall and self.turn < CURVED_SLACK[self.zoning.mesh.dimension]
+        return self.geometry.is_curved and self.is_one_wall and self.turn < CURVED_SLACK[self.subdomains.mesh.dimension]
 
     @cached_property
     def meant_angles(self) -> list[float]:
         """Those of the shape that the cells stand for: a right or a straight one, where curved cells come near it."""
         angles = np.array([sector.angle for sector in self.sectors])
         nearest = np.maximum(np.rint(angles / (np.pi / 2)), 1) * (np.pi / 2)
-        slack = CURVED_SLACK[2] if self.ridge.is_curved else 1e-6
+        slack = CURVED_SLACK[2] if self.geometry.is_curved else 1e-6
         return np.where(np.abs(angles - nearest) < slack, nearest, angles).tolist()
 
     @property
     def is_mirrored(self) -> bool:
         """Whether a curved wall meets a plane of symmetry here, so that the whole body has no corner."""
-        if not self.ridge.is_curved or self.is_closed or any(angle != np.pi / 2 for angle in self.meant_angles):
+        if not self.geometry.is_curved or self.is_closed or any(angle != np.pi / 2 for angle in self.meant_angles):
             return False
         return any(
             end is not None
@@ -81,26 +81,26 @@ class Fan:
     @cached_property
     def tensors(self) -> list[Floats]:
         """From ∇u to F in each sector, (c, 2, c, 2), in the plane across the corner."""
-        plane, materials = self.ridge.plane, self.zoning.materials
-        tensors = [self.near(materials[s.zone].flux.gradient, s, 0.5, [1e-12])[0] for s in self.sectors]
+        plane, materials = self.geometry.plane, self.subdomains.materials
+        tensors = [self.near(materials[s.subdomain].flux.gradient, s, 0.5, [1e-12])[0] for s in self.sectors]
         return [np.einsum("ai,cidj,bj->cadb", plane, tensor, plane) for tensor in tensors]
 
     @property
     def is_elliptic(self) -> bool:
-        count = self.zoning.components
+        count = self.subdomains.components
         squares = [tensor.reshape(2 * count, -1) for tensor in self.tensors]
         return all(np.isfinite(t).all() and np.linalg.eigvalsh(t + t.T)[min(1, count - 1)] > 0 for t in squares)
 
     @cached_property
     def has_jump(self) -> bool:
         """Whether the given values of u, and its given jumps, disagree on the way round."""
-        zoning, (first, last), is_given = self.zoning, self.ends, self.fixed.all(axis=0)
+        subdomains, (first, last), is_given = self.subdomains, self.ends, self.fixed.all(axis=0)
         steps = []
         for sector in self.sectors if self.is_closed else self.sectors[1:]:
             facet, side = sector.facets[0], sector.sides[0]
-            if (number := zoning.walls.transmissions[facet]) >= 0:
-                sign = -1.0 if zoning.facet_transmissions[facet, side] >= 0 else 1.0
-                steps.append((sign, zoning.transmissions[number].jump, sector, 0))
+            if (number := subdomains.markers.transmissions[facet]) >= 0:
+                sign = -1.0 if subdomains.facet_transmissions[facet, side] >= 0 else 1.0
+                steps.append((sign, subdomains.transmissions[number].jump, sector, 0))
         if first is not None and last is not None and is_given.any():
             steps += [(1.0, first.value, self.sectors[0], 0), (-1.0, last.value, self.sectors[-1], 1)]
             return bool((self._gaps(steps) & is_given).any())
@@ -112,12 +112,14 @@ class Fan:
         """Along the ray at this share of the sector's angle, which at 0 and 1 is a wall, for a constant u (c,)."""
         if program.constant is not None:
             return program.constant[None].repeat(len(depths), axis=0)
-        ridge, mesh = self.ridge, self.zoning.mesh
+        geometry, mesh = self.geometry, self.subdomains.mesh
         angle, size = sector.start + share * sector.angle, len(depths)
         distances = [[max(depth * min(sector.lengths), mesh.rounding / 4)] for depth in depths]
-        x = ridge.ends.mean(axis=0) + distances * ridge.direction(angle)
-        normal = ridge.direction(angle + np.pi * (share - 0.5))
-        state: State = resting_state(size, self.zoning.components, mesh.dimension) if program.state_order >= 0 else []
+        x = geometry.ends.mean(axis=0) + distances * geometry.direction(angle)
+        normal = geometry.direction(angle + np.pi * (share - 0.5))
+        state: State = (
+            resting_state(size, self.subdomains.components, mesh.dimension) if program.state_order >= 0 else []
+        )
         if state and u is not None:
             state = [state[0] * u, *state[1:]]
         return program(x, normal[None].repeat(size, axis=0), state, lambda *_: np.zeros(size))
@@ -125,7 +127,7 @@ class Fan:
     def _gaps(self, values: Sequence[tuple[float, Program, Sector, int]]) -> Mask:
         """In which components a signed sum of data on the walls fails to vanish at the corner."""
         if all(program.is_zero for _, program, _, _ in values):
-            return np.zeros(self.zoning.components, bool)
+            return np.zeros(self.subdomains.components, bool)
         data = np.array(
             [sign * self.near(program, sector, end, (1e-14, 1e-9, 0.5)) for sign, program, sector, end in values]
         )
@@ -133,16 +135,18 @@ class Fan:
         return (np.abs(gaps[0]) > 1e-9 * size) & (np.abs(gaps[0] - gaps[1]) < 0.1 * np.abs(gaps[0]))
 
 
-def fans_at(zoning: Zoning, ridge: Ridge) -> Iterator[Fan]:
+def fans_at(subdomains: Subdomains, geometry: CornerGeometry) -> Iterator[Fan]:
     def is_joint(facet: int) -> bool:
-        number = zoning.walls.transmissions[facet]
-        return zoning.facet_conditions[facet, 0] < 0 and (number < 0 or zoning.transmissions[number].resistance.is_zero)
+        number = subdomains.markers.transmissions[facet]
+        return subdomains.facet_conditions[facet, 0] < 0 and (
+            number < 0 or subdomains.transmissions[number].resistance.is_zero
+        )
 
-    following = {sector.facets[0]: sector for sector in ridge.sectors if is_joint(sector.facets[0])}
-    starts = [sector for sector in ridge.sectors if not is_joint(sector.facets[0])]
+    following = {sector.facets[0]: sector for sector in geometry.sectors if is_joint(sector.facets[0])}
+    starts = [sector for sector in geometry.sectors if not is_joint(sector.facets[0])]
     while starts or following:
         is_closed = not starts
         sectors = [starts.pop() if starts else following.popitem()[1]]
         while sectors[-1].facets[1] in following:
             sectors.append(following.pop(sectors[-1].facets[1]))
-        yield Fan(zoning, ridge, sectors, is_closed)
+        yield Fan(subdomains, geometry, sectors, is_closed)

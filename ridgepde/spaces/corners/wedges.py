@@ -9,7 +9,7 @@ from math import cos, sin
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.patches.markers import Walls
+from ridgepde.patches.markers import FacetMarkers
 from ridgepde.patches.simplicial.patch import components, groups_of
 
 # A smaller turn, in radians, is rounding in 2D. In 3D it is the faceting of a smooth surface, left to refinement.
@@ -18,20 +18,20 @@ LEAST_TURN = {2: 1e-8, 3: 0.6}
 
 @dataclass(frozen=True, eq=False)
 class Sector:
-    """The part of one zone between two walls, anticlockwise from the first."""
+    """The part of one subdomain between two walls, anticlockwise from the first."""
 
-    zone: int
-    start: float  # the first wall's angle in the ridge's plane
+    subdomain: int
+    start: float  # the first wall's angle in the corner's plane
     angle: float
     facets: tuple[int, int]
     sides: tuple[int, int]  # which of each facet's two cells is in the sector
-    lengths: tuple[float, float]  # how far each facet reaches from the ridge
+    lengths: tuple[float, float]  # how far each facet reaches from the corner
 
 
 @dataclass(frozen=True, eq=False)
-class Ridge:
+class CornerGeometry:
     ends: Floats  # (2, d); in 2D, the point twice
-    plane: Floats  # (2, d): orthonormal directions across the ridge
+    plane: Floats  # (2, d): orthonormal directions across the corner
     sectors: tuple[Sector, ...]
     is_curved: bool
 
@@ -39,13 +39,13 @@ class Ridge:
         return cos(angle) * self.plane[0] + sin(angle) * self.plane[1]
 
 
-def find_ridges(walls: Walls, least_turn: float | None = None) -> list[Ridge]:
+def corner_geometries(markers: FacetMarkers, least_turn: float | None = None) -> list[CornerGeometry]:
     """All but those that a single wall passes straight through."""
-    mesh, dimension = walls.mesh, walls.mesh.dimension
-    is_wall = walls.is_wall()
-    cells, local, keys = _wedges(walls, is_wall)
+    mesh, dimension = markers.mesh, markers.mesh.dimension
+    is_wall = markers.is_wall()
+    cells, local, keys = _wedges(markers, is_wall)
     rows = np.arange(len(cells))[:, None]
-    vertices = mesh.points[mesh.cells[cells][rows, local]]  # the ridge's, then the two others
+    vertices = mesh.points[mesh.cells[cells][rows, local]]  # the corner's, then the two others
     ends = vertices[:, [0, dimension - 2]]
     planes = _planes(ends)
     arms = vertices[:, -2:] - ends[:, :1]
@@ -58,8 +58,8 @@ def find_ridges(walls: Walls, least_turn: float | None = None) -> list[Ridge]:
     clockwise = (np.angle(flat[:, 1] / flat[:, 0]) < 0)[:, None]
     flat, facets = np.where(clockwise, flat[:, ::-1], flat), np.where(clockwise, facets[:, ::-1], facets)
 
-    ridge_of = np.unique(keys, return_inverse=True)[1]
-    hinges = (ridge_of[:, None] * len(is_wall) + facets).ravel()
+    corner_of = np.unique(keys, return_inverse=True)[1]
+    hinges = (corner_of[:, None] * len(is_wall) + facets).ravel()
     order = np.argsort(hinges)
     shared = (hinges[order[1:]] == hinges[order[:-1]]) & ~is_wall[facets.ravel()[order[1:]]]
     sector_of = components(len(cells), np.column_stack([order[1:][shared], order[:-1][shared]]) // 2)
@@ -70,28 +70,32 @@ def find_ridges(walls: Walls, least_turn: float | None = None) -> list[Ridge]:
     rays, rims = flat[bounding, [0, 1]], facets[bounding, [0, 1]]
     sides = (mesh.facet_cells[rims, 1] == cells[bounding]).astype(int)
 
-    beyond = np.where(walls.conditions[rims, sides] >= 0, -1, walls.zones[mesh.facet_cells[rims, 1 - sides]])
-    labels = np.stack([walls.conditions[rims, sides], walls.transmissions[rims], beyond], axis=2)
+    beyond = np.where(
+        markers.conditions[rims, sides] >= 0, -1, markers.cell_subdomains[mesh.facet_cells[rims, 1 - sides]]
+    )
+    labels = np.stack([markers.conditions[rims, sides], markers.transmissions[rims], beyond], axis=2)
     least = (least_turn or LEAST_TURN[dimension]) + 100 * mesh.rounding / np.abs(rays).min(axis=1)
     is_plain = (np.abs(angles - np.pi) < least) & (labels[:, 0] == labels[:, 1]).all(axis=1)
-    ridge_of_sector = ridge_of[bounding[:, 0]]
-    chosen = np.flatnonzero(np.isin(ridge_of_sector, ridge_of_sector[~is_plain]))
-    curved_ridges = set(ridge_of[is_curved].tolist())
+    corner_of_sector = corner_of[bounding[:, 0]]
+    chosen = np.flatnonzero(np.isin(corner_of_sector, corner_of_sector[~is_plain]))
+    curved_corners = set(corner_of[is_curved].tolist())
 
     def sector(k: int) -> Sector:
-        zone, start = int(walls.zones[cells[bounding[k, 0]]]), float(np.angle(rays[k, 0]))
-        return Sector(zone, start, float(angles[k]), tuple(rims[k]), tuple(sides[k]), tuple(np.abs(rays[k])))
+        subdomain, start = int(markers.cell_subdomains[cells[bounding[k, 0]]]), float(np.angle(rays[k, 0]))
+        return Sector(subdomain, start, float(angles[k]), tuple(rims[k]), tuple(sides[k]), tuple(np.abs(rays[k])))
 
-    ridges = []
-    for number, members in groups_of(ridge_of_sector[chosen]):
+    geometries = []
+    for number, members in groups_of(corner_of_sector[chosen]):
         wedge = bounding[chosen[members[0]], 0]
-        ridges.append(Ridge(ends[wedge], planes[wedge], tuple(map(sector, chosen[members])), number in curved_ridges))
-    return ridges
+        geometries.append(
+            CornerGeometry(ends[wedge], planes[wedge], tuple(map(sector, chosen[members])), number in curved_corners)
+        )
+    return geometries
 
 
-def _wedges(walls: Walls, is_wall: Ints) -> tuple[Ints, Ints, Ints]:
-    """Each pair of a cell and a ridge of a wall: the cell, its local vertices with the ridge's first, a ridge key."""
-    mesh = walls.mesh
+def _wedges(markers: FacetMarkers, is_wall: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each pair of a cell and a corner of a wall: the cell, its local vertices with the corner's first, and a key."""
+    mesh = markers.mesh
     width = mesh.dimension + 1
     weights = np.array([len(mesh.points), 1][4 - width :], np.int64)
     wall_facets = mesh.facets[is_wall]
@@ -99,11 +103,13 @@ def _wedges(walls: Walls, is_wall: Ints) -> tuple[Ints, Ints, Ints]:
     on_wall = np.zeros(len(mesh.points), bool)
     on_wall[wall_facets] = True
     near = np.flatnonzero(on_wall[mesh.cells].any(axis=1))
-    orders = [[*ridge, *sorted(set(range(width)) - set(ridge))] for ridge in combinations(range(width), width - 2)]
+    orders = [
+        [*geometry, *sorted(set(range(width)) - set(geometry))] for geometry in combinations(range(width), width - 2)
+    ]
     local = np.argsort(mesh.cells[near], axis=1)[:, orders]
     keys = mesh.cells[near[:, None, None], local[:, :, :-2]] @ weights
-    which, ridge = np.nonzero(np.isin(keys, wall_keys))
-    return near[which], local[which, ridge], keys[which, ridge]
+    which, geometry = np.nonzero(np.isin(keys, wall_keys))
+    return near[which], local[which, geometry], keys[which, geometry]
 
 
 def _planes(ends: Floats) -> Floats:

@@ -14,8 +14,8 @@ def test_congruent_patches_give_what_they_would_on_their_own(coefficient, monkey
     conditions = [rp.Dirichlet("cos(3*y)", tag="xmin"), rp.Robin(coefficient, "x + y")]
     problem = rp.Poisson(rp.Domain.box([0, 0], [1, 1]), source="sin(9*x*y)", boundary=conditions)
     space = {"patches": [6, 6], "resolution": 3}
-    made, tables = [], tabulation.Repeats.tables
-    monkeypatch.setattr(tabulation.Repeats, "tables", lambda *given: made.append(tables(*given)) or made[-1])
+    made, tables = [], tabulation.TabulationCache.tables
+    monkeypatch.setattr(tabulation.TabulationCache, "tables", lambda *given: made.append(tables(*given)) or made[-1])
     shared = problem.solve(space=space)
     assert sum(table is not None for table in made) > len(made) / 2
 

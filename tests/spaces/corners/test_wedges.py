@@ -4,29 +4,31 @@ import numpy as np
 import pytest
 
 import ridgepde as rp
-from ridgepde.law.subdomains import Zoning
-from ridgepde.spaces.corners.wedges import find_ridges
+from ridgepde.law.subdomains import Subdomains
+from ridgepde.spaces.corners.wedges import corner_geometries
 
 MESHES = Path(__file__).parents[3] / "meshes"
 
 
 def ridges_of(domain, boundary=None, **coefficients):
     domain = rp.Domain.read(MESHES / f"{domain}.msh") if isinstance(domain, str) else domain
-    return find_ridges(Zoning.of(rp.Poisson(domain, boundary=boundary or [rp.Dirichlet(0)], **coefficients).law).walls)
+    return corner_geometries(
+        Subdomains.of(rp.Poisson(domain, boundary=boundary or [rp.Dirichlet(0)], **coefficients).law).markers
+    )
 
 
-def degrees(ridges):
+def degrees(geometries):
     """The sectors' angles at each point."""
     return {
-        tuple(ridge.ends[0].round(9)): sorted(round(np.degrees(sector.angle), 6) for sector in ridge.sectors)
-        for ridge in ridges
+        tuple(geometry.ends[0].round(9)): sorted(round(np.degrees(sector.angle), 6) for sector in geometry.sectors)
+        for geometry in geometries
     }
 
 
 def test_the_lshape_has_six_corners_however_it_is_meshed():
-    ridges = ridges_of("lshape")
-    assert degrees(ridges) == {(0, 0): [270]} | {end: [90] for end in [(1, 0), (1, 1), (-1, 1), (-1, -1), (0, -1)]}
-    (notch,) = (ridge for ridge in ridges if not ridge.ends.any())
+    geometries = ridges_of("lshape")
+    assert degrees(geometries) == {(0, 0): [270]} | {end: [90] for end in [(1, 0), (1, 1), (-1, 1), (-1, -1), (0, -1)]}
+    (notch,) = (geometry for geometry in geometries if not geometry.ends.any())
     np.testing.assert_allclose(notch.direction(notch.sectors[0].start), [1, 0], atol=1e-12)
 
 
@@ -48,7 +50,7 @@ def test_materials_meet_inside_and_on_the_boundary():
 
 def test_the_edges_of_ficheras_corner():
     lengths = {90: 0.0, 270: 0.0}
-    for ridge in ridges_of("fichera"):
-        (sector,) = ridge.sectors
-        lengths[round(np.degrees(sector.angle))] += np.linalg.norm(ridge.ends[1] - ridge.ends[0])
+    for geometry in ridges_of("fichera"):
+        (sector,) = geometry.sectors
+        lengths[round(np.degrees(sector.angle))] += np.linalg.norm(geometry.ends[1] - geometry.ends[0])
     assert lengths == pytest.approx({90: 27, 270: 3})

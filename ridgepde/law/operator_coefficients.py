@@ -10,7 +10,7 @@ from ridgepde.arrays import Floats, Mask
 
 
 @dataclass(frozen=True, eq=False)
-class Stencil:
+class OperatorCoefficients:
     """r expressions at each of n points: constant + value·u + gradient:∇u + hessian:∇∇u. None stands for zero."""
 
     constant: Floats  # (n, r)
@@ -19,7 +19,7 @@ class Stencil:
     hessian: Floats | None = None  # (n, r, c, d, d)
 
     @classmethod
-    def identity(cls, count: int, components: int) -> Stencil:
+    def identity(cls, count: int, components: int) -> OperatorCoefficients:
         value = np.zeros((count, components * components))
         value[:, :: components + 1] = 1
         return cls(np.zeros((count, components)), value.reshape(count, components, components))
@@ -32,21 +32,23 @@ class Stencil:
     def order(self) -> int:
         return 2 if self.hessian is not None else int(self.gradient is not None)
 
-    def __getitem__(self, which: slice) -> Stencil:
-        return Stencil(self.constant[which], *(None if part is None else part[which] for part in self.factors))
+    def __getitem__(self, which: slice) -> OperatorCoefficients:
+        return OperatorCoefficients(
+            self.constant[which], *(None if part is None else part[which] for part in self.factors)
+        )
 
-    def __sub__(self, other: Stencil) -> Stencil:
+    def __sub__(self, other: OperatorCoefficients) -> OperatorCoefficients:
         pairs = zip(self.factors, other.factors, strict=True)
-        return Stencil(
+        return OperatorCoefficients(
             self.constant - other.constant, *(a if b is None else -b if a is None else a - b for a, b in pairs)
         )
 
-    def only(self, rows: Mask) -> Stencil:
+    def only(self, rows: Mask) -> OperatorCoefficients:
         """With the other rows zero."""
         parts = [None if part is None else (part.swapaxes(1, -1) * rows).swapaxes(1, -1) for part in self.factors]
-        return Stencil(self.constant * rows, *parts)
+        return OperatorCoefficients(self.constant * rows, *parts)
 
-    def scaled(self, weights: Floats) -> Stencil:
+    def scaled(self, weights: Floats) -> OperatorCoefficients:
         """Times one weight (n,) for each point."""
         parts = [None if part is None else (part.T * weights).T for part in self.factors]
-        return Stencil(self.constant * weights[:, None], *parts)
+        return OperatorCoefficients(self.constant * weights[:, None], *parts)
