@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from ridgepde.linalg.options import SolverOptions
 from ridgepde.spaces.options import SpaceOptions
 
 DEFAULT_TOLERANCE = {2: 1e-6, 3: 1e-4}
@@ -14,12 +14,9 @@ LIMIT_PATCH_UNKNOWNS = 10_000  # a patch is factorised densely
 
 
 @dataclass(frozen=True)
-class Options:
+class Options(SolverOptions):
     tolerance: float | None = None
     formulation: str = "auto"
     max_unknowns: int | None = None
     max_seconds: float | None = None
-    backend: str | None = None
-    preconditioner: str = "auto"
-    petsc: Mapping[str, object] = field(default_factory=dict)
     space: SpaceOptions = field(default_factory=SpaceOptions)

@@ -27,7 +27,7 @@ def solve_law(
     progress: Callable[[Step], None] | None = None,
 ) -> Solution:
     """Warns if the tolerance is missed. Under MPI every rank calls it, and gets the whole solution."""
-    check_backend(options.backend, options.preconditioner, options.petsc)
+    check_backend(options)
 
     def solved(formulation: str, spent: float = 0.0) -> Solution:
         left = options.max_seconds and max(options.max_seconds - spent, 1e-9)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
 from ridgepde.linalg.linear import DIRECT_ENTRIES, LinearSolver, check_backend
+from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
 from ridgepde.parallel.communicator import Communicator
 
@@ -27,9 +28,7 @@ class KeptSolver:
         self,
         system: BlockSystem,
         communicator: Communicator,
-        backend: str | None,
-        preconditioner: str,
-        petsc_options: Mapping[str, object],
+        options: SolverOptions,
         dimension: int,
     ) -> None:
         self._blocks, self._starts = system.blocks, np.r_[0, np.cumsum(system.sizes)]
@@ -38,20 +37,20 @@ class KeptSolver:
         if (
             system.kind == "definite"
             and communicator.size == 1
-            and preconditioner in ("auto", "direct")
-            and not petsc_options
+            and options.preconditioner in ("auto", "direct")
+            and not options.petsc
         ):
             order = BlockOrder(system.blocks, system.sizes)
             try:
-                if preconditioner == "direct" or order.entries <= 3 * DIRECT_ENTRIES:
+                if options.preconditioner == "direct" or order.entries <= 3 * DIRECT_ENTRIES:
                     self._factor = BlockCholesky(system.blocks, system.sizes, order)
             except np.linalg.LinAlgError:
                 system.kind = "symmetric"
         if self._factor is None:
-            self._solver = LinearSolver(system, communicator, backend, preconditioner, petsc_options, dimension)
+            self._solver = LinearSolver(system, communicator, options, dimension)
             self.report: dict[str, Any] = self._solver.report
         else:
-            name = check_backend(backend, preconditioner, {})
+            name = check_backend(options)
             self.report = {"backend": name, "ksp": "cg", "pc": "cholesky", "iterations": 0}
 
     def solve(self, loads: Floats, is_rough: bool = False) -> Floats:

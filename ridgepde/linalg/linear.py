@@ -14,12 +14,11 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import InputError, SolverError
 from ridgepde.linalg.assembly import Assembly, SparseAssembly
 from ridgepde.linalg.backend import Backend, KrylovResult
+from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.petsc_options import check_options, cleaned, petsc
 from ridgepde.linalg.system import BlockSystem, SparseSystem
 from ridgepde.parallel.communicator import Communicator, alone
 
-BACKENDS = ("petsc", "scipy")
-PRECONDITIONERS = ("auto", "direct", "block-jacobi", "two-level")
 # A factorisation is the faster choice while it fits; this many entries take about 2 GB.
 DIRECT_ENTRIES = 2.5e8
 # Added in turn to the unit diagonal of a matrix that is singular to rounding.
@@ -30,30 +29,24 @@ ROUNDING = 1e-13
 DRIFT = 100
 
 
-def check_backend(backend: str | None, preconditioner: str, petsc_options: Mapping[str, object]) -> str:
+def check_backend(options: SolverOptions) -> str:
     """The back end that will serve. Raises InputError for choices that cannot work, before any work is done."""
-    name = _backend(backend, preconditioner)
-    if petsc_options and name == "petsc":
-        check_options(cleaned(petsc_options))
+    name = _backend(options)
+    if options.petsc and name == "petsc":
+        check_options(cleaned(options.petsc))
     return name
 
 
 def load_backend() -> None:
     """Import and start the default back end, so that a timed solve does not include that."""
-    if _backend(None, "auto") == "petsc":
+    if _backend(SolverOptions()) == "petsc":
         petsc()
 
 
-def _backend(backend: str | None, preconditioner: str) -> str:
-    for key, value, known in (
-        ("backend", backend or "scipy", BACKENDS),
-        ("preconditioner", preconditioner, PRECONDITIONERS),
-    ):
-        if value not in known:
-            raise InputError(f"There is no {key} {value!r}. Choose from {', '.join(known)}.", ("solve", key))
-    if backend != "scipy" and find_spec("petsc4py") is not None:
+def _backend(options: SolverOptions) -> str:
+    if options.backend != "scipy" and find_spec("petsc4py") is not None:
         return "petsc"
-    if backend == "petsc":
+    if options.backend == "petsc":
         raise InputError(
             "The back end 'petsc' needs petsc4py, which is not installed. "
             "Install it with `conda install -c conda-forge petsc4py mpi4py`, or use `backend: scipy`.",
@@ -79,14 +72,12 @@ class LinearSolver:
         self,
         system: BlockSystem | SparseSystem,
         communicator: Communicator,
-        backend: str | None,
-        preconditioner: str,
-        petsc_options: Mapping[str, object],
+        options: SolverOptions,
         dimension: int,
     ) -> None:
-        name = _backend(backend, preconditioner)
-        given = cleaned(petsc_options) if name == "petsc" else {}
-        if petsc_options and name != "petsc" and communicator.is_root:
+        name, preconditioner = _backend(options), options.preconditioner
+        given = cleaned(options.petsc) if name == "petsc" else {}
+        if options.petsc and name != "petsc" and communicator.is_root:
             warnings.warn("The PETSc options are not used, since SciPy solves the system.", stacklevel=2)
         if isinstance(system, SparseSystem):
             preconditioner = "direct"
@@ -164,5 +155,5 @@ class LinearSolver:
 
 def solve_sparse(system: SparseSystem, right_sides: Sequence[Floats]) -> list[Floats]:
     """To rounding, by one factorisation."""
-    with LinearSolver(system, alone(), None, "direct", {}, dimension=0) as solver:
+    with LinearSolver(system, alone(), SolverOptions(preconditioner="direct"), dimension=0) as solver:
         return [solver.solve({0: rhs}, rtol=1e-10)[0] for rhs in right_sides]

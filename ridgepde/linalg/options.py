@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
 class SolverOptions:
-    backend: str | None
-    preconditioner: str
-    petsc: Mapping[str, object]
+    backend: str | None = None
+    preconditioner: str = "auto"
+    petsc: Mapping[str, object] = field(default_factory=dict)

@@ -26,5 +26,8 @@ def test_a_crescent_has_more_points_than_features(root):
         parts = run.partition.split(plate, np.array(point, float), np.array(normal, float))
         beyond = [part for part in parts if (part.frame.centre - point) @ normal > 0]
         plate = max(beyond, key=lambda part: part.frame.centre[1])
-    element = run.element(plate, 8)
-    assert plate.volume < 0.002 and len(element.collocation(to_validate=False)) > 1.5 * element.space.size
+    patch_law = run.patch_law(plate, 8)
+    assert (
+        plate.volume < 0.002
+        and len(patch_law.space.collocation(to_validate=False)) > 1.5 * patch_law.space.functions.size
+    )

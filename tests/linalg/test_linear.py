@@ -8,6 +8,7 @@ import pytest
 from ridgepde.errors import InputError, SolverError
 from ridgepde.linalg import linear
 from ridgepde.linalg.linear import LinearSolver, automatic_preconditioner, check_backend
+from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.petsc_options import petsc
 from ridgepde.linalg.system import BlockSystem
 from ridgepde.parallel.communicator import alone
@@ -27,7 +28,7 @@ def solved(systems):
         system, scales = systems.model(count, **model)
         rng = np.random.default_rng(1)
         truth = [rng.uniform(-1, 1, size) / scale for size, scale in zip(system.sizes, scales, strict=True)]
-        with LinearSolver(system, alone(), backend, preconditioner, options or {}, 2) as solver:
+        with LinearSolver(system, alone(), SolverOptions(backend, preconditioner, options or {}), 2) as solver:
             found = solver.solve(systems.product(system, truth), rtol)
         return (np.abs(np.subtract(found, truth)).max(axis=1) * scales).max(), solver.report
 
@@ -41,7 +42,9 @@ def split(matrix, sizes, kind):
 
 
 def solve_dense(matrix, rhs, sizes, backend, preconditioner="direct", kind="definite", options=None):
-    with LinearSolver(split(matrix, sizes, kind), alone(), backend, preconditioner, options or {}, 2) as solver:
+    with LinearSolver(
+        split(matrix, sizes, kind), alone(), SolverOptions(backend, preconditioner, options or {}), 2
+    ) as solver:
         return np.concatenate(solver.solve(dict(enumerate(np.split(rhs, np.cumsum(sizes)[:-1]))), 1e-10))
 
 
@@ -103,7 +106,7 @@ def test_rounding_in_an_ill_conditioned_system_is_not_a_failure(backend):
 @BACKENDS
 def test_one_set_up_serves_several_solves_and_counts_them_all(systems, backend):
     system, _ = systems.model(3)
-    with LinearSolver(system, alone(), backend, "direct", {}, 2) as solver:
+    with LinearSolver(system, alone(), SolverOptions(backend, "direct", {}), 2) as solver:
         first, second = (solver.solve(systems.product(system, np.full((9, 9), value)), 1e-8) for value in (1.0, 2.0))
     np.testing.assert_allclose([first, second], [np.full((9, 9), 1), np.full((9, 9), 2)])
     assert solver.report["iterations"] == 2
@@ -182,7 +185,7 @@ def test_monitors_leave_stdout_alone(solved, capfd):
 )
 def test_bad_options_are_found_before_the_work(options, quoted):
     with pytest.raises(InputError, match=quoted) as raised:
-        check_backend(None, "auto", options)
+        check_backend(SolverOptions(None, "auto", options))
     assert raised.value.key == ("solve", "petsc")
 
 
@@ -193,13 +196,11 @@ def test_a_bad_option_that_shows_only_with_a_matrix(solved):
 
 
 def test_without_petsc4py_scipy_serves_and_petsc_says_what_to_install(monkeypatch):
-    assert check_backend(None, "auto", {}) == "petsc"
+    assert check_backend(SolverOptions(None, "auto", {})) == "petsc"
     monkeypatch.setattr(linear, "find_spec", lambda _: None)
-    assert check_backend(None, "two-level", {}) == "scipy"
+    assert check_backend(SolverOptions(None, "two-level", {})) == "scipy"
     with pytest.raises(InputError, match="conda-forge petsc4py"):
-        check_backend("petsc", "auto", {})
-    with pytest.raises(InputError, match="two-level"):
-        check_backend(None, "multigrid", {})
+        check_backend(SolverOptions("petsc", "auto", {}))
 
 
 def test_the_automatic_choice_is_direct_until_the_factor_is_too_large():

@@ -18,6 +18,7 @@ SOLVES = """
 import itertools, numpy as np
 from model_systems import model, product
 from ridgepde.errors import InputError, SolverError
+from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.linear import LinearSolver
 from ridgepde.parallel.communicator import world
 from ridgepde.parallel.threads import cores
@@ -29,7 +30,7 @@ methods = [("petsc", name) for name in ("direct", "block-jacobi", "two-level")] 
 for (backend, name), (count, kind) in itertools.product(methods, [(1, "definite"), (3, "symmetric"), (3, "general")]):
     system, scales = model(count, kind, modes=2, spread=3, ranks=3, rank=communicator.rank)
     truth = np.random.default_rng(0).normal(size=(count**2, 4)) / scales[:, None]
-    with LinearSolver(system, communicator, backend, name, {}, 2) as solver:
+    with LinearSolver(system, communicator, SolverOptions(backend, name, {}), 2) as solver:
         np.testing.assert_allclose(solver.solve(product(system, truth), 1e-11), truth, rtol=1e-6)
 
 for culprit, error in (2, InputError("no such tag", ("boundary", 1))), (1, ZeroDivisionError("oops")):
@@ -45,7 +46,7 @@ for culprit, error in (2, InputError("no such tag", ("boundary", 1))), (1, ZeroD
 if communicator.rank == 1:
     system.blocks[max(system.blocks)][0, 0] = np.nan
 try:
-    LinearSolver(system, communicator, "petsc", "direct", {}, 2)
+    LinearSolver(system, communicator, SolverOptions("petsc", "direct", {}), 2)
 except SolverError:
     print(end="done;")  # in one write, or the ranks would interleave
 """
@@ -101,7 +102,8 @@ def test_serial_blas_limits_the_threads_and_gives_them_back():
 
 def test_a_rank_aborts_only_after_its_last_words_were_read():
     script = (
-        "import os, sys; from types import SimpleNamespace as Fake; from ridgepde.parallel.communicator import Communicator\n"
+        "import os, sys; from types import SimpleNamespace as Fake\n"
+        "from ridgepde.parallel.communicator import Communicator\n"
         "sys.modules['mpi4py'] = Fake(MPI=Fake(COMM_WORLD=Fake(Abort=os._exit)))\n"
         "sys.stderr.write('the cause'); Communicator(1, 2, Fake()).abort(4)"
     )

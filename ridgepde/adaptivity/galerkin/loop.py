@@ -38,7 +38,6 @@ from ridgepde.formulations.galerkin.system import Galerkin
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.law.uniqueness import floating_parts
-from ridgepde.linalg.options import SolverOptions
 from ridgepde.mesh.simplices import edge_lengths
 from ridgepde.parallel.communicator import world
 from ridgepde.patches.patch import CutPatch
@@ -109,8 +108,7 @@ class GalerkinRun:
         else:
             divide(partition, options.space.patches)
         floating = floating_parts(subdomains, list(partition), self._tolerance)
-        solver = SolverOptions(options.backend, options.preconditioner, options.petsc)
-        self._formulation = Galerkin(solver, self._communicator, floating)
+        self._formulation = Galerkin(options, self._communicator, floating)
         self._spaces = SpaceBuilder(subdomains, options.space, self._tolerance)
         self._fields = FieldBuilder(law, subdomains, partition.edges)
         self._validator, self._unbounded = Validator(partition.edges), Unbounded(subdomains)

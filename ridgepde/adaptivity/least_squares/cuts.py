@@ -9,9 +9,10 @@ import numpy as np
 
 from ridgepde.adaptivity.least_squares.initial_partition import cut_normals
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.elements import Element, face_collocation
 from ridgepde.formulations.least_squares.functional import face_residuals
 from ridgepde.formulations.least_squares.indicators import residuals
+from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
+from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.formulations.least_squares.traces import trace
 from ridgepde.law.probes import ProbeCache
 from ridgepde.law.subdomains import Subdomains
@@ -35,7 +36,7 @@ PEAK = 0.06
 # With this many times more squared residual on its faces, the residual inside a patch says nothing.
 ON_FACES = 100.0
 
-Solved = Mapping[Patch, tuple[Element, LocalFunction]]
+Solved = Mapping[Patch, tuple[PatchLaw, LocalFunction]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,20 +48,23 @@ class Cut:
 
 
 def advised_cut(subdomains: Subdomains, patch: Patch, solved: Solved, probe_cache: ProbeCache, is_unseen: bool) -> Cut:
-    element, function = solved[patch]
-    points = element.validation_points
+    patch_law, function = solved[patch]
+    points = patch_law.space.validation_points
     frame, dimension = patch.frame, patch.mesh.dimension
     normals = cut_normals(patch)
     heights = (patch.outline - frame.centre) @ normals.T
     widths = np.ptp(heights, axis=0)
-    residual, _, _, stiffness = residuals(element, function, points)
-    weights = points.weights * (element.nearness(points) * element.width / element.degree**2 / stiffness) ** 2
+    residual, _, _, stiffness = residuals(patch_law, function, points)
+    weights = (
+        points.weights
+        * (patch_law.space.nearness(points) * patch_law.space.width / patch_law.space.degree**2 / stiffness) ** 2
+    )
     spots, density = points.x, weights * (residual**2).sum(axis=1)
     probes = probe_cache.in_patch(patch) if is_unseen else None
     is_given = False
     if probes is not None:
         spots = probes.x
-        density = probes.weights * np.abs(residuals(element, function, probes)[0]).sum(axis=1)
+        density = probes.weights * np.abs(residuals(patch_law, function, probes)[0]).sum(axis=1)
     elif (on_faces := _face_misfits(subdomains, patch, solved, probe_cache))[1].sum() > ON_FACES * density.sum():
         (spots, density), is_given = on_faces, True
     if not density.any():
@@ -73,7 +77,7 @@ def advised_cut(subdomains: Subdomains, patch: Patch, solved: Solved, probe_cach
     if probes is not None or is_given:
         activity = np.ones(len(normals)) if is_given else 1 / (spreads + PEAK) ** 2
     else:
-        activity = _variations(element, function, points, residual, weights, normals)
+        activity = _variations(patch_law, function, points, residual, weights, normals)
     scores = activity * np.minimum(widths / widths.min(), THIN_PENALTY) ** 1.2
     active = [k for k in np.argsort(-scores, kind="stable")[:dimension] if scores[k] >= QUIET * scores.max()]
     ends = [k for k in active if abs(centres[k] - 0.5) > 0.5 - AT_END]
@@ -89,15 +93,15 @@ def advised_cut(subdomains: Subdomains, patch: Patch, solved: Solved, probe_cach
 
 
 def _variations(
-    element: Element, function: LocalFunction, points: Points, residual: Floats, weights: Floats, normals: Floats
+    patch_law: PatchLaw, function: LocalFunction, points: Points, residual: Floats, weights: Floats, normals: Floats
 ) -> Floats:
     """How quickly the residual changes across each normal, in the patch's own coordinates."""
     step = 1 + len(points) // 400
     points, residual, weights = points[::step], residual[::step], weights[::step]
-    inverse = element.patch.frame.inverse
+    inverse = patch_law.patch.frame.inverse
     # Far shorter steps than the distance from any point to the boundary.
     moved = [replace(points, offset=points.offset + 1e-6 * column) for column in inverse.T]
-    slopes = np.stack([residuals(element, function, shifted)[0] - residual for shifted in moved], axis=2)
+    slopes = np.stack([residuals(patch_law, function, shifted)[0] - residual for shifted in moved], axis=2)
     across = normals @ inverse
     across /= np.linalg.norm(across, axis=1, keepdims=True)
     return weights @ ((slopes @ across.T) ** 2).sum(axis=1) + 1e-300
@@ -110,9 +114,9 @@ def _face_misfits(
     spots, misfits = [], []
     for face in patch.faces:
         beside = [solved[side][0] for side in face.sides]
-        points, unseen = face_collocation(face.facets, beside, to_validate=True), probe_cache.on_face(face)
+        points, unseen = face_collocation(face.facets, spaces_of(beside), to_validate=True), probe_cache.on_face(face)
         points = points if unseen is None else Points.joined([points, unseen])
-        traces = [trace(subdomains, face, element, Given(solved[element.patch][1]), points) for element in beside]
+        traces = [trace(subdomains, face, patch_law, Given(solved[patch_law.patch][1]), points) for patch_law in beside]
         residual = face_residuals(subdomains, face, beside, points, traces, in_energy=False).constant
         pointwise = residual[: subdomains.components * len(beside) * len(points)].reshape(-1, len(points))
         spots.append(points.x)

@@ -13,7 +13,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.assembler import Approximation
-from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.parallel.communicator import Communicator
 from ridgepde.patches.simplicial.patch import Patch
@@ -64,7 +64,7 @@ def estimate_error(
     residuals = np.sqrt([verdict.residual for verdict in current.verdicts])
     if current.norm == 0 and not residuals.any() and not any(verdict.missed for verdict in current.verdicts):
         return Estimate(0.0, residuals, residuals, LEAST_RATIO, 0.0, 0.0)
-    local = residuals * [_influence(element) for element in current.elements]
+    local = residuals * [_influence(patch_law) for patch_law in current.patch_laws]
     norm = _size(current, level, float(np.linalg.norm(local))) or float(residuals.max())
     local /= norm
     unseen = np.array([verdict.missed / norm + verdict.roughness for verdict in current.verdicts])
@@ -76,24 +76,28 @@ def estimate_error(
         return Estimate(float(value), local, unseen, least, np.inf, norm)
 
     older, earlier = before
-    # A nonlinear law's elements are made anew for each state, but keep their spaces.
-    kept = {element.space for element in older.elements} & {element.space for element in current.elements}
+    # A nonlinear law's patches are made anew for each state, but keep their spaces.
+    kept = {patch_law.space.functions for patch_law in older.patch_laws} & {
+        patch_law.space.functions for patch_law in current.patch_laws
+    }
     squares = 0.0
-    for element, function in list(zip(current.elements, current.functions, strict=True))[
+    for patch_law, function in list(zip(current.patch_laws, current.functions, strict=True))[
         communicator.rank :: communicator.size
     ]:
-        points = element.probe.points if element.space in kept else element.validation_points
-        previous = older.by_patch[parents.get(element.patch, element.patch)][1]
-        identity = OperatorCoefficients.identity(len(points), element.components)
-        if element.space in kept or (values := current.validation_values.get(element)) is None:
-            values = element.tabulations.evaluated(function, points, identity)
-        gaps = values - element.tabulations.evaluated(previous, points, identity)
+        points = (
+            patch_law.sample_values.points if patch_law.space.functions in kept else patch_law.space.validation_points
+        )
+        previous = older.by_patch[parents.get(patch_law.patch, patch_law.patch)][1]
+        identity = OperatorCoefficients.identity(len(points), patch_law.space.components)
+        if patch_law.space.functions in kept or (values := current.validation_values.get(patch_law)) is None:
+            values = patch_law.space.tabulations.evaluated(function, points, identity)
+        gaps = values - patch_law.space.tabulations.evaluated(previous, points, identity)
         squares += points.weights @ (gaps**2).sum(axis=1)
     change = float(np.sqrt(sum(communicator.gather(squares)))) / norm
 
-    is_new = np.array([element.space not in kept for element in current.elements])
+    is_new = np.array([patch_law.space.functions not in kept for patch_law in current.patch_laws])
     was = (
-        float(np.linalg.norm(earlier.local[[element.space not in kept for element in older.elements]]))
+        float(np.linalg.norm(earlier.local[[patch_law.space.functions not in kept for patch_law in older.patch_laws]]))
         * earlier.size
         / norm
     )
@@ -119,13 +123,13 @@ def _size(current: Approximation, level: Floats, residual: float) -> float:
 def _floors(current: Approximation) -> tuple[float, float]:
     """The least ratio of error to residual, and the least error, that the softest mode allows."""
     compliance = current.compliance
-    is_fin = not compliance or not any(e.components > 1 or e.is_anisotropic for e in current.elements)
+    is_fin = not compliance or not any(each.space.components > 1 or each.is_anisotropic for each in current.patch_laws)
     return max(LEAST_RATIO, (FIN_RATIO if is_fin else BEAM_RATIO) * compliance), ROW_NOISE * compliance
 
 
-def _influence(element: Element) -> float:
+def _influence(patch_law: PatchLaw) -> float:
     """The length that turns a residual in H¹ into an error in L². At a corner r^λ, errors reach much farther."""
-    mesh = element.patch.mesh
-    width = element.patch.volume ** (1 / mesh.dimension)
-    exponent = min([1.0] + [corner.exponent or 1.0 for corner in element.enrichment.touching])
+    mesh = patch_law.patch.mesh
+    width = patch_law.patch.volume ** (1 / mesh.dimension)
+    exponent = min([1.0] + [corner.exponent or 1.0 for corner in patch_law.space.enrichment.touching])
     return width * (mesh.size / width) ** (1 - exponent)

@@ -13,7 +13,7 @@ import numpy as np
 from ridgepde.adaptivity.least_squares.cuts import QUIET, Cut
 from ridgepde.adaptivity.least_squares.initial_partition import cut_normals
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule, squares_by_degree
 
@@ -39,16 +39,16 @@ class Need:
     is_cause: bool  # the source accounts for the patch's residual
 
     @classmethod
-    def of(cls, element: Element, residual: float, share: float, highest: int, ceiling: int) -> Need:
+    def of(cls, patch_law: PatchLaw, residual: float, share: float, highest: int, ceiling: int) -> Need:
         """For this share of the patch's residual to be left. A forecast above that residual is too high by as much."""
-        forecast = Forecast(element, highest)
-        expected = forecast.residuals[element.resolution]
+        forecast = Forecast(patch_law, highest)
+        expected = forecast.residuals[patch_law.space.resolution]
         is_cause = bool(residual / REFUTED < expected <= REFUTED * residual and np.isfinite(share))
         share = np.inf if expected > REFUTED * residual else share
         return cls(forecast, share * max(residual, expected, 1e-300) / MARGIN, ceiling, is_cause)
 
-    def of_part(self, element: Element) -> Need:
-        return replace(self, forecast=Forecast(element, len(self.forecast.residuals) - 1))
+    def of_part(self, patch_law: PatchLaw) -> Need:
+        return replace(self, forecast=Forecast(patch_law, len(self.forecast.residuals) - 1))
 
     @property
     def is_too_great(self) -> bool:
@@ -66,9 +66,9 @@ class Need:
 class Forecast:
     """`residuals[M]` is for resolution M, up to `highest`, in the units of a verdict. Zeros say nothing."""
 
-    def __init__(self, element: Element, highest: int) -> None:
-        self._element, self.residuals = element, np.zeros(highest + 1)
-        patch, source = element.patch, element.material.residual.constant
+    def __init__(self, patch_law: PatchLaw, highest: int) -> None:
+        self._patch_law, self.residuals = patch_law, np.zeros(highest + 1)
+        patch, source = patch_law.patch, patch_law.material.residual.constant
         dimension, resolutions = patch.mesh.dimension, np.arange(highest + 1)
         if source.constant is not None or source.state_order >= 0 or len(patch.cells) > MOST_SIMPLICES[dimension]:
             return
@@ -77,23 +77,23 @@ class Forecast:
         self._values = self._source(self._points)
         misfits = self._misfits(self._values)
         misfits[misfits < ROUNDING * misfits[0]] = 0
-        self.residuals = SHORTFALL * misfits * element.width / np.maximum(2 * resolutions, 1) ** 2
+        self.residuals = SHORTFALL * misfits * patch_law.space.width / np.maximum(2 * resolutions, 1) ** 2
 
     def cut(self) -> Cut:
         """In half, across the directions in which what the space misses of the source varies."""
-        patch, points = self._element.patch, self._points
+        patch, points = self._patch_law.patch, self._points
         normals, inverse = cut_normals(patch), patch.frame.inverse
         across = normals @ inverse
         steps = 1e-6 * across / np.linalg.norm(across, axis=1, keepdims=True) @ inverse.T
         changes = [self._source(replace(points, offset=points.offset + step)) - self._values for step in steps]
-        scores = np.array([self._misfits(change)[self._element.resolution // 2] ** 2 for change in changes])
+        scores = np.array([self._misfits(change)[self._patch_law.space.resolution // 2] ** 2 for change in changes])
         chosen = np.argsort(-scores, kind="stable")[: patch.mesh.dimension]
         return Cut([(normals[k], 0.5) for k in np.sort(chosen) if scores[k] >= QUIET * scores.max()])
 
     def _source(self, points: Points) -> Floats:
-        law_values = self._element.at(points)
-        values = law_values(self._element.material.residual.constant).reshape(len(points), -1)
-        return values * (np.sqrt(points.weights) / self._element.stiffness(law_values))[:, None]
+        law_values = self._patch_law.at(points)
+        values = law_values(self._patch_law.material.residual.constant).reshape(len(points), -1)
+        return values * (np.sqrt(points.weights) / self._patch_law.stiffness(law_values))[:, None]
 
     def _misfits(self, values: Floats) -> Floats:
         squares = squares_by_degree(values.T, self._points.base.shape[1], int(self._reached[-1]))

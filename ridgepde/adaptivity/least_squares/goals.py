@@ -100,7 +100,9 @@ class _Errors:
     @classmethod
     def of(cls, attempt: Attempt) -> _Errors:
         approximation, estimate = attempt.approximation, attempt.estimate
-        volumes, sizes = np.transpose([(element.patch.volume, element.size) for element in approximation.elements])
+        volumes, sizes = np.transpose(
+            [(patch_law.patch.volume, patch_law.space.size) for patch_law in approximation.patch_laws]
+        )
         rms = float(estimate.size / np.sqrt(volumes.sum()))
         local = sizes * np.sqrt([verdict.residual for verdict in approximation.verdicts] / volumes)
         return cls(rms, estimate.value * rms, local + estimate.unseen * rms)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.elements import Element, face_collocation
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
+from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.law.subdomains import Subdomains
 
 # A layer is cut off only from a patch this many times as wide as the cut.
@@ -16,16 +17,16 @@ TAIL = 7.0
 FLAT = 0.2
 
 
-def layer_cut(subdomains: Subdomains, element: Element, tolerance: float) -> tuple[Floats, Floats] | None:
+def layer_cut(subdomains: Subdomains, patch_law: PatchLaw, tolerance: float) -> tuple[Floats, Floats] | None:
     """A plane beyond which a layer on a flat wall of the patch has decayed to the tolerance, if there is one."""
-    patch, source = element.patch, element.material.source
+    patch, source = patch_law.patch, patch_law.material.source
     if subdomains.is_nonlinear or (source.gradient.is_zero and source.value.is_zero):
         return None
     for face in patch.faces:
         if len(face.sides) == 2 and face.sides[0].subdomain == face.sides[1].subdomain:
             continue
         facets = face.facets if face.sides[0] is patch else face.facets.flipped()
-        law_values = element.at(face_collocation(facets, [element], to_validate=False))
+        law_values = patch_law.at(face_collocation(facets, [patch_law.space], to_validate=False))
         x, normals, diffusion = law_values.points.x, law_values.points.normals, law_values.diffusion
         assert normals is not None
         # exp(−rate × distance) solves the equation across the wall.

@@ -39,11 +39,11 @@ def by_least_squares(
 
 def _fixed(run: Run, goals: Goals, resolution: int, options: Options) -> Solution:
     """The space as given. A poorer one on the same patches serves to estimate its error."""
-    elements = run.uniform(resolution)
+    patch_laws = run.uniform(resolution)
     if options.max_unknowns:
-        run.check_size(elements)
+        run.check_size(patch_laws)
     poorer = run.attempt(run.uniform(resolution - 1), None, {}) if resolution > 1 else None
-    attempt = run.attempt(elements, poorer, {})
+    attempt = run.attempt(patch_laws, poorer, {})
     run.record(attempt)
     assessment, stop = goals.assess(attempt), None
     if attempt.newton_gap > NEWTON_FAILED:
@@ -58,17 +58,17 @@ def _fixed(run: Run, goals: Goals, resolution: int, options: Options) -> Solutio
 def _adaptive(run: Run, goals: Goals) -> Solution:
     goal, tightenings = run.tolerance / MARGIN, 0
     resolution = first_resolution(run.subdomains.mesh.dimension, goal)
-    elements = run.uniform(resolution)
-    while resolution > 1 and 2 * sum(element.unknowns for element in elements) > run.limit:
+    patch_laws = run.uniform(resolution)
+    while resolution > 1 and 2 * sum(patch_law.space.unknowns for patch_law in patch_laws) > run.limit:
         resolution -= 1
-        elements = run.uniform(resolution)
-    run.check_size(elements)
+        patch_laws = run.uniform(resolution)
+    run.check_size(patch_laws)
     refiner = ResidualRefiner(run)
     records: list[Record] = []
     before = best = None
     parents: dict[Patch, Patch] = {}
     while True:
-        attempt = run.attempt(elements, before, parents, goal)
+        attempt = run.attempt(patch_laws, before, parents, goal)
         approximation, estimate = attempt.approximation, attempt.estimate
         run.record(attempt)
         amplification, compliance = approximation.amplification, approximation.compliance
@@ -84,15 +84,15 @@ def _adaptive(run: Run, goals: Goals) -> Solution:
         stop = STALLED if tightenings > MOST_TIGHTENINGS else obstacle(run.subdomains, records)
         if stop is None:
             resolutions, parents = refiner.refine(attempt, goal)
-            elements = [
-                run.element(patch, resolutions[patch]) if patch in resolutions else approximation.by_patch[patch][0]
+            patch_laws = [
+                run.patch_law(patch, resolutions[patch]) if patch in resolutions else approximation.by_patch[patch][0]
                 for patch in run.partition
             ]
             if not resolutions:
                 stop = ROUNDED if estimate.value < 1e-8 else STALLED
-            elif sum(element.unknowns for element in elements) > run.limit:
+            elif sum(patch_law.space.unknowns for patch_law in patch_laws) > run.limit:
                 stop = Stop("max_unknowns", f"refining further would pass max_unknowns, {run.limit:,}")
-            elif not run.has_time_for(elements):
+            elif not run.has_time_for(patch_laws):
                 stop = Stop("max_seconds", f"refining further would pass max_seconds, {run.max_seconds:g}")
         if stop is not None:
             stop = RESONANT if stop == ROUNDED and attempt.is_doubtful else stop

@@ -8,7 +8,8 @@ from dataclasses import replace
 import numpy as np
 
 from ridgepde.formulations.least_squares.assembler import Approximation, Assembler
-from ridgepde.formulations.least_squares.elements import Element, face_collocation
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
+from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.law.coefficients import CoefficientValues, NotFinite
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.spaces.condensation import ridge_fit
@@ -20,35 +21,37 @@ SHORTEST_STEP = 2.0**-10
 
 
 def first_guess(
-    subdomains: Subdomains, elements: Sequence[Element], guess: Sequence[Program] | None
+    subdomains: Subdomains, patch_laws: Sequence[PatchLaw], guess: Sequence[Program] | None
 ) -> list[LocalFunction]:
     """The user's, or else the constant mean of the Dirichlet data, which keeps most coefficients in range."""
     total, length = np.zeros(subdomains.components), 1e-300
-    for element in elements:
-        for face in element.patch.faces:
+    for patch_law in patch_laws:
+        for face in patch_law.patch.faces:
             if len(face.sides) == 1 and any((condition := subdomains.conditions[face.label]).fixed):
-                points = face_collocation(face.facets, [element], to_validate=False)
-                total += points.weights @ CoefficientValues(element.material, points, None, None)(condition.value)
+                points = face_collocation(face.facets, [patch_law.space], to_validate=False)
+                total += points.weights @ CoefficientValues(patch_law.material, points, None, None)(condition.value)
                 length += points.weights.sum()
     functions = []
-    for element in elements:
-        points = element.collocation(to_validate=False)
+    for patch_law in patch_laws:
+        points = patch_law.space.collocation(to_validate=False)
         program = (
-            Program.of(total / length) if guess is None else guess[subdomains.law_materials[element.patch.subdomain]]
+            Program.of(total / length) if guess is None else guess[subdomains.law_materials[patch_law.patch.subdomain]]
         )
         functions.append(
-            ridge_fit(element.space, points, CoefficientValues(element.material, points, None, None)(program))
+            ridge_fit(
+                patch_law.space.functions, points, CoefficientValues(patch_law.material, points, None, None)(program)
+            )
         )
     return functions
 
 
 def newton(
-    assembler: Assembler, elements: list[Element], start: Sequence[LocalFunction], accuracy: float
+    assembler: Assembler, patch_laws: list[PatchLaw], start: Sequence[LocalFunction], accuracy: float
 ) -> tuple[Approximation, float]:
     """The last iterate, and a bound on its relative distance from the root: not small if the method failed."""
 
-    def about(functions: Sequence[LocalFunction]) -> list[Element]:
-        return [element.linearised(function.jet) for element, function in zip(elements, functions, strict=True)]
+    def about(functions: Sequence[LocalFunction]) -> list[PatchLaw]:
+        return [patch_law.linearised(function.jet) for patch_law, function in zip(patch_laws, functions, strict=True)]
 
     def misfit(functions: Sequence[LocalFunction]) -> float:
         try:
@@ -56,14 +59,14 @@ def newton(
         except NotFinite:
             return np.inf
 
-    state = [_carried(function, element) for function, element in zip(start, elements, strict=True)]
+    state = [_carried(function, patch_law) for function, patch_law in zip(start, patch_laws, strict=True)]
     before = np.inf
     for _ in range(MOST_STEPS):
         result = assembler.solve(about(state), accuracy / 10)
-        step = _distance(elements, state, result.functions) / (result.norm or 1)
+        step = _distance(patch_laws, state, result.functions) / (result.norm or 1)
         # Convergence is quadratic, so what is left is at most the step times its last contraction.
         left = step * min(1.0, 2 * step / before) if before < np.inf else step
-        noise = np.sqrt(sum(verdict.residual for verdict in result.verdicts)) * elements[0].patch.mesh.size
+        noise = np.sqrt(sum(verdict.residual for verdict in result.verdicts)) * patch_laws[0].patch.mesh.size
         if left <= max(accuracy, min(1e-2, 1e-3 * noise / (result.norm or 1))):
             return result, left
         # Near the root, the misfit is that of the space and no longer falls.
@@ -79,16 +82,16 @@ def newton(
     return result, step
 
 
-def _carried(function: LocalFunction, element: Element) -> LocalFunction:
-    if function.space is element.space:
+def _carried(function: LocalFunction, patch_law: PatchLaw) -> LocalFunction:
+    if function.space is patch_law.space.functions:
         return function
-    points = element.covering()
-    return ridge_fit(element.space, points, function(points))
+    points = patch_law.space.covering()
+    return ridge_fit(patch_law.space.functions, points, function(points))
 
 
-def _distance(elements: Sequence[Element], first: Sequence[LocalFunction], second: Sequence[LocalFunction]) -> float:
+def _distance(patch_laws: Sequence[PatchLaw], first: Sequence[LocalFunction], second: Sequence[LocalFunction]) -> float:
     squares = 0.0
-    for element, a, b in zip(elements, first, second, strict=True):
-        gaps = LocalFunction(a.space, a.coefficients - b.coefficients)(element.validation_points)
-        squares += element.validation_points.weights @ (gaps**2).sum(axis=1)
+    for patch_law, a, b in zip(patch_laws, first, second, strict=True):
+        gaps = LocalFunction(a.space, a.coefficients - b.coefficients)(patch_law.space.validation_points)
+        squares += patch_law.space.validation_points.weights @ (gaps**2).sum(axis=1)
     return float(np.sqrt(squares))

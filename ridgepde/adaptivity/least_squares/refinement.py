@@ -83,35 +83,38 @@ class ResidualRefiner:
         choices: dict[int, Choice] = {}
         needs: dict[int, Need] = {}
         for k in _marked(estimate, indicators, allowance, goal, MARKED_SHARE[self._dimension]).tolist():
-            element, verdict, excess = current.elements[k], current.verdicts[k], indicators[k] / allowance
-            if estimate.change == np.inf or not _is_noise(verdict, element.size):
+            patch_law, verdict, excess = current.patch_laws[k], current.verdicts[k], indicators[k] / allowance
+            if estimate.change == np.inf or not _is_noise(verdict, patch_law.space.size):
                 choices[k] = self._choice(current, k, excess, estimate, goal)
                 share = np.inf if choices[k].is_unseen else slack / excess
-                needs[k] = Need.of(element, np.sqrt(verdict.residual), share, self._highest, usual + FINISHING)
+                needs[k] = Need.of(patch_law, np.sqrt(verdict.residual), share, self._highest, usual + FINISHING)
         cuts = self._advice(current, {k: c for k, c in choices.items() if c.may_cut and not needs[k].is_too_great})
 
         resolutions, parents = {}, {}
         for k, choice in choices.items():
-            element, residual = current.elements[k], np.sqrt(current.verdicts[k].residual)
+            patch_law, residual = current.patch_laws[k], np.sqrt(current.verdicts[k].residual)
             is_focused = k in cuts and cuts[k].focus is not None
             if k in cuts and (choice.must_cut or is_focused):
                 cut = needs[k].cut() if needs[k].is_cause and not is_focused else cuts[k]
-                parts = dict.fromkeys(self._cut(element.patch, cut), 0)
+                parts = dict.fromkeys(self._cut(patch_law.patch, cut), 0)
             else:
-                parts = self._halved(element.patch, needs[k], usual, MOST_HALVINGS[self._dimension])
-            self._trends.pop(element.patch, None)
+                parts = self._halved(patch_law.patch, needs[k], usual, MOST_HALVINGS[self._dimension])
+            self._trends.pop(patch_law.patch, None)
             if len(parts) > 1:
                 for part, needed in parts.items():
-                    resolutions[part], parents[part] = max(needed, min(element.resolution, usual)), element.patch
+                    resolutions[part], parents[part] = (
+                        max(needed, min(patch_law.space.resolution, usual)),
+                        patch_law.patch,
+                    )
                     self._trends[part] = Trend(residual, 0, is_focused=is_focused)
                 continue
-            raised = parts[element.patch]
+            raised = parts[patch_law.patch]
             # Where the source is the cause, its forecast knows better than the expected rate what will finish.
-            if not (needs[k].is_cause and slack == 1 and raised > element.resolution):
-                raised = max(raised, element.resolution + choice.step)
+            if not (needs[k].is_cause and slack == 1 and raised > patch_law.space.resolution):
+                raised = max(raised, patch_law.space.resolution + choice.step)
             if raised <= self._highest:
-                resolutions[element.patch] = raised
-                self._trends[element.patch] = Trend(residual, raised - element.resolution)
+                resolutions[patch_law.patch] = raised
+                self._trends[patch_law.patch] = Trend(residual, raised - patch_law.space.resolution)
         if attempt.is_doubtful and can_be_tested(current):
             self._test_resonance(current, resolutions, parents)
         return resolutions, parents
@@ -124,7 +127,7 @@ class ResidualRefiner:
             parent = parents.get(patch, patch)
             if current.too_coarse and parent not in current.too_coarse:
                 continue  # those come first
-            resolution = current.by_patch[parent][0].resolution
+            resolution = current.by_patch[parent][0].space.resolution
             if resolution + TESTING_STEP <= self._highest:
                 resolutions[patch] = max(resolution + TESTING_STEP, resolutions.get(patch, 0))
             elif len(parts := self._cut(patch, Cut([(normal, 0.5) for normal in cut_normals(patch)]))) > 1:
@@ -138,7 +141,7 @@ class ResidualRefiner:
             return {patch: need.resolution}
         found: dict[Patch, int] = {}
         for part in self._cut(patch, need.cut()):
-            found |= self._halved(part, need.of_part(self._run.element(part, usual)), usual, halvings - 1)
+            found |= self._halved(part, need.of_part(self._run.patch_law(part, usual)), usual, halvings - 1)
         return found
 
     def _advice(self, current: Approximation, choices: Mapping[int, Choice]) -> dict[int, Cut]:
@@ -146,7 +149,11 @@ class ResidualRefiner:
         with communicator.together():
             mine = {
                 k: advised_cut(
-                    run.subdomains, current.elements[k].patch, current.by_patch, run.assembler.probe_cache, c.is_unseen
+                    run.subdomains,
+                    current.patch_laws[k].patch,
+                    current.by_patch,
+                    run.assembler.probe_cache,
+                    c.is_unseen,
                 )
                 for k, c in list(choices.items())[communicator.rank :: communicator.size]
             }
@@ -154,15 +161,15 @@ class ResidualRefiner:
 
     def _choice(self, current: Approximation, k: int, excess: float, estimate: Estimate, goal: float) -> Choice:
         """For a patch whose indicator is `excess` times what it may be."""
-        element, verdict, dimension = current.elements[k], current.verdicts[k], self._dimension
+        patch_law, verdict, dimension = current.patch_laws[k], current.verdicts[k], self._dimension
         residual = np.sqrt(verdict.residual)
-        trend = self._trends.get(element.patch, Trend(np.inf, 0))
+        trend = self._trends.get(patch_law.patch, Trend(np.inf, 0))
         is_measured = trend.raised_by > 0 and trend.residual > 0
         rate = (residual / trend.residual) ** (1 / trend.raised_by) if is_measured else EXPECTED_RATE
         needed = np.log(max(excess, 1)) / -np.log(np.clip(rate, 0.02, 0.99))
         room, usual = (
-            self._highest - element.resolution,
-            usual_resolution(self._dimension, goal) - element.resolution,
+            self._highest - patch_law.space.resolution,
+            usual_resolution(self._dimension, goal) - patch_law.space.resolution,
         )
         can_finish = room > 0 and needed <= min(room, max(usual + 2, 1))
         step = np.ceil(needed) if can_finish else usual

@@ -20,7 +20,7 @@ TESTING_STEP = 2
 
 
 def can_be_tested(approximation: Approximation) -> bool:
-    return not any(map(unresolved_share, approximation.elements))
+    return not any(map(unresolved_share, approximation.patch_laws))
 
 
 def is_doubtful(current: Approximation, before: Approximation | None, was_doubtful: bool) -> bool:

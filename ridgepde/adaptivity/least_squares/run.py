@@ -18,13 +18,13 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
 from ridgepde.estimation.level import level_of
 from ridgepde.formulations.least_squares.assembler import Approximation, Assembler
-from ridgepde.formulations.least_squares.elements import Element
 from ridgepde.formulations.least_squares.field import pieces_of
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
+from ridgepde.formulations.least_squares.space import CollocationSpace
 from ridgepde.law.coefficients import resting_state
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.law.uniqueness import floating_parts
-from ridgepde.linalg.options import SolverOptions
 from ridgepde.parallel.communicator import world
 from ridgepde.patches.simplicial.partition import SimplicialPartition
 from ridgepde.patches.simplicial.patch import Patch
@@ -81,59 +81,53 @@ class Run:
             self.partition,
             geometries,
             self._corners,
-            lambda patch: layer_cut(self.subdomains, self.element(patch, 2), self.tolerance),
+            lambda patch: layer_cut(self.subdomains, self.patch_law(patch, 2), self.tolerance),
             self._is_beam,
         )
         if options.space.patches is None:
             self.partitioner.settled(list(self.partition))
         else:
             divide(self.partition, self.partitioner, options.space.patches)
-        solver = SolverOptions(options.backend, options.preconditioner, options.petsc)
-        self.assembler = Assembler(self.subdomains, solver, floating, self.communicator)
+        self.assembler = Assembler(self.subdomains, options, floating, self.communicator)
 
-    def element(self, patch: Patch, resolution: int) -> Element:
+    def patch_law(self, patch: Patch, resolution: int) -> PatchLaw:
         subdomains = self.subdomains
         count, dimension = subdomains.components, subdomains.mesh.dimension
-        return Element(
-            patch,
-            self._corners,
-            self._tabulations,
+        enrichment, is_free = self._corners.around(patch), subdomains.is_mostly_free(patch)
+        return PatchLaw(
+            CollocationSpace(patch, enrichment, self._tabulations, count, self._space, resolution, is_free),
             subdomains.materials[patch.subdomain],
-            count,
-            self._space,
-            resolution,
-            subdomains.is_mostly_free(patch),
             lambda points, _: list(resting_state(len(points), count, dimension)),
         )
 
     def _is_beam(self, patch: Patch) -> bool:
         """Rounding swamps the bending of such a patch, but not that of its parts."""
-        return self.subdomains.components > 1 and self.element(patch, 2).is_slender
+        return self.subdomains.components > 1 and self.patch_law(patch, 2).space.is_slender
 
-    def uniform(self, resolution: int) -> list[Element]:
-        return [self.element(patch, resolution) for patch in self.partition]
+    def uniform(self, resolution: int) -> list[PatchLaw]:
+        return [self.patch_law(patch, resolution) for patch in self.partition]
 
-    def check_size(self, elements: Sequence[Element]) -> None:
-        if (count := sum(element.unknowns for element in elements)) > self.limit:
+    def check_size(self, patch_laws: Sequence[PatchLaw]) -> None:
+        if (count := sum(patch_law.space.unknowns for patch_law in patch_laws)) > self.limit:
             raise InputError(
-                f"the space needs {count:,} unknowns on its {len(elements):,} patches, more than max_unknowns, "
+                f"the space needs {count:,} unknowns on its {len(patch_laws):,} patches, more than max_unknowns, "
                 f"{self.limit:,}; raise that",
                 ("solve", "max_unknowns"),
             )
 
     def attempt(
-        self, elements: list[Element], before: Attempt | None, parents: Mapping[Patch, Patch], goal: float = 1e-12
+        self, patch_laws: list[PatchLaw], before: Attempt | None, parents: Mapping[Patch, Patch], goal: float = 1e-12
     ) -> Attempt:
         """Solve well within `goal`. `parents` has, for each patch new since `before`, the one it was cut from."""
         share = self.assembler.share = 1.0 if before is None else before.share
         if not self.subdomains.is_nonlinear:
-            approximation, gap = self.assembler.solve(elements, min(share * goal, 1e-7) / 30), 0.0
+            approximation, gap = self.assembler.solve(patch_laws, min(share * goal, 1e-7) / 30), 0.0
         else:
             if before is None or before.newton_gap > NEWTON_FAILED:
-                start = first_guess(self.subdomains, elements, self._guess)
+                start = first_guess(self.subdomains, patch_laws, self._guess)
             else:
-                start = [before.approximation.by_patch[parents.get(e.patch, e.patch)][1] for e in elements]
-            approximation, gap = newton(self.assembler, elements, start, share * goal / 10)
+                start = [before.approximation.by_patch[parents.get(each.patch, each.patch)][1] for each in patch_laws]
+            approximation, gap = newton(self.assembler, patch_laws, start, share * goal / 10)
         earlier = None if before is None else (before.approximation, before.estimate)
         level = level_of(self.subdomains, approximation.mean)
         estimate = estimate_error(approximation, level, earlier, parents, self.communicator)
@@ -144,18 +138,20 @@ class Run:
             value = max(value, 1.0)
         return Attempt(approximation, replace(estimate, value=float(value)), gap, doubt, level, earlier and earlier[0])
 
-    def has_time_for(self, elements: Sequence[Element]) -> bool:
+    def has_time_for(self, patch_laws: Sequence[PatchLaw]) -> bool:
         """Whether a solve on them would end nearer to `max_seconds` than this is. The first rank's clock decides."""
         if self.max_seconds == inf:
             return True
         last, spent = self._history[-1], time.perf_counter() - self._started
         step = last.seconds - (self._history[-2].seconds if len(self._history) > 1 else 0)
-        expected = step * (sum(element.unknowns for element in elements) / last.unknowns) ** 1.5
+        expected = step * (sum(patch_law.space.unknowns for patch_law in patch_laws) / last.unknowns) ** 1.5
         return self.communicator.gather(spent + expected / 2 < self.max_seconds)[0]
 
     def record(self, attempt: Attempt) -> None:
         approximation, seconds = attempt.approximation, time.perf_counter() - self._started
-        self._history.append(Step(approximation.unknowns, len(approximation.elements), attempt.estimate.value, seconds))
+        self._history.append(
+            Step(approximation.unknowns, len(approximation.patch_laws), attempt.estimate.value, seconds)
+        )
         if self._progress is not None:
             self._progress(self._history[-1])
 

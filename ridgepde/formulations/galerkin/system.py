@@ -208,4 +208,4 @@ class System(ExitStack):
             else {key: part for key, part in blocks.items() if owners[key[0]] == communicator.rank}
         )
         system = BlockSystem(sizes, owners, mine, kind, coarse)
-        return KeptSolver(system, communicator, options.backend, options.preconditioner, options.petsc, dimension)
+        return KeptSolver(system, communicator, options, dimension)

@@ -1,4 +1,4 @@
-"""From elements to a solution and its residuals. Elements and faces that did not change keep their work."""
+"""From patches to a solution and its residuals. Patches and faces that did not change keep their work."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.balances import BalanceTerm, means, stiff_balances
 from ridgepde.formulations.least_squares.coupled import Unknowns, solve_rows
-from ridgepde.formulations.least_squares.elements import Element, face_collocation
 from ridgepde.formulations.least_squares.faces import FaceBuilder, FaceRows, Meeting, meetings_of
 from ridgepde.formulations.least_squares.functional import Interior, LeastSquares, face_residuals
 from ridgepde.formulations.least_squares.indicators import Verdict, judge, with_faces
+from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
 from ridgepde.formulations.least_squares.rows import Rows
+from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.formulations.least_squares.stability import is_soft, may_resonate, misses_layer
 from ridgepde.formulations.least_squares.traces import Trace, trace
 from ridgepde.law.operator_coefficients import OperatorCoefficients
@@ -35,9 +36,9 @@ COARSE_MODES = {2: 7, 3: 16}
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """A solution on one set of elements, whole on every rank."""
+    """A solution on one set of patches, whole on every rank."""
 
-    elements: list[Element]
+    patch_laws: list[PatchLaw]
     functions: list[LocalFunction]
     faces: list[tuple[Face, ...]]  # of each patch, as they were then
     verdicts: list[Verdict]
@@ -46,15 +47,15 @@ class Approximation:
     amplification: float  # the size of the matrix's inverse, if the problem may resonate
     compliance: float  # of the softest mode, in a system or a slender part: the root of that size
     too_coarse: frozenset[Patch]  # for the layer of a mode that may resonate
-    validation_values: dict[Element, Floats]  # at their validation points, of those that this rank has just judged
+    validation_values: dict[PatchLaw, Floats]  # at their validation points, of those that this rank has just judged
 
     @cached_property
-    def by_patch(self) -> dict[Patch, tuple[Element, LocalFunction]]:
-        return {element.patch: (element, f) for element, f in zip(self.elements, self.functions, strict=True)}
+    def by_patch(self) -> dict[Patch, tuple[PatchLaw, LocalFunction]]:
+        return {patch_law.patch: (patch_law, f) for patch_law, f in zip(self.patch_laws, self.functions, strict=True)}
 
     @cached_property
     def unknowns(self) -> int:
-        return sum(element.unknowns for element in self.elements)
+        return sum(patch_law.space.unknowns for patch_law in self.patch_laws)
 
     @cached_property
     def norm(self) -> float:
@@ -99,29 +100,31 @@ class Assembler:
         self._builder = FaceBuilder(subdomains, self.probe_cache)
         self._may_bend = subdomains.components > 1
         self.share = 1.0  # of ‖u‖, against which its changes are measured: less if it is near its level
-        self._work: dict[Element, _Work] = {}
+        self._work: dict[PatchLaw, _Work] = {}
         self._faces: dict[Meeting, FaceRows] = {}
 
-    def owns(self, element: Element) -> bool:
-        return self._work[element].owner == self._communicator.rank
+    def owns(self, patch_law: PatchLaw) -> bool:
+        return self._work[patch_law].owner == self._communicator.rank
 
-    def solve(self, elements: list[Element], accuracy: float) -> Approximation:
+    def solve(self, patch_laws: list[PatchLaw], accuracy: float) -> Approximation:
         communicator = self._communicator
-        self._build_interiors(elements)
-        meetings = meetings_of(elements)
+        self._build_interiors(patch_laws)
+        meetings = meetings_of(patch_laws)
         self._build_faces(meetings)
-        mine = [element for element in elements if self.owns(element)]
-        rows = [self._interior(element).rows for element in mine] + [face.fitted for face in self._faces.values()]
-        blocks = {element.patch: (self._work[element].size, self._work[element].owner) for element in elements}
-        links, partial_sums = self._sums(elements, blocks)
-        by_patch = {element.patch: element for element in elements}
+        mine = [patch_law for patch_law in patch_laws if self.owns(patch_law)]
+        rows = [self._interior(patch_law).rows for patch_law in mine] + [face.fitted for face in self._faces.values()]
+        blocks = {
+            patch_law.patch: (self._work[patch_law].size, self._work[patch_law].owner) for patch_law in patch_laws
+        }
+        links, partial_sums = self._sums(patch_laws, blocks)
+        by_patch = {patch_law.patch: patch_law for patch_law in patch_laws}
 
         def coarse(key: Hashable) -> Floats:
             return self._coarse(by_patch[key]) if isinstance(key, Patch) else np.eye(self._subdomains.components)
 
-        is_unstable = may_resonate(self._subdomains, elements)
+        is_unstable = may_resonate(self._subdomains, patch_laws)
         # A slender part stays soft after its patches have been cut.
-        self._may_bend = self._may_bend or any(is_soft(self._subdomains, element) for element in elements)
+        self._may_bend = self._may_bend or any(is_soft(self._subdomains, patch_law) for patch_law in patch_laws)
         sizes, owners = zip(*blocks.values(), *partial_sums.values(), strict=True)
         solved = solve_rows(
             rows + links,
@@ -134,61 +137,63 @@ class Assembler:
             accuracy,
         )
         with communicator.together():
-            functions = {e: self._interior(e).basis.function(solved.values[e.patch]) for e in mine}
+            functions = {each: self._interior(each).basis.function(solved.values[each.patch]) for each in mine}
             validation_values = self._judge(functions, solved.values)
         misfits = {k: self._faces[m].misfit(solved.values) for k, m in enumerate(meetings) if self.owns(m[1][0])}
-        found = {e.patch.number: (f.coefficients, self._verdict(e)) for e, f in functions.items()}
+        found = {each.patch.number: (f.coefficients, self._verdict(each)) for each, f in functions.items()}
         for theirs, their_misfits in communicator.gather((found, misfits)):
             found, misfits = found | theirs, misfits | their_misfits
-        verdicts = {element: found[element.patch.number][1] for element in elements}
+        verdicts = {patch_law: found[patch_law.patch.number][1] for patch_law in patch_laws}
         return Approximation(
-            elements,
-            [LocalFunction(element.space, found[element.patch.number][0]) for element in elements],
-            [tuple(element.patch.faces) for element in elements],
+            patch_laws,
+            [LocalFunction(patch_law.space.functions, found[patch_law.patch.number][0]) for patch_law in patch_laws],
+            [tuple(patch_law.patch.faces) for patch_law in patch_laws],
             with_faces(self._subdomains, verdicts, [(beside, *misfits[k]) for k, (_, beside) in enumerate(meetings)]),
             solved.report,
             solved.unsolved,
             solved.amplification * is_unstable,
             np.sqrt(solved.amplification) * self._may_bend,
-            frozenset(element.patch for element in elements if is_unstable and misses_layer(self._subdomains, element)),
+            frozenset(
+                patch_law.patch for patch_law in patch_laws if is_unstable and misses_layer(self._subdomains, patch_law)
+            ),
             validation_values,
         )
 
-    def misfit(self, elements: list[Element], functions: Sequence[LocalFunction]) -> float:
+    def misfit(self, patch_laws: list[PatchLaw], functions: Sequence[LocalFunction]) -> float:
         """The norm of all residuals of these functions, for a line search."""
-        given = {element: Given(function) for element, function in zip(elements, functions, strict=True)}
+        given = {patch_law: Given(function) for patch_law, function in zip(patch_laws, functions, strict=True)}
         communicator, total = self._communicator, 0.0
         with communicator.together():
-            for element in elements[communicator.rank :: communicator.size]:
-                total += judge(self._subdomains, element, given[element].function, None)[0].residual
-            for face, beside in meetings_of(elements)[communicator.rank :: communicator.size]:
-                points = face_collocation(face.facets, list(beside), to_validate=True)
-                traces = [trace(self._subdomains, face, element, given[element], points) for element in beside]
+            for patch_law in patch_laws[communicator.rank :: communicator.size]:
+                total += judge(self._subdomains, patch_law, given[patch_law].function, None)[0].residual
+            for face, beside in meetings_of(patch_laws)[communicator.rank :: communicator.size]:
+                points = face_collocation(face.facets, spaces_of(beside), to_validate=True)
+                traces = [trace(self._subdomains, face, patch_law, given[patch_law], points) for patch_law in beside]
                 rows = face_residuals(self._subdomains, face, list(beside), points, traces, in_energy=False)
                 total += float(rows.constant @ rows.constant)
         return float(np.sqrt(sum(communicator.gather(total))))
 
-    def _interior(self, element: Element) -> Interior:
-        interior = self._work[element].interior
+    def _interior(self, patch_law: PatchLaw) -> Interior:
+        interior = self._work[patch_law].interior
         assert interior is not None
         return interior
 
-    def _build_interiors(self, elements: list[Element]) -> None:
-        self._work = {element: self._work[element] for element in elements if element in self._work}
-        if new := [element for element in elements if element not in self._work]:
+    def _build_interiors(self, patch_laws: list[PatchLaw]) -> None:
+        self._work = {patch_law: self._work[patch_law] for patch_law in patch_laws if patch_law in self._work}
+        if new := [patch_law for patch_law in patch_laws if patch_law not in self._work]:
             # Runs of about equal work, so that neighbours mostly share a rank.
-            costs = (np.array([element.space.size for element in new]) + OVERHEAD) ** 2.5
+            costs = (np.array([patch_law.space.functions.size for patch_law in new]) + OVERHEAD) ** 2.5
             owners = (np.cumsum(costs) - costs / 2) * self._communicator.size // costs.sum()
-            self._work |= {element: _Work(int(owner)) for element, owner in zip(new, owners, strict=True)}
-        mine = [element for element in new if self.owns(element)]
+            self._work |= {patch_law: _Work(int(owner)) for patch_law, owner in zip(new, owners, strict=True)}
+        mine = [patch_law for patch_law in new if self.owns(patch_law)]
         with self._communicator.together():
-            for element in mine:
-                self._work[element].interior = self._form.interior(element)
+            for patch_law in mine:
+                self._work[patch_law].interior = self._form.interior(patch_law)
         sizes = self._communicator.gather(
-            {element.patch.number: self._interior(element).basis.size for element in mine}
+            {patch_law.patch.number: self._interior(patch_law).basis.size for patch_law in mine}
         )
-        for element in new:
-            self._work[element].size = sizes[self._work[element].owner][element.patch.number]
+        for patch_law in new:
+            self._work[patch_law].size = sizes[self._work[patch_law].owner][patch_law.patch.number]
 
     def _build_faces(self, meetings: list[Meeting]) -> None:
         """Each rank ends with the rows of the faces of its own patches."""
@@ -213,18 +218,18 @@ class Assembler:
                 self._faces[meeting] = self._builder.rows(meeting, replace(half, sides=sides))
 
     def _sums(
-        self, elements: list[Element], blocks: Mapping[Patch, tuple[int, int]]
+        self, patch_laws: list[PatchLaw], blocks: Mapping[Patch, tuple[int, int]]
     ) -> tuple[list[Rows], dict[Hashable, tuple[int, int]]]:
         """The rows of the sums over many patches, and the sizes and owners of their partial sums."""
-        sums = means(elements, self._floating) + stiff_balances(self._subdomains, elements)
+        sums = means(patch_laws, self._floating) + stiff_balances(self._subdomains, patch_laws)
         terms = [term for total in sums for term, _ in total.terms]
         mine = {}
         with self._communicator.together():
             for k, term in enumerate(terms):
-                if self.owns(term.element):
-                    known = self._work[term.element].terms
+                if self.owns(term.patch_law):
+                    known = self._work[term.patch_law].terms
                     if term not in known:
-                        known[term] = term.rows(self._subdomains, self._interior(term.element).basis)
+                        known[term] = term.rows(self._subdomains, self._interior(term.patch_law).basis)
                     mine[k] = known[term]
         rows = {terms[k]: part for ranks in self._communicator.gather(mine) for k, part in ranks.items()}
         links = [link for number, total in enumerate(sums) for link in total.chain(number, rows)]
@@ -232,36 +237,40 @@ class Assembler:
         return [link[0] for link in links], keys
 
     def _judge(
-        self, functions: Mapping[Element, LocalFunction], unknowns: Mapping[Hashable, Floats]
-    ) -> dict[Element, Floats]:
+        self, functions: Mapping[PatchLaw, LocalFunction], unknowns: Mapping[Hashable, Floats]
+    ) -> dict[PatchLaw, Floats]:
         """Renew the verdicts that no longer hold, and return those functions' values at their validation points."""
         values = {}
-        for element, function in functions.items():
-            if not self._verdict_holds(element, unknowns[element.patch]):
-                verdict, values[element] = judge(
-                    self._subdomains, element, function, self.probe_cache.in_patch(element.patch)
+        for patch_law, function in functions.items():
+            if not self._verdict_holds(patch_law, unknowns[patch_law.patch]):
+                verdict, values[patch_law] = judge(
+                    self._subdomains, patch_law, function, self.probe_cache.in_patch(patch_law.patch)
                 )
-                self._work[element].judged = unknowns[element.patch], verdict
+                self._work[patch_law].judged = unknowns[patch_law.patch], verdict
         return values
 
-    def _verdict(self, element: Element) -> Verdict:
-        judged = self._work[element].judged
+    def _verdict(self, patch_law: PatchLaw) -> Verdict:
+        judged = self._work[patch_law].judged
         assert judged is not None
         return judged[1]
 
-    def _verdict_holds(self, element: Element, unknowns: Floats) -> bool:
+    def _verdict_holds(self, patch_law: PatchLaw, unknowns: Floats) -> bool:
         """The free modes nearly solve the homogeneous equation, so a small change leaves the verdict as it was."""
-        if (judged := self._work[element].judged) is None or judged[1].missed:
+        if (judged := self._work[patch_law].judged) is None or judged[1].missed:
             return False
         step, verdict = unknowns - judged[0], judged[1]
-        change = self._interior(element).rows.trial[element.patch] @ step
-        allowed = 0.01 * verdict.residual * (element.diffusion + element.transport) * element.emphasis**2
+        change = self._interior(patch_law).rows.trial[patch_law.patch] @ step
+        allowed = 0.01 * verdict.residual * (patch_law.diffusion + patch_law.transport) * patch_law.emphasis**2
         return bool(change @ change < allowed and np.linalg.norm(step) < 0.02 * self.share * np.linalg.norm(unknowns))
 
-    def _coarse(self, element: Element) -> Floats:
+    def _coarse(self, patch_law: PatchLaw) -> Floats:
         """The modes with the most mass for their energy."""
-        points = element.validation_points
-        operator = OperatorCoefficients.identity(len(points), element.components).scaled(np.sqrt(points.weights))
-        values = self._interior(element).basis.rows(points, operator)[..., :-1]
+        points = patch_law.space.validation_points
+        operator = OperatorCoefficients.identity(len(points), patch_law.space.components).scaled(
+            np.sqrt(points.weights)
+        )
+        values = self._interior(patch_law).basis.rows(points, operator)[..., :-1]
         values = values.reshape(-1, values.shape[-1])
-        return np.linalg.eigh(values.T @ values)[1][:, -COARSE_MODES[points.base.shape[1]] * element.components :]
+        return np.linalg.eigh(values.T @ values)[1][
+            :, -COARSE_MODES[points.base.shape[1]] * patch_law.space.components :
+        ]

@@ -70,9 +70,7 @@ def solve_rows(
     def split(x: Floats) -> dict[Hashable, Floats]:
         return dict(zip(unknowns.keys, np.split(x, ends[:-1]), strict=True))
 
-    with LinearSolver(
-        system, communicator, options.backend, options.preconditioner, options.petsc, dimension
-    ) as solver:
+    with LinearSolver(system, communicator, options, dimension) as solver:
         del blocks, system
 
         def correction(x: Floats) -> Floats:

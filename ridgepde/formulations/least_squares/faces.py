@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepde.arrays import Floats, fingerprint
-from ridgepde.formulations.least_squares.elements import Element, face_collocator, face_counts
 from ridgepde.formulations.least_squares.functional import Interior, face_residuals
+from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
 from ridgepde.formulations.least_squares.rows import Rows
+from ridgepde.formulations.least_squares.space import face_collocator, face_counts
 from ridgepde.formulations.least_squares.traces import Trace, trace
 from ridgepde.law.probes import ProbeCache
 from ridgepde.law.subdomains import Subdomains
@@ -21,7 +22,7 @@ from ridgepde.spaces.condensation import Basis
 # A load that may be rough is judged at this many times as many points in each direction, by dimension.
 ROUGH_DENSITY = {2: 4, 3: 2}
 
-Meeting = tuple[Face, tuple[Element, ...]]
+Meeting = tuple[Face, tuple[PatchLaw, ...]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,8 @@ class FaceRows:
         return float(residual @ residual), 0.0 if self.leaks is None else np.abs(self.leaks.residual(unknowns)).sum()
 
 
-def meetings_of(elements: Sequence[Element]) -> list[Meeting]:
-    by_patch = {element.patch: element for element in elements}
+def meetings_of(patch_laws: Sequence[PatchLaw]) -> list[Meeting]:
+    by_patch = {patch_law.patch: patch_law for patch_law in patch_laws}
     return [
         (face, tuple(by_patch[side] for side in face.sides))
         for patch in by_patch
@@ -68,7 +69,9 @@ class FaceBuilder:
             rows = self.rows(meeting, self.traced(meeting, opened))
             return _Pattern.of(rows.fitted, bases), _Pattern.of(rows.judged, bases)
 
-        if (key := _congruence(meeting, bases)) is None or (patterns := beside[0].tabulations.kept(key, make)) is None:
+        if (key := _congruence(meeting, bases)) is None or (
+            patterns := beside[0].space.tabulations.kept(key, make)
+        ) is None:
             return self.rows(meeting, self.traced(meeting, dict(enumerate(interiors))))
         fitted, judged = patterns
         return FaceRows(fitted.rows(face.sides, bases, is_fitted=True), judged.rows(face.sides, bases, is_fitted=False))
@@ -76,7 +79,7 @@ class FaceBuilder:
     def traced(self, meeting: Meeting, interiors: Mapping[int, Interior]) -> Traced:
         """On the sides whose interiors are given."""
         face, beside = meeting[0], list(meeting[1])
-        collocator, counts = face_collocator(face.facets, beside), face_counts(beside)
+        collocator, counts = face_collocator(face.facets, spaces_of(beside)), face_counts(spaces_of(beside))
         density = ROUGH_DENSITY[self._subdomains.mesh.dimension] if self._has_rough_load(face) else 1
         parts = [collocator(counts), collocator([density * count for count in counts], to_validate=True)]
         if (unseen := self._probe_cache.on_face(face)) is not None:
@@ -131,7 +134,7 @@ def _congruence(meeting: Meeting, bases: Sequence[Basis]) -> Hashable:
     face, beside = meeting
     if len(beside) == 1 or face.label >= 0 or any(basis.congruent is None for basis in bases):
         return None
-    if any(element.enrichment.faint or not element.material.flux.constant.is_zero for element in beside):
+    if any(patch_law.space.enrichment.faint or not patch_law.material.flux.constant.is_zero for patch_law in beside):
         return None
     places = np.array([patch.frame(face.facets.vertices) for patch in face.sides])
     return *(basis.congruent for basis in bases), fingerprint(places)

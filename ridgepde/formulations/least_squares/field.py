@@ -37,17 +37,17 @@ def pieces_of(law: ConservationLaw, subdomains: Subdomains, approximation: Appro
     pieces = [
         Piece(
             law.domain.mesh,
-            int(subdomains.law_materials[element.patch.subdomain]),
-            element.patch.simplices,
-            in_domain(element.patch.cells, subdomains.cell_parents),
-            *facets_of(element.patch, faces),
+            int(subdomains.law_materials[patch_law.patch.subdomain]),
+            patch_law.patch.simplices,
+            in_domain(patch_law.patch.cells, subdomains.cell_parents),
+            *facets_of(patch_law.patch, faces),
             function,
-            element.degree,
-            element.enrichment.graded,
-            dict(element.material.outputs),
+            patch_law.space.degree,
+            patch_law.space.enrichment.graded,
+            dict(patch_law.material.outputs),
         )
-        for element, function, faces in zip(
-            approximation.elements, approximation.functions, approximation.faces, strict=True
+        for patch_law, function, faces in zip(
+            approximation.patch_laws, approximation.functions, approximation.faces, strict=True
         )
     ]
     return Piecewise(law.domain, law.shape, law.cell_material, pieces)

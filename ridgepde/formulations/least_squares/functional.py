@@ -15,7 +15,7 @@ from math import exp
 import numpy as np
 
 from ridgepde.arrays import Floats, fingerprint
-from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.traces import Trace
 from ridgepde.law.operator_coefficients import OperatorCoefficients
@@ -42,7 +42,7 @@ SHARED_CONDENSATIONS = 12
 
 @dataclass(frozen=True, eq=False)
 class Interior:
-    """An element's modes, and what is left of its interior rows."""
+    """A patch's modes, and what is left of its interior rows."""
 
     basis: Basis
     rows: Rows
@@ -52,37 +52,37 @@ class LeastSquares:
     def __init__(self) -> None:
         self._shared: OrderedDict[Hashable, StaticCondensation] = OrderedDict()
 
-    def interior(self, element: Element) -> Interior:
-        points = element.collocation(to_validate=False)
-        law_values = element.at(points)
-        weights, totals = interior_weights(element, points, element.stiffness(law_values))
-        weights *= INTERIOR * element.emphasis
-        operator = law_values.operator(element.material.residual).scaled(weights)
+    def interior(self, patch_law: PatchLaw) -> Interior:
+        points = patch_law.space.collocation(to_validate=False)
+        law_values = patch_law.at(points)
+        weights, totals = interior_weights(patch_law, points, patch_law.stiffness(law_values))
+        weights *= INTERIOR * patch_law.emphasis
+        operator = law_values.operator(patch_law.material.residual).scaled(weights)
         totals = CONSERVATION * totals / weights
-        key = _congruence(element, points)
+        key = _congruence(patch_law, points)
         condensation = self._shared.get(key)
         if condensation is None:
-            rows = element.space.rows(points, operator, element.components)
+            rows = patch_law.space.functions.rows(points, operator, patch_law.space.components)
             rows = np.concatenate([rows, rows @ totals.T], axis=3)
             condensation = StaticCondensation(
-                element.space, element.components, as_matrix(rows), _boundary_norm(element)
+                patch_law.space.functions, patch_law.space.components, as_matrix(rows), _boundary_norm(patch_law)
             )
             if key is not None:
                 self._shared[key] = condensation
                 if len(self._shared) > SHARED_CONDENSATIONS:
                     self._shared.popitem(last=False)
         modes, rest = condensation.solved(-np.vstack([operator.constant, totals @ operator.constant]).T.ravel())
-        congruent = None if key is None else (element.tabulations, condensation.name)
-        basis = Basis(element.space, element.components, condensation.triangle, modes, congruent)
-        return Interior(basis, Rows.affine({element.patch: rest}))
+        congruent = None if key is None else (patch_law.space.tabulations, condensation.name)
+        basis = Basis(patch_law.space.functions, patch_law.space.components, condensation.triangle, modes, congruent)
+        return Interior(basis, Rows.affine({patch_law.patch: rest}))
 
 
-def interior_weights(element: Element, points: Points, stiffness: Floats) -> tuple[Floats, Floats]:
+def interior_weights(patch_law: PatchLaw, points: Points, stiffness: Floats) -> tuple[Floats, Floats]:
     """For the residual at each point (n,), and for its sums over the patch (m, n)."""
-    weights = np.sqrt(points.weights / stiffness) * (element.width / element.degree**2)
-    total = points.weights * (_total_weight(element) / np.sqrt(geometric_mean(stiffness)))
-    if len(moments := _moments(element, points)) == 1:
-        frame = element.patch.frame
+    weights = np.sqrt(points.weights / stiffness) * (patch_law.space.width / patch_law.space.degree**2)
+    total = points.weights * (_total_weight(patch_law) / np.sqrt(geometric_mean(stiffness)))
+    if len(moments := _moments(patch_law, points)) == 1:
+        frame = patch_law.patch.frame
         moments = np.vstack([moments, TILT * frame.matrix @ points.seen_from(frame.centre).T])
     return weights, moments * total
 
@@ -91,30 +91,33 @@ def geometric_mean(values: Floats) -> float:
     return exp(np.log(values).sum() / len(values))
 
 
-def _total_weight(element: Element) -> float:
+def _total_weight(patch_law: PatchLaw) -> float:
     """A thin patch's imbalance counts for less: it is there for a layer, whose fluxes are huge but stay near."""
-    return element.width * element.size ** (-element.patch.mesh.dimension / 2)
+    return patch_law.space.width * patch_law.space.size ** (-patch_law.patch.mesh.dimension / 2)
 
 
 def face_residuals(
     subdomains: Subdomains,
     face: Face,
-    elements: list[Element],
+    patch_laws: list[PatchLaw],
     points: Points,
     traces: Sequence[Trace],
     in_energy: bool,
 ) -> Rows:
     """To fit, in units of energy; or to judge, in the units of u on the side that an error would move."""
     assert points.normals is not None
-    h, p = min(element.width for element in elements), max(element.degree for element in elements)
-    chords = reduce(np.minimum, [element.patch.frame.chords(points.normals) for element in elements])
+    h, p = (
+        min(patch_law.space.width for patch_law in patch_laws),
+        max(patch_law.space.degree for patch_law in patch_laws),
+    )
+    chords = reduce(np.minimum, [patch_law.patch.frame.chords(points.normals) for patch_law in patch_laws])
     soft, stiff = (pick(traces[0].stiffness, traces[-1].stiffness) for pick in (np.minimum, np.maximum))
     on_values = np.sqrt(points.weights / chords * (soft if in_energy else 1))
-    if graded := [element for element in elements if element.enrichment.graded]:
-        nearness = reduce(np.minimum, [element.nearness(points) for element in graded])
+    if graded := [patch_law for patch_law in patch_laws if patch_law.space.enrichment.graded]:
+        nearness = reduce(np.minimum, [patch_law.space.nearness(points) for patch_law in graded])
         on_values /= np.sqrt(np.maximum(nearness, NEAREST))
     if in_energy:
-        on_values *= min(element.emphasis for element in elements) * _leniency(elements[0])
+        on_values *= min(patch_law.emphasis for patch_law in patch_laws) * _leniency(patch_laws[0])
     if len(traces) == 1 and all(subdomains.conditions[face.label].fixed):
         assert traces[0].value is not None
         gaps = traces[0].value * on_values[:, None]
@@ -123,9 +126,9 @@ def face_residuals(
     if graded and not in_energy:
         on_fluxes *= np.sqrt(nearness)
     typical = geometric_mean(stiff)
-    on_total = points.weights * min(map(_total_weight, elements))
+    on_total = points.weights * min(map(_total_weight, patch_laws))
     on_total *= CONSERVATION / np.sqrt(typical) if in_energy else 1 / typical
-    arms = _moments(min(elements, key=lambda element: element.size), points)
+    arms = _moments(min(patch_laws, key=lambda patch_law: patch_law.space.size), points)
 
     def rows(values: Floats | None, fluxes: Floats | None, sign: int = 1) -> Floats:
         parts = [] if values is None else [values * (sign * on_values[:, None])]
@@ -152,39 +155,48 @@ def face_residuals(
     return Rows.affine(parts)
 
 
-def _boundary_norm(element: Element) -> Floats:
+def _boundary_norm(patch_law: PatchLaw) -> Floats:
     """Rows for the values and fluxes on the patch's own boundary, whatever its neighbours are."""
-    points = element.rim_points(NORM_DENSITY)
+    points = patch_law.space.rim_points(NORM_DENSITY)
     assert points.normals is not None
-    law_values = element.at(points)
-    stiffness = element.stiffness(law_values)
-    on_values = element.emphasis * np.sqrt(points.weights * stiffness / element.patch.frame.chords(points.normals))
-    on_fluxes = np.sqrt(points.weights * element.width / stiffness) / element.degree
+    law_values = patch_law.at(points)
+    stiffness = patch_law.stiffness(law_values)
+    on_values = patch_law.emphasis * np.sqrt(points.weights * stiffness / patch_law.patch.frame.chords(points.normals))
+    on_fluxes = np.sqrt(points.weights * patch_law.space.width / stiffness) / patch_law.space.degree
     operator = stacked(
-        OperatorCoefficients.identity(len(points), element.components).scaled(on_values),
+        OperatorCoefficients.identity(len(points), patch_law.space.components).scaled(on_values),
         law_values.conormal.scaled(on_fluxes),
     )
-    return as_matrix(element.space.rows(points, operator, element.components)) * _leniency(element)
+    return as_matrix(patch_law.space.functions.rows(points, operator, patch_law.space.components)) * _leniency(
+        patch_law
+    )
 
 
-def _moments(element: Element, points: Points) -> Floats:
+def _moments(patch_law: PatchLaw, points: Points) -> Floats:
     """The factors (m, n) of the sums that are conserved: 1, and for a system in 3D the arms of the moments too.
 
     Without those, a clamped edge upsets the bending of the whole body. In 2D, corner functions see to that.
     """
     ones = np.ones((1, len(points)))
-    if element.components == 1 or element.patch.mesh.dimension == 2:
+    if patch_law.space.components == 1 or patch_law.patch.mesh.dimension == 2:
         return ones
-    return np.vstack([ones, points.seen_from(element.patch.frame.centre).T / element.size])
+    return np.vstack([ones, points.seen_from(patch_law.patch.frame.centre).T / patch_law.space.size])
 
 
-def _leniency(element: Element) -> float:
-    return SYSTEM_LENIENCY if element.components > 1 else 1.0
+def _leniency(patch_law: PatchLaw) -> float:
+    return SYSTEM_LENIENCY if patch_law.space.components > 1 else 1.0
 
 
-def _congruence(element: Element, points: Points) -> Hashable:
-    """Equal for elements whose interior rows are equal to rounding; None if the coefficients vary."""
-    if not element.may_share_rows:
+def _congruence(patch_law: PatchLaw, points: Points) -> Hashable:
+    """Equal for patches whose interior rows are equal to rounding; None if the coefficients vary."""
+    if not patch_law.may_share_rows:
         return None
-    patch, frame, programs = element.patch, element.patch.frame, element.material.factors
-    return programs, element.resolution, element.is_free, len(points), frame.shape, fingerprint(frame(patch.simplices))
+    patch, frame, programs = patch_law.patch, patch_law.patch.frame, patch_law.material.factors
+    return (
+        programs,
+        patch_law.space.resolution,
+        patch_law.space.is_free,
+        len(points),
+        frame.shape,
+        fingerprint(frame(patch.simplices)),
+    )

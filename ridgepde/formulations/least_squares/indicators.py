@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.elements import Element
 from ridgepde.formulations.least_squares.functional import geometric_mean, interior_weights
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.pollution import misweighed, response
 from ridgepde.formulations.least_squares.stability import unresolved_share
 from ridgepde.law.operator_coefficients import OperatorCoefficients
@@ -46,79 +46,87 @@ class Verdict:
         return self.inside + self.on_faces
 
 
-def residuals(element: Element, function: LocalFunction, points: Points) -> tuple[Floats, Floats, Floats, Floats]:
+def residuals(patch_law: PatchLaw, function: LocalFunction, points: Points) -> tuple[Floats, Floats, Floats, Floats]:
     """The residual, the function and the source, each (n, c), and the stiffness (n,)."""
-    law_values = element.at(points)
-    operator, count = law_values.operator(element.material.residual), element.components
-    both = element.tabulations.evaluated(
+    law_values = patch_law.at(points)
+    operator, count = law_values.operator(patch_law.material.residual), patch_law.space.components
+    both = patch_law.space.tabulations.evaluated(
         function, points, stacked(operator, OperatorCoefficients.identity(len(points), count))
     )
-    return both[:, :count], both[:, count:], operator.constant, element.stiffness(law_values)
+    return both[:, :count], both[:, count:], operator.constant, patch_law.stiffness(law_values)
 
 
 def judge(
-    subdomains: Subdomains, element: Element, function: LocalFunction, probes: Points | None
+    subdomains: Subdomains, patch_law: PatchLaw, function: LocalFunction, probes: Points | None
 ) -> tuple[Verdict, Floats]:
-    """With the function's values at the element's validation points."""
-    points = element.validation_points
-    residual, values, source, stiffness = residuals(element, function, points)
-    weights, totals = interior_weights(element, points, stiffness)
-    if element.enrichment.graded:
-        weights *= element.nearness(points)
+    """With the function's values at the patch's validation points."""
+    points = patch_law.space.validation_points
+    residual, values, source, stiffness = residuals(patch_law, function, points)
+    weights, totals = interior_weights(patch_law, points, stiffness)
+    if patch_law.space.enrichment.graded:
+        weights *= patch_law.space.nearness(points)
     squares = (residual**2).sum(axis=1) / stiffness
     total = ((totals @ residual) ** 2).sum() / geometric_mean(stiffness)
     missed = 0.0
     if probes is not None:
-        unseen, _, _, scale = residuals(element, function, probes)
+        unseen, _, _, scale = residuals(patch_law, function, probes)
         # By Cauchy–Schwarz, unless the validation points missed something.
         explained = 3 * np.sqrt(probes.weights.sum() * (points.weights @ (squares / stiffness)))
         mass = max(0.0, probes.weights @ (np.linalg.norm(unseen, axis=1) / scale) - explained)
-        missed = response(subdomains, element, mass)
+        missed = response(subdomains, patch_law, mass)
     volume = float(points.weights.sum())
     mean = points.weights @ values / volume
     variation = float(points.weights @ ((values - mean) ** 2).sum(axis=1))
     inside, roots = float(weights**2 @ squares + total), (weights / np.sqrt(stiffness))[:, None]
-    if element.material.residual.constant.may_be_rough:
+    if patch_law.material.residual.constant.may_be_rough:
         imbalance = float(np.linalg.norm(points.weights / stiffness @ residual))
-        missed += misweighed(subdomains, element, imbalance, LOCAL_RATIO * np.sqrt(inside) * element.size)
+        missed += misweighed(subdomains, patch_law, imbalance, LOCAL_RATIO * np.sqrt(inside) * patch_law.space.size)
     least = UNRESOLVED * np.linalg.norm(roots * source)
-    is_unresolved = bool(0 < least < np.sqrt(inside) and _misfit(element, roots, source) > least)
-    roughness = _roughness(element, probes) + unresolved_share(element)
+    is_unresolved = bool(0 < least < np.sqrt(inside) and _misfit(patch_law, roots, source) > least)
+    roughness = _roughness(patch_law, probes) + unresolved_share(patch_law)
     return Verdict(inside, is_unresolved, volume, mean, variation, missed, roughness), values
 
 
 def with_faces(
-    subdomains: Subdomains, verdicts: Mapping[Element, Verdict], faces: Sequence[tuple[Sequence[Element], float, float]]
+    subdomains: Subdomains,
+    verdicts: Mapping[PatchLaw, Verdict],
+    faces: Sequence[tuple[Sequence[PatchLaw], float, float]],
 ) -> list[Verdict]:
     """With each face's squared residual shared out, mostly to the side that does worse inside, and its missed load."""
-    shares, missed = dict.fromkeys(verdicts, 0.0), {element: verdict.missed for element, verdict in verdicts.items()}
+    shares, missed = (
+        dict.fromkeys(verdicts, 0.0),
+        {patch_law: verdict.missed for patch_law, verdict in verdicts.items()},
+    )
     for beside, square, load in faces:
-        blames = [np.sqrt(verdicts[element].inside) / element.degree**2 + 1e-300 for element in beside]
-        smallest = min(element.size for element in beside)
-        for element, blame in zip(beside, blames, strict=True):
+        blames = [np.sqrt(verdicts[patch_law].inside) / patch_law.space.degree**2 + 1e-300 for patch_law in beside]
+        smallest = min(patch_law.space.size for patch_law in beside)
+        for patch_law, blame in zip(beside, blames, strict=True):
             # The residual is weighted for the smaller side, and reaches no farther for being blamed on the larger.
-            shares[element] += square * blame / sum(blames) * (smallest / element.size) ** 2
+            shares[patch_law] += square * blame / sum(blames) * (smallest / patch_law.space.size) ** 2
             if load:
-                missed[element] += response(subdomains, element, load / len(beside))
-    return [replace(verdict, on_faces=shares[element], missed=missed[element]) for element, verdict in verdicts.items()]
+                missed[patch_law] += response(subdomains, patch_law, load / len(beside))
+    return [
+        replace(verdict, on_faces=shares[patch_law], missed=missed[patch_law])
+        for patch_law, verdict in verdicts.items()
+    ]
 
 
-def _misfit(element: Element, roots: Floats, source: Floats) -> float:
+def _misfit(patch_law: PatchLaw, roots: Floats, source: Floats) -> float:
     """Of the source, by polynomials of the degree that the space's second derivatives reach."""
-    local = element.patch.frame(element.validation_points.x)
-    powers = lattice(local.shape[1], max(element.degree - 3, 0))
+    local = patch_law.patch.frame(patch_law.space.validation_points.x)
+    powers = lattice(local.shape[1], max(patch_law.space.degree - 3, 0))
     basis = roots * np.prod(
         [np.cos(np.outer(np.arccos(y.clip(-1, 1)), k)) for y, k in zip(local.T, powers.T, strict=True)], axis=0
     )
     return float(abs(np.linalg.qr(np.column_stack([basis, roots * source]), mode="r")[len(powers) :]).max(initial=0))
 
 
-def _roughness(element: Element, probes: Points | None) -> float:
+def _roughness(patch_law: PatchLaw, probes: Points | None) -> float:
     """A pointwise residual cannot see a jump of F, so see whether the coefficients of F are smooth.
 
     Along a jump the patches' shares add up to its relative size, however small they become.
     """
-    programs = [program for program in element.material.flux.programs if program.constant is None]
+    programs = [program for program in patch_law.material.flux.programs if program.constant is None]
     suspects = [
         program
         for program in programs
@@ -126,14 +134,14 @@ def _roughness(element: Element, probes: Points | None) -> float:
     ]
     if not suspects:
         return 0.0
-    fit = element.at(element.collocation(to_validate=False))
-    check = element.at(Points.joined([element.validation_points] + ([] if probes is None else [probes])))
+    fit = patch_law.at(patch_law.space.collocation(to_validate=False))
+    check = patch_law.at(Points.joined([patch_law.space.validation_points] + ([] if probes is None else [probes])))
     worst = 0.0
     for program in suspects:
         given, wanted = (law_values(program).reshape(len(law_values.points), -1) for law_values in (fit, check))
-        misfit = np.abs(ridge_fit(element.space, fit.points, given)(check.points) - wanted).max()
+        misfit = np.abs(ridge_fit(patch_law.space.functions, fit.points, given)(check.points) - wanted).max()
         misfit = min(misfit, np.ptp(np.concatenate([given, wanted]), axis=0).max())
-        is_diffusion = program is element.material.flux.gradient
+        is_diffusion = program is patch_law.material.flux.gradient
         worst = max(worst, misfit / (check.diffusion.min() if is_diffusion else np.abs(wanted).max() or 1))
-    mesh = element.patch.mesh
-    return float(worst * (element.size / mesh.size) ** (mesh.dimension - 1))
+    mesh = patch_law.patch.mesh
+    return float(worst * (patch_law.space.size / mesh.size) ** (mesh.dimension - 1))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Facets
 from ridgepde.quadrature.points import Points
@@ -16,42 +16,42 @@ POINT_RESPONSE = 0.4
 NEAREST_FACETS = 4
 
 
-def response(subdomains: Subdomains, element: Element, mass: float, exposure: float = 1.0) -> float:
+def response(subdomains: Subdomains, patch_law: PatchLaw, mass: float, exposure: float = 1.0) -> float:
     """To a source in the patch, over the stiffness. It is in proportion to the distance from a Dirichlet wall."""
-    patch, mesh = element.patch, subdomains.mesh
+    patch, mesh = patch_law.patch, subdomains.mesh
     walls = [face for face in patch.faces if len(face.sides) == 1 and all(subdomains.conditions[face.label].fixed)]
     depth = min([exposure * mesh.size, *(np.ptp(patch.outline @ face.facets.normals[0]) for face in walls)])
     return float(POINT_RESPONSE * mass * depth * mesh.size ** (1 - mesh.dimension / 2))
 
 
-def misweighed(subdomains: Subdomains, element: Element, imbalance: float, local_error: float) -> float:
+def misweighed(subdomains: Subdomains, patch_law: PatchLaw, imbalance: float, local_error: float) -> float:
     """Where the fit's points and richer ones disagree on the source's integral, and that outweighs `local_error`.
 
     The residual's integral, `imbalance`, bounds that: what the space follows of the source cancels in it.
     """
-    if response(subdomains, element, imbalance) <= local_error:
+    if response(subdomains, patch_law, imbalance) <= local_error:
         return 0.0
 
     def total(points: Points) -> Floats:
-        law_values = element.at(points)
-        return points.weights / element.stiffness(law_values) @ law_values(element.material.residual.constant)
+        law_values = patch_law.at(points)
+        return points.weights / patch_law.stiffness(law_values) @ law_values(patch_law.material.residual.constant)
 
-    gap = total(element.collocation(to_validate=False)) - total(element.validation_points)
+    gap = total(patch_law.space.collocation(to_validate=False)) - total(patch_law.space.validation_points)
     mass = min(imbalance, float(np.linalg.norm(gap)))
-    if response(subdomains, element, mass) <= local_error:
+    if response(subdomains, patch_law, mass) <= local_error:
         return 0.0
     # The patch's own residual accounts for the effect within its size.
-    error = response(subdomains, element, mass, _exposure(subdomains, element)) * (
-        1 - element.size / subdomains.mesh.size
+    error = response(subdomains, patch_law, mass, _exposure(subdomains, patch_law)) * (
+        1 - patch_law.space.size / subdomains.mesh.size
     )
     return error if error > local_error else 0.0
 
 
-def _exposure(subdomains: Subdomains, element: Element) -> float:
+def _exposure(subdomains: Subdomains, patch_law: PatchLaw) -> float:
     """Up to 1, and small near a Dirichlet wall, at which a source need not even be integrable."""
     walls = subdomains.fixed_facets
-    walls = walls[_depths(walls, element.patch.frame.centre[None])[0].argsort(kind="stable")[:NEAREST_FACETS]]
-    return float(_depths(walls, element.validation_points.x).min(axis=1, initial=1).max())
+    walls = walls[_depths(walls, patch_law.patch.frame.centre[None])[0].argsort(kind="stable")[:NEAREST_FACETS]]
+    return float(_depths(walls, patch_law.space.validation_points.x).min(axis=1, initial=1).max())
 
 
 def _depths(facets: Facets, x: Floats) -> Floats:

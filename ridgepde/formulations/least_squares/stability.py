@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ridgepde.formulations.least_squares.elements import Element, face_collocation
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
+from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.law.coefficients import CoefficientValues
 from ridgepde.law.conservation import Condition
 from ridgepde.law.subdomains import Subdomains
@@ -19,56 +20,56 @@ RESOLVED_WAVES = 2.0
 RESOLVED_LAYERS = 2.5
 
 
-def may_resonate(subdomains: Subdomains, elements: Sequence[Element]) -> bool:
+def may_resonate(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> bool:
     """Whether a source or a load grows with u, or a flow comes from somewhere other than a wall that fixes u."""
     has_inlet = has_outlet = False
-    for element in elements:
-        if element.is_indefinite:
+    for patch_law in patch_laws:
+        if patch_law.is_indefinite:
             return True
-        for condition, law_values in _walls(subdomains, element):
+        for condition, law_values in _walls(subdomains, patch_law):
             peclet = law_values.normal_velocity * subdomains.mesh.size / law_values.diffusion
             enters, leaves = bool(peclet.min() < -HARMLESS_PECLET), bool(peclet.max() > HARMLESS_PECLET)
             if all(condition.fixed):
                 has_inlet, has_outlet = has_inlet or enters, has_outlet or leaves
                 continue
             # Where the flux holds the flow's own term, it is a wall that stops the flow which is unstable.
-            is_stopped = leaves and not element.material.flux.value.is_zero
+            is_stopped = leaves and not patch_law.material.flux.value.is_zero
             if enters or is_stopped or (np.einsum("ncc->nc", law_values(condition.load.value)) > 0).any():
                 return True
     return has_outlet and not has_inlet
 
 
-def misses_layer(subdomains: Subdomains, element: Element) -> bool:
+def misses_layer(subdomains: Subdomains, patch_law: PatchLaw) -> bool:
     """Whether a flow leaves through a wall that fixes u, in a layer too thin for the space. It belongs to that mode."""
-    for condition, law_values in _walls(subdomains, element):
-        depths = np.ptp(element.patch.outline @ np.asarray(law_values.points.normals).T, axis=0)
+    for condition, law_values in _walls(subdomains, patch_law):
+        depths = np.ptp(patch_law.patch.outline @ np.asarray(law_values.points.normals).T, axis=0)
         peclet = law_values.normal_velocity * depths / law_values.diffusion
-        if any(condition.fixed) and (peclet > RESOLVED_LAYERS * element.degree).any():
+        if any(condition.fixed) and (peclet > RESOLVED_LAYERS * patch_law.space.degree).any():
             return True
     return False
 
 
-def _walls(subdomains: Subdomains, element: Element) -> Iterator[tuple[Condition, CoefficientValues]]:
+def _walls(subdomains: Subdomains, patch_law: PatchLaw) -> Iterator[tuple[Condition, CoefficientValues]]:
     """Those that a flow may cross, or whose load depends on u."""
-    has_flow = not (element.material.source.gradient.is_zero and element.material.flux.value.is_zero)
-    for face in element.patch.faces:
+    has_flow = not (patch_law.material.source.gradient.is_zero and patch_law.material.flux.value.is_zero)
+    for face in patch_law.patch.faces:
         if len(face.sides) == 1 and (has_flow or not subdomains.conditions[face.label].load.value.is_zero):
-            points = face_collocation(face.facets, [element], to_validate=False, density=0.3)
-            yield subdomains.conditions[face.label], element.at(points)
+            points = face_collocation(face.facets, [patch_law.space], to_validate=False, density=0.3)
+            yield subdomains.conditions[face.label], patch_law.at(points)
 
 
-def is_soft(subdomains: Subdomains, element: Element) -> bool:
+def is_soft(subdomains: Subdomains, patch_law: PatchLaw) -> bool:
     """Whether the patch is slender, or has a free wall and so uneven a diffusion that it acts as if it were."""
-    walls = [subdomains.conditions[face.label] for face in element.patch.faces if len(face.sides) == 1]
-    return element.is_slender or (not all(all(wall.fixed) for wall in walls) and element.is_anisotropic)
+    walls = [subdomains.conditions[face.label] for face in patch_law.patch.faces if len(face.sides) == 1]
+    return patch_law.space.is_slender or (not all(all(wall.fixed) for wall in walls) and patch_law.is_anisotropic)
 
 
-def unresolved_share(element: Element) -> float:
+def unresolved_share(patch_law: PatchLaw) -> float:
     """The patch's share of the domain if its space cannot follow the operator's own waves, and otherwise 0."""
-    if not element.is_indefinite:
+    if not patch_law.is_indefinite:
         return 0.0
-    growth = np.einsum("ncc->nc", element.probe(element.material.source.value)).max(axis=1)
-    wavenumber = np.sqrt((growth / element.probe.diffusion).max())
-    mesh = element.patch.mesh
-    is_resolved = wavenumber * element.size <= RESOLVED_WAVES * element.degree
-    return 0.0 if is_resolved else float((element.size / mesh.size) ** mesh.dimension)
+    growth = np.einsum("ncc->nc", patch_law.sample_values(patch_law.material.source.value)).max(axis=1)
+    wavenumber = np.sqrt((growth / patch_law.sample_values.diffusion).max())
+    mesh = patch_law.patch.mesh
+    is_resolved = wavenumber * patch_law.space.size <= RESOLVED_WAVES * patch_law.space.degree
+    return 0.0 if is_resolved else float((patch_law.space.size / mesh.size) ** mesh.dimension)

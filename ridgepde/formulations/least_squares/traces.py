@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
-from ridgepde.formulations.least_squares.elements import Element
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face
@@ -37,9 +37,9 @@ class Trace:
         return Trace(value, flux, self.stiffness[which], self.exchange[which])
 
 
-def trace(subdomains: Subdomains, face: Face, element: Element, basis: Basis | Given, points: Points) -> Trace:
+def trace(subdomains: Subdomains, face: Face, patch_law: PatchLaw, basis: Basis | Given, points: Points) -> Trace:
     """Rows that a boundary condition does not constrain are left out."""
-    law_values, count = element.at(points), subdomains.components
+    law_values, count = patch_law.at(points), subdomains.components
     value: OperatorCoefficients | None = OperatorCoefficients.identity(len(points), count)
     assert value is not None
     flux: OperatorCoefficients | None = None
@@ -59,7 +59,7 @@ def trace(subdomains: Subdomains, face: Face, element: Element, basis: Basis | G
         if face.label >= 0:
             transmission = subdomains.transmissions[face.label]
             exchange = law_values(transmission.resistance, INTERFACES)
-            if element.patch is face.sides[0]:
+            if patch_law.patch is face.sides[0]:
                 value = replace(value, constant=law_values(transmission.jump, INTERFACES))
             else:
                 flux = replace(flux, constant=flux.constant - law_values(transmission.flux_jump, INTERFACES))
@@ -68,8 +68,8 @@ def trace(subdomains: Subdomains, face: Face, element: Element, basis: Basis | G
     else:
         both = basis.rows(points, stacked(value, flux))
         rows = [both[:count], both[count:]]
-    stiffness = element.stiffness(law_values)
-    if len(face.sides) == 1 and not element.material.source.gradient.is_zero:
+    stiffness = patch_law.stiffness(law_values)
+    if len(face.sides) == 1 and not patch_law.material.source.gradient.is_zero:
         # Where the flow leaves, a layer that is not resolved yet must not pull on the solution upstream.
         stiffness = np.where(law_values.normal_velocity.min(axis=0) > 0, law_values.diffusion, stiffness)
     return Trace(rows[0], rows[1], stiffness, exchange)

@@ -1,0 +1,105 @@
+"""The law on one patch, and the scales that free its residuals of their units."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.formulations.least_squares.space import SLENDER, CollocationSpace
+from ridgepde.law.coefficients import CoefficientValues, Jets, constant_diffusion
+from ridgepde.law.conservation import Material
+from ridgepde.patches.simplicial.patch import Patch
+from ridgepde.quadrature.placing import Collocator
+from ridgepde.quadrature.points import Points, Simplices
+from ridgepde.spaces.condensation import ridge_fit
+from ridgepde.spaces.local import LocalFunction
+from ridgepde.symbolic.samples import Sample
+
+
+@dataclass(frozen=True, eq=False)
+class PatchLaw:
+    space: CollocationSpace
+    material: Material
+    state: Jets  # about which a nonlinear law is linearised
+    _fits: dict[Sample, LocalFunction] = field(default_factory=dict)
+
+    @property
+    def patch(self) -> Patch:
+        return self.space.patch
+
+    def linearised(self, state: Jets) -> PatchLaw:
+        return PatchLaw(self.space, self.material, state, self._fits)
+
+    @cached_property
+    def is_anisotropic(self) -> bool:
+        """So much so that, in coordinates which make its diffusion isotropic, a square would be slender."""
+        tensors = self.sample_values(self.material.flux.gradient)[:, 0, :, 0]
+        extremes = np.linalg.eigvalsh(tensors + tensors.swapaxes(1, 2))
+        return bool((extremes[:, -1] > SLENDER**2 * extremes[:, 0]).any())
+
+    @property
+    def may_share_rows(self) -> bool:
+        """Whether a shifted copy of the patch would have the same rows, but for the data."""
+        is_plain = self.patch.is_convex and not self.space.functions.corners and not self.space.enrichment.graded
+        return is_plain and all(program.constant is not None for program in self.material.factors)
+
+    def at(self, points: Points) -> CoefficientValues:
+        return CoefficientValues(self.material, points, self.state, self._sampled_derivative)
+
+    @cached_property
+    def sample_values(self) -> CoefficientValues:
+        return self.at(Collocator(Simplices.of_patch(self.patch), [self.patch.frame], ())([2]))
+
+    @cached_property
+    def transport(self) -> float:
+        """What convection and reaction add to the diffusion, at the scale that the space resolves."""
+        spacing = self.space.width / self.space.degree**2
+        source = self.material.source
+        terms = [(self.material.flux.value, spacing), (source.gradient, spacing), (source.value, spacing**2)]
+        return sum(
+            float(np.abs(self.sample_values(program)).max()) * length
+            for program, length in terms
+            if not program.is_zero
+        )
+
+    @cached_property
+    def emphasis(self) -> float:
+        """Up to p where convection rules: such a patch must hold its own against the layers downstream of it."""
+        velocity = self.material.source.gradient
+        if velocity.is_zero:
+            return 1.0
+        convection = float(np.abs(self.sample_values(velocity)).max()) * self.space.width / self.space.degree**2
+        return float(np.hypot(1, self.space.degree * convection / (self.diffusion + self.transport)))
+
+    @cached_property
+    def diffusion(self) -> float:
+        if (program := self.material.flux.gradient).constant is not None:
+            return constant_diffusion(program)
+        return float(np.exp(np.log(self.sample_values.diffusion).mean()))
+
+    @cached_property
+    def is_indefinite(self) -> bool:
+        """Whether the source grows with u, so that the problem may resonate."""
+        growth = self.material.source.value
+        return not growth.is_zero and bool((np.einsum("ncc->nc", self.sample_values(growth)) > 0).any())
+
+    def stiffness(self, law_values: CoefficientValues) -> Floats:
+        """The scale (n,) of flux over gradient, by which rows are freed of their units."""
+        return law_values.diffusion + self.transport
+
+    def fitted(self, sample: Sample) -> LocalFunction:
+        if sample not in self._fits:
+            points = self.space.collocation(to_validate=False)
+            self._fits[sample] = ridge_fit(self.space.functions, points, sample(points.x)[:, None])
+        return self._fits[sample]
+
+    def _sampled_derivative(self, sample: Sample, x: Floats, axes: tuple[int, ...]) -> Floats:
+        return self.fitted(sample).jet(Points.at(x), len(axes))[-1][:, 0].T[axes[::-1]]
+
+
+def spaces_of(patch_laws: Sequence[PatchLaw]) -> list[CollocationSpace]:
+    return [patch_law.space for patch_law in patch_laws]
