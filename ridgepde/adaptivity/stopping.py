@@ -1,10 +1,27 @@
-"""The reasons for which a solve falls short of its tolerance."""
+"""Telling when more refinement will not reach the tolerance, and why."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ridgepde.adaptivity.formulation import Task
+from ridgepde.arrays import Floats
+from ridgepde.estimation.assessment import Assessment
+from ridgepde.estimation.weighted import Discrete
+from ridgepde.mesh.simplices import edge_lengths
+from ridgepde.patches.simplicial.patch import bend_rows
 
 MOST_STEPS = 150
+# A stall is this many steps, and this growth of the unknowns, without halving what is left to do.
+STALL_STEPS, STALL_GROWTH = 8, 4.0
+# Below this estimate, a stall is rounding.
+NEAR_ROUNDING = 1e-9
+# A patch that is this share of a curved cell sees the kinks at its rim, where a gradient has no limit.
+WITHIN_CELL = 0.1
 # Newton's method has failed if its last step, relative to the solution, was above this; it gets this many spaces.
 NEWTON_FAILED, NEWTON_TRIES = 1e-2, 3
 
@@ -36,3 +53,60 @@ KINKED = Stop(
     "stalled", "refinement has begun to follow the kinks between curved cells; mesh the curved wall more finely"
 )
 FIXED = Stop("fixed_space", "space.resolution fixes the space; raise it, or remove it to let the solver refine")
+
+
+class Record(NamedTuple):
+    unknowns: int
+    excess: float
+    newton_gap: float
+
+
+def obstacle(task: Task, discrete: Discrete, last: Assessment, records: Sequence[Record]) -> Stop | None:
+    """Why to give up after these solves, if so."""
+    sizes, excesses, gaps = np.array(records).T
+    if len(records) >= NEWTON_TRIES and (gaps[-NEWTON_TRIES:] > NEWTON_FAILED).all():
+        return DIVERGED
+    if last.resonance is not None and last.resonance.is_singular:
+        return RESONANT
+    if last.floor > max(task.tolerance, last.estimate / 3):
+        return RESONANT if last.is_unsettled else ROUNDED
+    settled_at = int(np.flatnonzero(excesses <= 2 * excesses.min())[0])
+    # Near rounding, a stall shows sooner.
+    patience = 0.4 if last.estimate < NEAR_ROUNDING else 1.0
+    is_long = len(records) - 1 - settled_at >= int(patience * STALL_STEPS)
+    is_long = is_long and sizes[-1] >= patience * STALL_GROWTH * sizes[settled_at]
+    if (is_long and last.estimate < 0.1) or len(records) >= MOST_STEPS:
+        return exhausted(last)
+    if _follows_kinks(discrete, last, excesses):
+        return KINKED
+    return JUMPING if _follows_a_jump(task, sizes, excesses) else None
+
+
+def exhausted(last: Assessment) -> Stop:
+    """Why refinement gains no more."""
+    return ROUNDED if last.estimate < max(NEAR_ROUNDING, 30 * last.floor) else STALLED
+
+
+def _follows_a_jump(task: Task, sizes: Floats, excesses: Floats) -> bool:
+    """Whether the diffusion may jump inside patches, and the error falls too slowly to reach the tolerance."""
+    programs = [program for material in task.subdomains.materials for program in material.flux.programs]
+    if len(sizes) < 6 or not any(p.samples or any(s.is_jump for s in p.switches()) for p in programs):
+        return False
+    rate = np.log(excesses[-4] / excesses[-1]) / np.log(max(sizes[-1] / sizes[-4], 1.01))
+    return bool(sizes[-1] > 2 * sizes[-4] and excesses[-1] > (10 * task.max_unknowns / sizes[-1]) ** max(rate, 1))
+
+
+def _follows_kinks(discrete: Discrete, last: Assessment, excesses: Floats) -> bool:
+    """Whether only gradients at points fall short, by far, and have stopped gaining on patches within curved cells."""
+    if len(excesses) < 4 or excesses[-3:].min() < max(2, 0.75 * excesses[:-3].min()):
+        return False
+    short = [target.quantity for target in last.targets if target.excess > 1]
+    if not all(quantity and quantity.is_pointwise and quantity.uses_gradient for quantity in short):
+        return False
+    mesh = discrete.field.domain.mesh
+    curved = [piece for piece in discrete.field.pieces if (bend_rows(mesh, piece.cells) >= 0).any()]
+    if not curved:
+        return False
+    piece = min(curved, key=lambda piece: sum(piece.function.space.frame.radii))
+    radius = sum(piece.function.space.frame.radii) / np.sqrt(mesh.dimension)
+    return bool(radius < WITHIN_CELL * edge_lengths(mesh.points[mesh.cells[piece.cells]]).max())

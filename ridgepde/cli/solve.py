@@ -74,7 +74,7 @@ def run(arguments: Namespace) -> Status:
 def _load_libraries(file: ProblemFile) -> None:
     """Before the clock starts, as `seconds` leaves out start-up."""
     import_module("ridgepde.problem_file.building")
-    import_module("ridgepde.adaptivity.least_squares.loop")
+    import_module("ridgepde.drivers.stationary")
     if file.settings.get("solve", {}).get("backend") != "scipy":
         import_module("ridgepde.linalg.linear").load_backend()
 

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from ridgepde.adaptivity.formulation import Formulation, Task
+from ridgepde.adaptivity.least_squares.formulation import AdaptiveLeastSquares
 from ridgepde.adaptivity.options import DEFAULT_TOLERANCE, Options
+from ridgepde.adaptivity.stopping import NEAR_ROUNDING
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.patches.simplicial.patch import Facets
 from ridgepde.solution import Solution
@@ -16,8 +19,6 @@ from ridgepde.symbolic.quantity import Quantity
 LOOSE = 1e-5
 # Least squares pays for every flat side of the boundary with corner functions and patches of its own.
 MOST_SIDES = {2: 40, 3: 6}
-# The variational form's own rounding is about this.
-GALERKIN_ROUNDING = 1e-9
 
 
 def chosen_formulation(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> str:
@@ -27,10 +28,18 @@ def chosen_formulation(law: ConservationLaw, options: Options, quantities: Seque
     return "least-squares" if _suits_least_squares(law, options, quantities) else "variational"
 
 
+def formulation_named(name: str) -> Callable[[Task], Formulation]:
+    if name == AdaptiveLeastSquares.name:
+        return AdaptiveLeastSquares
+    from ridgepde.adaptivity.galerkin.formulation import AdaptiveGalerkin  # which loads Numba
+
+    return AdaptiveGalerkin
+
+
 def has_lost_digits(solution: Solution) -> bool:
     """Whether least squares, which squares the condition number, has stopped short of what Galerkin's method keeps."""
     is_rounded = solution.formulation == "least-squares" and solution.status == "rounding"
-    return is_rounded and solution.error_estimate > GALERKIN_ROUNDING
+    return is_rounded and solution.error_estimate > NEAR_ROUNDING
 
 
 def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> bool:

@@ -6,11 +6,13 @@ import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from ridgepde.adaptivity.least_squares.loop import by_least_squares
+from ridgepde.adaptivity.formulation import Task
+from ridgepde.adaptivity.loop import AdaptiveRun
 from ridgepde.adaptivity.options import Options
-from ridgepde.drivers.choice import chosen_formulation, has_lost_digits
+from ridgepde.drivers.choice import chosen_formulation, formulation_named, has_lost_digits
 from ridgepde.errors import AccuracyWarning
 from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.subdomains import Subdomains
 from ridgepde.linalg.linear import check_backend
 from ridgepde.parallel.threads import serial_blas
 from ridgepde.solution import Solution, Step
@@ -28,15 +30,12 @@ def solve_law(
 ) -> Solution:
     """Warns if the tolerance is missed. Under MPI every rank calls it, and gets the whole solution."""
     check_backend(options)
+    subdomains = Subdomains.of(law)
 
     def solved(formulation: str, spent: float = 0.0) -> Solution:
         left = options.max_seconds and max(options.max_seconds - spent, 1e-9)
-        chosen = replace(options, formulation=formulation, max_seconds=left)
-        if formulation == "least-squares":
-            return by_least_squares(law, chosen, guess, quantities, progress)
-        from ridgepde.adaptivity.galerkin.loop import by_galerkin  # which loads Numba
-
-        return by_galerkin(law, chosen, guess, quantities, progress)
+        task = Task(law, subdomains, replace(options, max_seconds=left), guess, quantities)
+        return AdaptiveRun(task, formulation_named(formulation), progress).solution()
 
     with serial_blas():
         solution = solved(chosen_formulation(law, options, quantities))

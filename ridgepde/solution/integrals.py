@@ -170,6 +170,24 @@ def flux(field: Piecewise, tag: Any, region: Any, direction: Any) -> Floats | No
 
 
 def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any) -> Floats | Jump:
+    parts = []
+    for number, facets, numerical in flux_facets(field, tag, region, direction):
+        piece = field.pieces[number]
+        for corner in piece.corners:
+            on_corner = (corner.distances(facets.vertices) <= 10 * piece.mesh.rounding).sum(axis=1)
+            if corner.exponent == 0 and on_corner.max() >= field.domain.dimension - 1:
+                return Jump(tag, corner.ends.mean(axis=0))
+        if numerical is not None:
+            parts.append(numerical)
+            continue
+        for points in piece.rule(Simplices.of_facets(piece.mesh, facets), 2).batches(BATCH):
+            fluxes = piece.evaluate(piece.outputs["flux"], points)
+            parts.append(np.einsum("n,nci,ni->c", points.weights, fluxes, np.asarray(points.normals)))
+    return np.sum(parts, axis=0)
+
+
+def flux_facets(field: Piecewise, tag: Any, region: Any, direction: Any) -> list[tuple[int, Facets, Floats | None]]:
+    """The pieces that a flux leaves, with their facets and any numerical flux (c,) through those."""
     domain = field.domain
     is_tagged, in_region = np.zeros(len(domain.mesh.facets) + 1, bool), np.zeros(len(domain.mesh.cells) + 1, bool)
     is_tagged[domain.facets_in(tag)] = True
@@ -181,8 +199,8 @@ def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any) -> Flo
             raise InputError(f"direction must be a vector of {domain.dimension} numbers that is not zero")
         direction = direction / np.linalg.norm(direction)
 
-    total = None
-    for piece in field.pieces:
+    found = []
+    for number, piece in enumerate(field.pieces):
         mine = is_tagged[piece.facets.numbers]
         if not mine.any():
             continue
@@ -200,22 +218,11 @@ def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any) -> Flo
                     "that it leaves, or a direction that is nowhere along them"
                 )
             is_chosen &= ~is_open | (cosines > 0)
-        if not is_chosen.any():
-            continue
-        facets = facets[is_chosen]
-        for corner in piece.corners:
-            on_corner = (corner.distances(facets.vertices) <= 10 * piece.mesh.rounding).sum(axis=1)
-            if corner.exponent == 0 and on_corner.max() >= domain.dimension - 1:
-                return Jump(tag, corner.ends.mean(axis=0))
-        if piece.fluxes is not None:
-            part = np.r_[piece.fluxes[mine], -piece.fluxes[mine & (piece.roles == INSIDE)]][is_chosen].sum(axis=0)
-            total = part if total is None else total + part
-            continue
-        for points in piece.rule(Simplices.of_facets(piece.mesh, facets), 2).batches(BATCH):
-            part = np.einsum(
-                "n,nci,ni->c", points.weights, piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals)
-            )
-            total = part if total is None else total + part
-    if total is None:
+        if is_chosen.any():
+            fluxes = piece.fluxes
+            if fluxes is not None:
+                fluxes = np.r_[fluxes[mine], -fluxes[mine & (piece.roles == INSIDE)]][is_chosen].sum(axis=0)
+            found.append((number, facets[is_chosen], fluxes))
+    if not found:
         raise InputError(f"the region {region!r} does not touch the facets {tag!r}")
-    return total
+    return found

@@ -78,14 +78,26 @@ class Basis:
 
     def integral(self, points: Points, operator: OperatorCoefficients) -> Floats:
         """The weighted sum of those rows: (r, k + 1)."""
-        total = sum(
-            self.space.rows(points[start : start + 2048], operator[start : start + 2048], self.components)
-            @ points.weights[start : start + 2048]
-            for start in range(0, len(points), 2048)
-        )
-        rows = self._reduced(as_matrix(np.asarray(total)))
+        rows = self._reduced(self._summed(points, operator))
         rows[:, -1] += points.weights @ operator.constant
         return rows
+
+    def derivative(self, points: Points, operator: OperatorCoefficients) -> tuple[Floats, float]:
+        """That (k, r) of such a sum by the unknowns, and the most that any function of unit norm gives in it."""
+        rows = divided(self._summed(points, operator), self.triangle)
+        return (rows @ self.modes[:, :-1]).T, float(np.linalg.norm(rows))
+
+    def mass(self, points: Points) -> Floats:
+        """The matrix (k, k) of the unknowns, to the few digits that their coefficients keep."""
+        coefficients = blas.dtrsm(1.0, self.triangle, self.modes[:, :-1]).T.reshape(-1, self.space.size)
+        values = LocalFunction(self.space, coefficients)(points) * np.sqrt(points.weights)[:, None]
+        values = values.reshape(len(points), self.size, -1).swapaxes(0, 1).reshape(self.size, -1)
+        return values @ values.T
+
+    def _summed(self, points: Points, operator: OperatorCoefficients) -> Floats:
+        batches = (slice(start, start + 2048) for start in range(0, len(points), 2048))
+        total = sum(self.space.rows(points[b], operator[b], self.components) @ points.weights[b] for b in batches)
+        return as_matrix(np.asarray(total))
 
     def _from_congruent(self, points: Points, operator: OperatorCoefficients) -> Floats | None:
         if self.congruent is None:

@@ -1,14 +1,16 @@
 import numpy as np
 
 import ridgepde as rp
+from ridgepde.adaptivity.formulation import Task
+from ridgepde.adaptivity.least_squares.formulation import AdaptiveLeastSquares
 from ridgepde.adaptivity.least_squares.initial_partition import split_at
-from ridgepde.adaptivity.least_squares.run import Run
 from ridgepde.adaptivity.options import Options
+from ridgepde.law.subdomains import Subdomains
 
 
 def run_on_the_plate(root):
     problem = rp.Poisson(rp.Domain.read(root / "meshes/plate-hole.msh"), source=1, boundary=[rp.Dirichlet(0)])
-    return Run(problem.law, Options(), None, (), None)
+    return AdaptiveLeastSquares(Task(problem.law, Subdomains.of(problem.law), Options(), None, ()))
 
 
 def test_a_cut_that_would_graze_a_hole_moves_clear_of_it(root):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import product
 from math import comb, log10
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from ridgepde.adaptivity.galerkin.initial_partition import settled
 from ridgepde.arrays import Floats
-from ridgepde.estimation.assessment import Assessment
+from ridgepde.estimation.assessment import Target
+from ridgepde.estimation.galerkin.discrete import Spectra
 from ridgepde.formulations.galerkin.space import Space
 from ridgepde.patches.cuts import cut_across
 from ridgepde.patches.partition import Partition
@@ -58,34 +60,35 @@ class Refiner:
         self._most = most_degree(partition.mesh.dimension, components, tolerance)
 
     def refine(
-        self, space: Space, assessment: Assessment, most_unknowns: int
-    ) -> tuple[dict[CutPatch, int], dict[CutPatch, CutPatch]]:
-        """The degree of every patch afterwards, and the parent of each that was refined."""
-        urgency, weights = np.zeros(len(space.patches)), np.zeros(assessment.indicators.errors.shape)
-        for target in assessment.targets:
+        self, space: Space, targets: Sequence[Target], spectra: Spectra, most_unknowns: int
+    ) -> tuple[dict[CutPatch, int], dict[CutPatch, CutPatch], bool]:
+        """The degree of every patch afterwards, the parent of each that was refined, and whether there was room."""
+        urgency, weights = np.zeros(len(space.patches)), np.zeros(spectra.indicators.errors.shape)
+        for target, own in zip(targets, spectra.columns, strict=False):
             if target.excess > 1:
                 shares = _marked(target.shares / target.allowed, target.excess)
                 shares[list(target.rivals)] = shares.max()
                 urgency = np.maximum(urgency, shares * np.count_nonzero(shares))
-                weights[:, target.columns] += shares[:, None] / len(target.columns)
+                weights[:, own] += shares[:, None] / len(own)
         weights[:, 0] = weights.sum(axis=1)
         degrees, size = {part.patch: part.degree for part in space.patches}, space.size
-        parents: dict[CutPatch, CutPatch] = {}
+        parents, has_room = dict[CutPatch, CutPatch](), True
         for k in np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]:
             part, rows = space.patches[k], space.rows(space.patches[k].patch)
             if size + 2**part.patch.mesh.dimension * part.unknowns > most_unknowns:
+                has_room = False
                 break
             columns = weights[k] / weights[k].sum()
-            scaled = np.sqrt(columns) / np.maximum(assessment.indicators.errors[k], 1e-300)
-            spectrum = _Spectrum(part.basis, assessment.solutions[rows] * scaled, assessment.changes[rows] * scaled)
-            refined = self._refined(part.patch, part.degree, spectrum, assessment.indicators.falls[k], urgency[k])
+            scaled = np.sqrt(columns) / np.maximum(spectra.indicators.errors[k], 1e-300)
+            spectrum = _Spectrum(part.basis, spectra.solutions[rows] * scaled, spectra.changes[rows] * scaled)
+            refined = self._refined(part.patch, part.degree, spectrum, spectra.indicators.falls[k], urgency[k])
             if refined != {part.patch: part.degree}:
                 del degrees[part.patch]
                 degrees |= refined
                 parents |= dict.fromkeys(refined, part.patch)
                 counts = [comb(degree + part.patch.mesh.dimension, degree) for degree in refined.values()]
                 size += (sum(counts) - len(part.span.modes.powers)) * part.unknowns // part.span.size
-        return {patch: degrees[patch] for patch in self._partition}, parents
+        return {patch: degrees[patch] for patch in self._partition}, parents, has_room
 
     def _refined(
         self, patch: CutPatch, degree: int, spectrum: _Spectrum, fall: float, urgency: float

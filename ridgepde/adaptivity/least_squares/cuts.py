@@ -47,7 +47,9 @@ class Cut:
     focus: Floats | None = None
 
 
-def advised_cut(subdomains: Subdomains, patch: Patch, solved: Solved, probe_cache: ProbeCache, is_unseen: bool) -> Cut:
+def advised_cut(
+    subdomains: Subdomains, patch: Patch, solved: Solved, probe_cache: ProbeCache, is_oscillation: bool
+) -> Cut:
     patch_law, function = solved[patch]
     points = patch_law.space.validation_points
     frame, dimension = patch.frame, patch.mesh.dimension
@@ -60,7 +62,7 @@ def advised_cut(subdomains: Subdomains, patch: Patch, solved: Solved, probe_cach
         * (patch_law.space.nearness(points) * patch_law.space.width / patch_law.space.degree**2 / stiffness) ** 2
     )
     spots, density = points.x, weights * (residual**2).sum(axis=1)
-    probes = probe_cache.in_patch(patch) if is_unseen else None
+    probes = probe_cache.in_patch(patch) if is_oscillation else None
     is_given = False
     if probes is not None:
         spots = probes.x
@@ -114,8 +116,8 @@ def _face_misfits(
     spots, misfits = [], []
     for face in patch.faces:
         beside = [solved[side][0] for side in face.sides]
-        points, unseen = face_collocation(face.facets, spaces_of(beside), to_validate=True), probe_cache.on_face(face)
-        points = points if unseen is None else Points.joined([points, unseen])
+        points, probes = face_collocation(face.facets, spaces_of(beside), to_validate=True), probe_cache.on_face(face)
+        points = points if probes is None else Points.joined([points, probes])
         traces = [trace(subdomains, face, patch_law, Given(solved[patch_law.patch][1]), points) for patch_law in beside]
         residual = face_residuals(subdomains, face, beside, points, traces, in_energy=False).constant
         pointwise = residual[: subdomains.components * len(beside) * len(points)].reshape(-1, len(points))

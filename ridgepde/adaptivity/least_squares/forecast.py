@@ -64,7 +64,7 @@ class Need:
 
 
 class Forecast:
-    """`residuals[M]` is for resolution M, up to `highest`, in the units of a verdict. Zeros say nothing."""
+    """`residuals[M]` is for resolution M, up to `highest`, in the units of a local indicator. Zeros say nothing."""
 
     def __init__(self, patch_law: PatchLaw, highest: int) -> None:
         self._patch_law, self.residuals = patch_law, np.zeros(highest + 1)

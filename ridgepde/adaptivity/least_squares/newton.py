@@ -7,7 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ridgepde.formulations.least_squares.assembler import Approximation, Assembler
+from ridgepde.formulations.least_squares.approximation import Approximation
+from ridgepde.formulations.least_squares.assembler import Assembler
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.law.coefficients import CoefficientValues, NotFinite
@@ -60,13 +61,15 @@ def newton(
             return np.inf
 
     state = [_carried(function, patch_law) for function, patch_law in zip(start, patch_laws, strict=True)]
-    before = np.inf
+    before, result = np.inf, None
     for _ in range(MOST_STEPS):
+        if result is not None:
+            result.system.close()
         result = assembler.solve(about(state), accuracy / 10)
         step = _distance(patch_laws, state, result.functions) / (result.norm or 1)
         # Convergence is quadratic, so what is left is at most the step times its last contraction.
         left = step * min(1.0, 2 * step / before) if before < np.inf else step
-        noise = np.sqrt(sum(verdict.residual for verdict in result.verdicts)) * patch_laws[0].patch.mesh.size
+        noise = np.sqrt(sum(indicator.residual for indicator in result.indicators)) * patch_laws[0].patch.mesh.size
         if left <= max(accuracy, min(1e-2, 1e-3 * noise / (result.norm or 1))):
             return result, left
         # Near the root, the misfit is that of the space and no longer falls.
@@ -79,6 +82,7 @@ def newton(
             if fraction < SHORTEST_STEP:
                 return replace(result, functions=state), step
         state, before = trial, step if fraction == 1 else np.inf
+    assert result is not None
     return result, step
 
 

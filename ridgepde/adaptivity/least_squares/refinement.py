@@ -2,33 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ridgepde.adaptivity.least_squares.cuts import Cut, advised_cut
-from ridgepde.adaptivity.least_squares.estimate import TRUST_POWER, UNTESTED_RATIO, Estimate
 from ridgepde.adaptivity.least_squares.forecast import Need
-from ridgepde.adaptivity.least_squares.initial_partition import cut_normals, split_at
-from ridgepde.adaptivity.least_squares.resonance import TESTING_STEP, can_be_tested
-from ridgepde.adaptivity.least_squares.run import Attempt, Run
+from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, cut_normals, split_at
 from ridgepde.arrays import Floats, Ints
-from ridgepde.formulations.least_squares.assembler import Approximation
-from ridgepde.formulations.least_squares.indicators import Verdict
+from ridgepde.estimation.assessment import Assessment
+from ridgepde.estimation.least_squares.discrete import LeastSquaresSolution
+from ridgepde.estimation.least_squares.resonance import unresolved_share
+from ridgepde.formulations.least_squares.approximation import Approximation
+from ridgepde.formulations.least_squares.indicators import LocalIndicator
+from ridgepde.formulations.least_squares.patch_law import PatchLaw
+from ridgepde.law.probes import ProbeCache
+from ridgepde.patches.simplicial.partition import SimplicialPartition
 from ridgepde.patches.simplicial.patch import Patch
 
 # By dimension. Beyond the highest, factorising a patch costs more than several of half its size.
 FIRST_RESOLUTION, HIGHEST_RESOLUTION, LONGEST_STEP = {2: 4, 3: 3}, {2: 12, 3: 7}, {2: 3, 3: 2}
 # The cheapest resolution is about BASE + SLOPE × the digits wanted; a patch passes it only to finish.
 USUAL_BASE, USUAL_SLOPE = {2: 2.8, 3: 1.6}, {2: 0.72, 3: 0.5}
+# Refinement aims at this share of the allowance.
+AIM = 0.8
 # Far from the goal, patches below this share of the largest indicator wait.
-MARKED_SHARE = {2: 0.02, 3: 0.15}
+MARKED_SHARE = 0.15
 # What one more M is expected to do to the residual before it has been tried, and the most that counts as fast.
 EXPECTED_RATE, SLOW_RATE = 0.15, 0.55
-# The last solution is believed only if the one before was near it, with indicators below about TRUSTED × goal^¼.
-# A poorer one is first brought STAGE times within that.
-TRUSTED, STAGE = 6.0, 20.0
 # The source's forecast may ask for this much more than the usual resolution.
 FINISHING = 2
 # The source's forecast may halve a patch's parts this many more times before anything is solved on them.
@@ -51,7 +53,7 @@ class Choice:
     step: int
     must_cut: bool
     may_cut: bool  # if its residual turns out to have a focus
-    is_unseen: bool
+    is_oscillation: bool
 
 
 def usual_resolution(dimension: int, goal: float) -> int:
@@ -65,75 +67,99 @@ def first_resolution(dimension: int, goal: float) -> int:
 
 
 class ResidualRefiner:
-    def __init__(self, run: Run) -> None:
-        self._run, self._dimension = run, run.subdomains.mesh.dimension
+    def __init__(
+        self,
+        partition: SimplicialPartition,
+        partitioner: Partitioner,
+        patch_law: Callable[[Patch, int], PatchLaw],
+        probe_cache: ProbeCache,
+    ) -> None:
+        self._partition, self._partitioner, self._patch_law = partition, partitioner, patch_law
+        self._dimension, self._probe_cache = partition.mesh.dimension, probe_cache
         self._highest = HIGHEST_RESOLUTION[self._dimension]
         self._trends: dict[Patch, Trend] = {}
 
-    def refine(self, attempt: Attempt, goal: float) -> tuple[dict[Patch, int], dict[Patch, Patch]]:
-        """The resolution of each patch that is new or raised, and the parent of each new one."""
-        current, estimate = attempt.approximation, attempt.estimate
-        indicators = estimate.ratio * estimate.local + estimate.unseen
-        # Patches whose residuals are well within the goal take little of it, and leave more for the others.
-        allowance = 0.8 * goal / np.sqrt((indicators > 0.3 * goal / np.sqrt(len(indicators))).sum() or 1)
-        trusted = TRUSTED * goal ** (1 / TRUST_POWER)
-        slack = max(1.0, trusted / STAGE / goal) if np.linalg.norm(indicators) > trusted else 1.0
-        usual = usual_resolution(self._dimension, goal)
+    def refine(
+        self, last: LeastSquaresSolution, assessment: Assessment, tolerance: float, room: int
+    ) -> tuple[dict[Patch, PatchLaw], dict[Patch, Patch], bool]:
+        """The patches that are new or raised, the parent of each new one, and whether `room` more unknowns sufficed."""
+        current, targets = last.approximation, assessment.targets[: len(assessment.targets) - assessment.is_unsettled]
+        # In units of each allowance, and such that the squares add up.
+        errors: Floats = np.max(
+            [np.sqrt(each.shares * each.excess / (each.allowed or 1e-300)) for each in targets], axis=0
+        )
+        errors *= (reachable := min(1.0, tolerance / (10 * NOISE)))
+        # Patches that are well within the goal take little of it, and leave more for the others.
+        allowance = AIM / np.sqrt((errors > 0.3 / np.sqrt(len(errors))).sum() or 1)
+        excess = reachable * max(target.excess for target in targets)
+        usual = usual_resolution(self._dimension, tolerance * (targets[0].excess or 1) / (excess or 1))
 
-        choices: dict[int, Choice] = {}
-        needs: dict[int, Need] = {}
-        for k in _marked(estimate, indicators, allowance, goal, MARKED_SHARE[self._dimension]).tolist():
-            patch_law, verdict, excess = current.patch_laws[k], current.verdicts[k], indicators[k] / allowance
-            if estimate.change == np.inf or not _is_noise(verdict, patch_law.space.size):
-                choices[k] = self._choice(current, k, excess, estimate, goal)
-                share = np.inf if choices[k].is_unseen else slack / excess
-                needs[k] = Need.of(patch_law, np.sqrt(verdict.residual), share, self._highest, usual + FINISHING)
+        is_near = bool(np.linalg.norm(errors) * EXPECTED_RATE <= 1)
+        choices, needs = dict[int, Choice](), dict[int, Need]()
+        for k in _marked(errors, allowance, is_near).tolist() if excess > 1 else []:
+            patch_law, indicator, is_oscillation = current.patch_laws[k], current.indicators[k], last.is_oscillation[k]
+            if not _is_noise(indicator, patch_law.space.size):
+                share = np.inf if is_oscillation else allowance / errors[k]
+                needs[k] = Need.of(patch_law, np.sqrt(indicator.residual), share, self._highest, usual + FINISHING)
+                # A lesser residual may only have been taken up from the worst patches, unless its source explains it.
+                if needs[k].is_cause or is_near or errors[k] > MARKED_SHARE * errors.max():
+                    choices[k] = self._choice(patch_law, indicator, errors[k] / allowance, usual, is_oscillation)
         cuts = self._advice(current, {k: c for k, c in choices.items() if c.may_cut and not needs[k].is_too_great})
 
-        resolutions, parents = {}, {}
-        for k, choice in choices.items():
-            patch_law, residual = current.patch_laws[k], np.sqrt(current.verdicts[k].residual)
-            is_focused = k in cuts and cuts[k].focus is not None
-            if k in cuts and (choice.must_cut or is_focused):
-                cut = needs[k].cut() if needs[k].is_cause and not is_focused else cuts[k]
-                parts = dict.fromkeys(self._cut(patch_law.patch, cut), 0)
-            else:
-                parts = self._halved(patch_law.patch, needs[k], usual, MOST_HALVINGS[self._dimension])
-            self._trends.pop(patch_law.patch, None)
-            if len(parts) > 1:
-                for part, needed in parts.items():
-                    resolutions[part], parents[part] = (
-                        max(needed, min(patch_law.space.resolution, usual)),
-                        patch_law.patch,
-                    )
-                    self._trends[part] = Trend(residual, 0, is_focused=is_focused)
-                continue
-            raised = parts[patch_law.patch]
-            # Where the source is the cause, its forecast knows better than the expected rate what will finish.
-            if not (needs[k].is_cause and slack == 1 and raised > patch_law.space.resolution):
-                raised = max(raised, patch_law.space.resolution + choice.step)
-            if raised <= self._highest:
-                resolutions[patch_law.patch] = raised
-                self._trends[patch_law.patch] = Trend(residual, raised - patch_law.space.resolution)
-        if attempt.is_doubtful and can_be_tested(current):
-            self._test_resonance(current, resolutions, parents)
-        return resolutions, parents
+        changed, parents = dict[Patch, PatchLaw](), dict[Patch, Patch]()
 
-    def _test_resonance(
-        self, current: Approximation, resolutions: dict[Patch, int], parents: dict[Patch, Patch]
-    ) -> None:
-        """Enrich every patch by enough that a mode which the space misses would show."""
-        for patch in list(self._run.partition):
-            parent = parents.get(patch, patch)
-            if current.too_coarse and parent not in current.too_coarse:
-                continue  # those come first
-            resolution = current.by_patch[parent][0].space.resolution
-            if resolution + TESTING_STEP <= self._highest:
-                resolutions[patch] = max(resolution + TESTING_STEP, resolutions.get(patch, 0))
-            elif len(parts := self._cut(patch, Cut([(normal, 0.5) for normal in cut_normals(patch)]))) > 1:
-                resolutions.pop(patch, None)
-                resolutions |= dict.fromkeys(parts, resolution)
-                parents |= dict.fromkeys(parts, parent)
+        def change(old: PatchLaw, resolutions: Mapping[Patch, int]) -> int:
+            """Returns the unknowns that this adds."""
+            changed.pop(old.patch, None)
+            changed.update({part: self._patch_law(part, resolution) for part, resolution in resolutions.items()})
+            parents.update(dict.fromkeys(resolutions, parents.get(old.patch, old.patch)))
+            return sum(changed[part].space.unknowns for part in resolutions) - old.space.unknowns
+
+        for k in sorted(choices, key=lambda k: -errors[k]):
+            patch_law, residual = current.patch_laws[k], np.sqrt(current.indicators[k].residual)
+            if room < patch_law.space.unknowns:
+                return changed, parents, False
+            if resolutions := self._refined(patch_law, residual, choices[k], needs[k], cuts.get(k), usual):
+                room -= change(patch_law, resolutions)
+        if assessment.resonance is not None and assessment.is_unsettled:
+            doubts = dict(zip(current.by_patch, assessment.resonance.shares, strict=True))
+            for patch in list(self._partition):
+                old = current.by_patch[parents.get(patch, patch)][0]
+                if doubts[old.patch] and not unresolved_share(old):
+                    if room < old.space.unknowns:
+                        return changed, parents, False
+                    room -= change(now := changed.get(patch, old), self._tested(now, old.space.resolution))
+        return changed, parents, True
+
+    def _refined(
+        self, patch_law: PatchLaw, residual: float, choice: Choice, need: Need, cut: Cut | None, usual: int
+    ) -> dict[Patch, int]:
+        """The resolution of the patch or of each of its parts; none if nothing more can be done."""
+        patch, resolution = patch_law.patch, patch_law.space.resolution
+        is_focused = cut is not None and cut.focus is not None
+        if cut is not None and (choice.must_cut or is_focused):
+            parts = dict.fromkeys(self._cut(patch, need.cut() if need.is_cause and not is_focused else cut), 0)
+        else:
+            parts = self._halved(patch, need, usual, MOST_HALVINGS[self._dimension])
+        self._trends.pop(patch, None)
+        if len(parts) > 1:
+            self._trends |= dict.fromkeys(parts, Trend(residual, 0, is_focused))
+            return {part: max(needed, min(resolution, usual)) for part, needed in parts.items()}
+        raised = parts[patch]
+        # Where the source is the cause, its forecast knows better than the expected rate what will finish.
+        if not (need.is_cause and raised > resolution):
+            raised = max(raised, resolution + choice.step)
+        if raised > self._highest:
+            return {}
+        self._trends[patch] = Trend(residual, raised - resolution)
+        return {patch: raised}
+
+    def _tested(self, patch_law: PatchLaw, resolution: int) -> dict[Patch, int]:
+        """Richer than at that resolution by enough that a resonant mode which the space misses would show."""
+        patch = patch_law.patch
+        if resolution + 2 <= self._highest:
+            return {patch: max(resolution + 2, patch_law.space.resolution)}
+        return dict.fromkeys(self._cut(patch, Cut([(normal, 0.5) for normal in cut_normals(patch)])), resolution)
 
     def _halved(self, patch: Patch, need: Need, usual: int, halvings: int) -> dict[Patch, int]:
         """The patch, halved as often as its source is sure to need, with the resolution that each part needs or 0."""
@@ -141,46 +167,36 @@ class ResidualRefiner:
             return {patch: need.resolution}
         found: dict[Patch, int] = {}
         for part in self._cut(patch, need.cut()):
-            found |= self._halved(part, need.of_part(self._run.patch_law(part, usual)), usual, halvings - 1)
+            found |= self._halved(part, need.of_part(self._patch_law(part, usual)), usual, halvings - 1)
         return found
 
     def _advice(self, current: Approximation, choices: Mapping[int, Choice]) -> dict[int, Cut]:
-        run, communicator = self._run, self._run.communicator
+        communicator, mine = current.system.communicator, {}
         with communicator.together():
-            mine = {
-                k: advised_cut(
-                    run.subdomains,
-                    current.patch_laws[k].patch,
-                    current.by_patch,
-                    run.assembler.probe_cache,
-                    c.is_unseen,
-                )
-                for k, c in list(choices.items())[communicator.rank :: communicator.size]
-            }
+            for k, choice in list(choices.items())[communicator.rank :: communicator.size]:
+                patch, probes = current.patch_laws[k].patch, self._probe_cache
+                mine[k] = advised_cut(current.subdomains, patch, current.by_patch, probes, choice.is_oscillation)
         return {k: cut for part in communicator.gather(mine) for k, cut in part.items()}
 
-    def _choice(self, current: Approximation, k: int, excess: float, estimate: Estimate, goal: float) -> Choice:
-        """For a patch whose indicator is `excess` times what it may be."""
-        patch_law, verdict, dimension = current.patch_laws[k], current.verdicts[k], self._dimension
-        residual = np.sqrt(verdict.residual)
+    def _choice(
+        self, patch_law: PatchLaw, indicator: LocalIndicator, excess: float, usual: int, is_oscillation: bool
+    ) -> Choice:
+        """For a patch whose error is `excess` times what it may be."""
+        residual, dimension = np.sqrt(indicator.residual), self._dimension
         trend = self._trends.get(patch_law.patch, Trend(np.inf, 0))
         is_measured = trend.raised_by > 0 and trend.residual > 0
         rate = (residual / trend.residual) ** (1 / trend.raised_by) if is_measured else EXPECTED_RATE
         needed = np.log(max(excess, 1)) / -np.log(np.clip(rate, 0.02, 0.99))
-        room, usual = (
-            self._highest - patch_law.space.resolution,
-            usual_resolution(self._dimension, goal) - patch_law.space.resolution,
-        )
+        room, usual = (limit - patch_law.space.resolution for limit in (self._highest, usual))
         can_finish = room > 0 and needed <= min(room, max(usual + 2, 1))
         step = np.ceil(needed) if can_finish else usual
         step = int(np.clip(step, 1, LONGEST_STEP[dimension] + (is_measured and can_finish and dimension == 2)))
 
-        is_unseen = estimate.unseen[k] > max(estimate.ratio * estimate.local[k], estimate.unseen[k] / excess / 3)
-        is_unresolved = verdict.is_unresolved and needed > 1.5
+        is_unresolved = indicator.is_unresolved and needed > 1.5
         is_slow = needed > 1 and rate > SLOW_RATE
-        must_cut = is_unseen or is_unresolved or is_slow or room <= 0 or (usual <= 0 and not can_finish)
+        must_cut = is_oscillation or is_unresolved or is_slow or room <= 0 or (usual <= 0 and not can_finish)
         stays_focused = trend.is_focused and residual > 0.1 * trend.residual and needed > 0.7
-        return Choice(step, bool(must_cut), bool(must_cut or stays_focused), bool(is_unseen))
+        return Choice(step, bool(must_cut), bool(must_cut or stays_focused), bool(is_oscillation))
 
     def _cut(self, patch: Patch, cut: Cut) -> list[Patch]:
         if patch.frame.width < 1e3 * patch.mesh.rounding:
@@ -188,22 +204,21 @@ class ResidualRefiner:
         done: list[Patch] = []
         open_parts = [patch]
         for normal, share in cut.planes:
-            open_parts = [piece for part in open_parts for piece in split_at(self._run.partition, part, normal, share)]
+            open_parts = [piece for part in open_parts for piece in split_at(self._partition, part, normal, share)]
             if (focus := cut.focus) is not None:
                 *others, nearest = sorted(open_parts, key=lambda piece: -float(np.linalg.norm(piece.frame(focus))))
                 done, open_parts = done + others, [nearest]
-        return self._run.partitioner.settled(done + open_parts)
+        return self._partitioner.settled(done + open_parts)
 
 
-def _marked(estimate: Estimate, indicators: Floats, allowance: float, goal: float, share: float) -> Ints:
-    """The worst patches or, near the goal, all but those whose residuals are too small to need testing."""
-    if np.linalg.norm(indicators) * EXPECTED_RATE > goal:
-        return np.flatnonzero(indicators > max(share * indicators.max(), min(allowance, indicators.max() / 2)))
-    untested = estimate.local * max(estimate.ratio, UNTESTED_RATIO) + estimate.unseen
-    order = np.argsort(untested, kind="stable")
-    return np.sort(order[np.sqrt(np.cumsum(untested[order] ** 2)) > 0.5 * min(goal, np.linalg.norm(untested))])
+def _marked(errors: Floats, allowance: float, is_near: bool) -> Ints:
+    """The worst patches or, near the goal, all but those whose errors together are well within it."""
+    if not is_near:
+        return np.flatnonzero(errors > max(MARKED_SHARE**2 * errors.max(), min(allowance, errors.max() / 2)))
+    order = np.argsort(errors, kind="stable")
+    return np.sort(order[np.sqrt(np.cumsum(errors[order] ** 2)) > 0.5 * min(1.0, float(np.linalg.norm(errors)))])
 
 
-def _is_noise(verdict: Verdict, size: float) -> bool:
-    is_small = np.sqrt(verdict.residual) < NOISE * np.sqrt(verdict.norm) / size
-    return is_small and not verdict.missed and verdict.roughness < NOISE
+def _is_noise(indicator: LocalIndicator, size: float) -> bool:
+    is_small = np.sqrt(indicator.residual) < NOISE * np.sqrt(indicator.norm) / size
+    return is_small and not indicator.missed and indicator.roughness < NOISE

@@ -1,4 +1,4 @@
-"""The rows of one face: those to fit, and those to judge by. Faces between congruent patches share theirs."""
+"""The rows of one face: those to fit, and those to validate by. Faces between congruent patches share theirs."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ridgepde.patches.simplicial.patch import Face, Patch
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import Basis
 
-# A load that may be rough is judged at this many times as many points in each direction, by dimension.
+# A load that may be rough is validated at this many times as many points in each direction, by dimension.
 ROUGH_DENSITY = {2: 4, 3: 2}
 
 Meeting = tuple[Face, tuple[PatchLaw, ...]]
@@ -27,7 +27,7 @@ Meeting = tuple[Face, tuple[PatchLaw, ...]]
 
 @dataclass(frozen=True, eq=False)
 class Traced:
-    points: Points  # those to fit, and then those to judge on
+    points: Points  # those to fit, and then those to validate on
     fitted: int
     probes: int  # the last of them
     sides: Mapping[int, Trace]
@@ -36,13 +36,15 @@ class Traced:
 @dataclass(frozen=True, eq=False)
 class FaceRows:
     fitted: Rows
-    judged: Rows
-    leaks: Rows | None = None
+    validated: Rows
+    quadrature_errors: Rows | None = None
 
     def misfit(self, unknowns: Mapping[Hashable, Floats]) -> tuple[float, float]:
         """The squared residual, and the load that the fit may have missed."""
-        residual = self.judged.residual(unknowns)
-        return float(residual @ residual), 0.0 if self.leaks is None else np.abs(self.leaks.residual(unknowns)).sum()
+        residual = self.validated.residual(unknowns)
+        return float(residual @ residual), 0.0 if self.quadrature_errors is None else np.abs(
+            self.quadrature_errors.residual(unknowns)
+        ).sum()
 
 
 def meetings_of(patch_laws: Sequence[PatchLaw]) -> list[Meeting]:
@@ -67,14 +69,16 @@ class FaceBuilder:
         def make() -> tuple[_Pattern, ...]:
             opened = {side: replace(mine, basis=_opened(mine.basis)) for side, mine in enumerate(interiors)}
             rows = self.rows(meeting, self.traced(meeting, opened))
-            return _Pattern.of(rows.fitted, bases), _Pattern.of(rows.judged, bases)
+            return _Pattern.of(rows.fitted, bases), _Pattern.of(rows.validated, bases)
 
         if (key := _congruence(meeting, bases)) is None or (
             patterns := beside[0].space.tabulations.kept(key, make)
         ) is None:
             return self.rows(meeting, self.traced(meeting, dict(enumerate(interiors))))
-        fitted, judged = patterns
-        return FaceRows(fitted.rows(face.sides, bases, is_fitted=True), judged.rows(face.sides, bases, is_fitted=False))
+        fitted, validated = patterns
+        return FaceRows(
+            fitted.rows(face.sides, bases, is_fitted=True), validated.rows(face.sides, bases, is_fitted=False)
+        )
 
     def traced(self, meeting: Meeting, interiors: Mapping[int, Interior]) -> Traced:
         """On the sides whose interiors are given."""
@@ -82,13 +86,13 @@ class FaceBuilder:
         collocator, counts = face_collocator(face.facets, spaces_of(beside)), face_counts(spaces_of(beside))
         density = ROUGH_DENSITY[self._subdomains.mesh.dimension] if self._has_rough_load(face) else 1
         parts = [collocator(counts), collocator([density * count for count in counts], to_validate=True)]
-        if (unseen := self._probe_cache.on_face(face)) is not None:
-            parts.append(unseen)
+        if (probes := self._probe_cache.on_face(face)) is not None:
+            parts.append(probes)
         points = Points.joined(parts)
         sides = {
             side: trace(self._subdomains, face, beside[side], mine.basis, points) for side, mine in interiors.items()
         }
-        return Traced(points, len(parts[0]), 0 if unseen is None else len(unseen), sides)
+        return Traced(points, len(parts[0]), 0 if probes is None else len(probes), sides)
 
     def rows(self, meeting: Meeting, traced: Traced) -> FaceRows:
         face, beside, points, count = meeting[0], list(meeting[1]), traced.points, traced.fitted
@@ -98,7 +102,7 @@ class FaceBuilder:
         return FaceRows(
             face_residuals(self._subdomains, face, beside, points[:count], fitted, in_energy=True),
             face_residuals(self._subdomains, face, beside, points[count:], to_validate, in_energy=False),
-            self._leaks(face, traced) if self._has_rough_load(face) else None,
+            self._quadrature_errors(face, traced) if self._has_rough_load(face) else None,
         )
 
     def _has_rough_load(self, face: Face) -> bool:
@@ -110,7 +114,7 @@ class FaceBuilder:
             programs = (self._subdomains.transmissions[face.label].flux_jump,)
         return any(program.may_be_rough for program in programs)
 
-    def _leaks(self, face: Face, traced: Traced) -> Rows:
+    def _quadrature_errors(self, face: Face, traced: Traced) -> Rows:
         """Net fluxes, over the stiffness, that the fit may have got wrong: by its quadrature, and at each probe point.
 
         They upset the whole domain, however small the face is.
@@ -157,7 +161,7 @@ class _Pattern:
     def of(cls, opened: Rows, bases: Sequence[Basis]) -> _Pattern:
         parts = [np.split(rows, [basis.size], axis=1) for rows, basis in zip(opened.trial.values(), bases, strict=True)]
         trial: dict[Hashable, Floats] = {side: free.copy() for side, (free, _) in enumerate(parts)}
-        return cls(Rows(trial, opened.constant), [response.copy() for _, response in parts])
+        return cls(replace(opened, trial=trial), [response.copy() for _, response in parts])
 
     @property
     def nbytes(self) -> int:
@@ -167,4 +171,6 @@ class _Pattern:
         first, second = (part @ b.modes[:, -1] for part, b in zip(self.responses, bases, strict=True))
         keys: dict[Hashable, Hashable] = dict(enumerate(patches))
         blocks = {(keys[i], keys[j]): block for (i, j), block in self.free.blocks.items()} if is_fitted else None
-        return Rows({keys[side]: part for side, part in self.free.trial.items()}, first + second, matrix=blocks)
+        return Rows(
+            {keys[side]: part for side, part in self.free.trial.items()}, first + second, blocks, self.free.balance
+        )

@@ -7,14 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ridgepde.arrays import Ints
-from ridgepde.formulations.least_squares.assembler import Approximation
+from ridgepde.formulations.least_squares.approximation import Approximation
 from ridgepde.law.conservation import ConservationLaw
-from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face, Facets, Patch
 from ridgepde.solution.pieces import CONDITION, INSIDE, INTERFACE, SEAM, Piece, Piecewise
 
 
-def pieces_of(law: ConservationLaw, subdomains: Subdomains, approximation: Approximation) -> Piecewise:
+def pieces_of(law: ConservationLaw, approximation: Approximation) -> Piecewise:
+    subdomains = approximation.subdomains
+
     def in_domain(numbers: Ints, parents: Ints) -> Ints:
         return np.where(numbers < 0, -1, parents[numbers])
 

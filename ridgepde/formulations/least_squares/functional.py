@@ -7,9 +7,9 @@ units of energy. Together they measure about the H¹ norm of the error.
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cache, partial, reduce
 from math import exp
 
 import numpy as np
@@ -46,11 +46,12 @@ class Interior:
 
     basis: Basis
     rows: Rows
+    mass: Callable[[], Floats]  # the matrix of its unknowns, made when it is first needed
 
 
 class LeastSquares:
     def __init__(self) -> None:
-        self._shared: OrderedDict[Hashable, StaticCondensation] = OrderedDict()
+        self._shared: OrderedDict[Hashable, tuple[StaticCondensation, Callable[[], Floats]]] = OrderedDict()
 
     def interior(self, patch_law: PatchLaw) -> Interior:
         points = patch_law.space.collocation(to_validate=False)
@@ -60,21 +61,23 @@ class LeastSquares:
         operator = law_values.operator(patch_law.material.residual).scaled(weights)
         totals = CONSERVATION * totals / weights
         key = _congruence(patch_law, points)
-        condensation = self._shared.get(key)
+        condensation, mass = self._shared.get(key, (None, None))
         if condensation is None:
             rows = patch_law.space.functions.rows(points, operator, patch_law.space.components)
             rows = np.concatenate([rows, rows @ totals.T], axis=3)
             condensation = StaticCondensation(
                 patch_law.space.functions, patch_law.space.components, as_matrix(rows), _boundary_norm(patch_law)
             )
-            if key is not None:
-                self._shared[key] = condensation
-                if len(self._shared) > SHARED_CONDENSATIONS:
-                    self._shared.popitem(last=False)
         modes, rest = condensation.solved(-np.vstack([operator.constant, totals @ operator.constant]).T.ravel())
         congruent = None if key is None else (patch_law.space.tabulations, condensation.name)
         basis = Basis(patch_law.space.functions, patch_law.space.components, condensation.triangle, modes, congruent)
-        return Interior(basis, Rows.affine({patch_law.patch: rest}))
+        if mass is None:
+            mass = cache(partial(basis.mass, patch_law.space.validation_points))
+            if key is not None:
+                self._shared[key] = condensation, mass
+                if len(self._shared) > SHARED_CONDENSATIONS:
+                    self._shared.popitem(last=False)
+        return Interior(basis, Rows.affine({patch_law.patch: rest}), mass)
 
 
 def interior_weights(patch_law: PatchLaw, points: Points, stiffness: Floats) -> tuple[Floats, Floats]:
@@ -104,7 +107,7 @@ def face_residuals(
     traces: Sequence[Trace],
     in_energy: bool,
 ) -> Rows:
-    """To fit, in units of energy; or to judge, in the units of u on the side that an error would move."""
+    """To fit, in units of energy; or to validate, in the units of u on the side that an error would move."""
     assert points.normals is not None
     h, p = (
         min(patch_law.space.width for patch_law in patch_laws),
@@ -135,6 +138,9 @@ def face_residuals(
         parts += [] if fluxes is None else [fluxes * (sign * on_fluxes[:, None]), (sign * arms * on_total) @ fluxes]
         return np.concatenate([part.reshape(-1, part.shape[-1]) for part in parts])
 
+    def balance(components: int) -> tuple[int, float]:
+        return components * len(arms), on_total[0] / points.weights[0]
+
     if len(traces) == 1:
         (only,), fixed = traces, np.array(subdomains.conditions[face.label].fixed)
         on_fluxes /= 1 + only.exchange * h / (p * stiff)
@@ -142,7 +148,7 @@ def face_residuals(
         values, fluxes = (
             None if part is None else part[which] for part, which in ((only.value, fixed), (only.flux, ~fixed))
         )
-        return Rows.affine({face.sides[0]: rows(values, fluxes)})
+        return Rows.affine({face.sides[0]: rows(values, fluxes)}, balance(int((~fixed).sum())))
     resistance = traces[0].exchange
     on_values /= 1 + resistance * soft * p / chords
     softer = int(traces[1].stiffness.sum() < traces[0].stiffness.sum()) if resistance.any() else None
@@ -152,7 +158,7 @@ def face_residuals(
         sign = 1 - 2 * side
         values = mine.value + sign * resistance[:, None] * mine.flux if side == softer else mine.value
         parts[patch] = rows(values, mine.flux, sign)
-    return Rows.affine(parts)
+    return Rows.affine(parts, balance(subdomains.components))
 
 
 def _boundary_norm(patch_law: PatchLaw) -> Floats:

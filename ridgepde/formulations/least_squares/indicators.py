@@ -10,10 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.functional import geometric_mean, interior_weights
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
-from ridgepde.formulations.least_squares.pollution import misweighed, response
-from ridgepde.formulations.least_squares.stability import unresolved_share
 from ridgepde.law.operator_coefficients import OperatorCoefficients
-from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.mesh import lattice
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import ridge_fit
@@ -21,19 +18,19 @@ from ridgepde.spaces.local import LocalFunction, stacked
 
 # A source that the space misses by this share needs smaller patches, not more features.
 UNRESOLVED = 0.25
-# The estimate counts a residual as at least about this much error, for each unit of its patch's size.
-LOCAL_RATIO = 0.15
 
 
 @dataclass(frozen=True, eq=False)
-class Verdict:
+class LocalIndicator:
     inside: float  # the residual, squared, in the units of the H¹ seminorm of u
     is_unresolved: bool  # the source varies too quickly for the space
     volume: float
     mean: Floats  # (c,), of u
     variation: float  # ∫|u − mean|²
-    missed: float  # the L² error that a source or a load may cause where the fit's points miss or misweigh it
-    roughness: float  # the relative error that a flux or a wave which the space cannot follow may cause
+    missed: float  # the net source or load, over the stiffness, in narrow features that the fit's points miss
+    misweighed: float  # and what their quadrature gets wrong of the rest
+    roughness: float  # the relative error that a flux which the space cannot follow may cause
+    blame: float  # a face's residual is shared out in proportion to this, so mostly to the side that does worse inside
     on_faces: float = 0.0  # its share of their squared residuals
 
     @property
@@ -56,10 +53,7 @@ def residuals(patch_law: PatchLaw, function: LocalFunction, points: Points) -> t
     return both[:, :count], both[:, count:], operator.constant, patch_law.stiffness(law_values)
 
 
-def judge(
-    subdomains: Subdomains, patch_law: PatchLaw, function: LocalFunction, probes: Points | None
-) -> tuple[Verdict, Floats]:
-    """With the function's values at the patch's validation points."""
+def local_indicator(patch_law: PatchLaw, function: LocalFunction, probes: Points | None) -> LocalIndicator:
     points = patch_law.space.validation_points
     residual, values, source, stiffness = residuals(patch_law, function, points)
     weights, totals = interior_weights(patch_law, points, stiffness)
@@ -67,48 +61,42 @@ def judge(
         weights *= patch_law.space.nearness(points)
     squares = (residual**2).sum(axis=1) / stiffness
     total = ((totals @ residual) ** 2).sum() / geometric_mean(stiffness)
-    missed = 0.0
+    missed = misweighed = 0.0
     if probes is not None:
-        unseen, _, _, scale = residuals(patch_law, function, probes)
+        at_probes, _, _, scale = residuals(patch_law, function, probes)
         # By Cauchy–Schwarz, unless the validation points missed something.
         explained = 3 * np.sqrt(probes.weights.sum() * (points.weights @ (squares / stiffness)))
-        mass = max(0.0, probes.weights @ (np.linalg.norm(unseen, axis=1) / scale) - explained)
-        missed = response(subdomains, patch_law, mass)
+        missed = max(0.0, probes.weights @ (np.linalg.norm(at_probes, axis=1) / scale) - explained)
     volume = float(points.weights.sum())
     mean = points.weights @ values / volume
     variation = float(points.weights @ ((values - mean) ** 2).sum(axis=1))
     inside, roots = float(weights**2 @ squares + total), (weights / np.sqrt(stiffness))[:, None]
     if patch_law.material.residual.constant.may_be_rough:
-        imbalance = float(np.linalg.norm(points.weights / stiffness @ residual))
-        missed += misweighed(subdomains, patch_law, imbalance, LOCAL_RATIO * np.sqrt(inside) * patch_law.space.size)
+        # The residual's integral bounds what the fit has misweighed: what the space follows cancels in it.
+        fit = patch_law.at(patch_law.space.collocation(to_validate=False))
+        fitted = fit.points.weights / patch_law.stiffness(fit) @ fit(patch_law.material.residual.constant)
+        imbalance, total_source = (points.weights / stiffness @ each for each in (residual, source))
+        misweighed = float(min(np.linalg.norm(imbalance), np.linalg.norm(fitted - total_source)))
     least = UNRESOLVED * np.linalg.norm(roots * source)
     is_unresolved = bool(0 < least < np.sqrt(inside) and _misfit(patch_law, roots, source) > least)
-    roughness = _roughness(patch_law, probes) + unresolved_share(patch_law)
-    return Verdict(inside, is_unresolved, volume, mean, variation, missed, roughness), values
+    blame = np.sqrt(inside) / patch_law.space.degree**2 + 1e-300
+    return LocalIndicator(
+        inside, is_unresolved, volume, mean, variation, missed, misweighed, _roughness(patch_law, probes), blame
+    )
 
 
 def with_faces(
-    subdomains: Subdomains,
-    verdicts: Mapping[PatchLaw, Verdict],
-    faces: Sequence[tuple[Sequence[PatchLaw], float, float]],
-) -> list[Verdict]:
-    """With each face's squared residual shared out, mostly to the side that does worse inside, and its missed load."""
-    shares, missed = (
-        dict.fromkeys(verdicts, 0.0),
-        {patch_law: verdict.missed for patch_law, verdict in verdicts.items()},
-    )
+    indicators: Mapping[PatchLaw, LocalIndicator], faces: Sequence[tuple[Sequence[PatchLaw], float, float]]
+) -> list[LocalIndicator]:
+    """With each face's squared residual and missed load shared out."""
+    shares, missed = dict.fromkeys(indicators, 0.0), {patch_law: each.missed for patch_law, each in indicators.items()}
     for beside, square, load in faces:
-        blames = [np.sqrt(verdicts[patch_law].inside) / patch_law.space.degree**2 + 1e-300 for patch_law in beside]
-        smallest = min(patch_law.space.size for patch_law in beside)
-        for patch_law, blame in zip(beside, blames, strict=True):
+        total, smallest = sum(indicators[side].blame for side in beside), min(side.space.size for side in beside)
+        for side in beside:
             # The residual is weighted for the smaller side, and reaches no farther for being blamed on the larger.
-            shares[patch_law] += square * blame / sum(blames) * (smallest / patch_law.space.size) ** 2
-            if load:
-                missed[patch_law] += response(subdomains, patch_law, load / len(beside))
-    return [
-        replace(verdict, on_faces=shares[patch_law], missed=missed[patch_law])
-        for patch_law, verdict in verdicts.items()
-    ]
+            shares[side] += square * indicators[side].blame / total * (smallest / side.space.size) ** 2
+            missed[side] += load / len(beside)
+    return [replace(each, on_faces=shares[side], missed=missed[side]) for side, each in indicators.items()]
 
 
 def _misfit(patch_law: PatchLaw, roots: Floats, source: Floats) -> float:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.space import SLENDER, CollocationSpace
+from ridgepde.formulations.least_squares.space import CollocationSpace
 from ridgepde.law.coefficients import CoefficientValues, Jets, constant_diffusion
 from ridgepde.law.conservation import Material
 from ridgepde.patches.simplicial.patch import Patch
@@ -33,13 +33,6 @@ class PatchLaw:
 
     def linearised(self, state: Jets) -> PatchLaw:
         return PatchLaw(self.space, self.material, state, self._fits)
-
-    @cached_property
-    def is_anisotropic(self) -> bool:
-        """So much so that, in coordinates which make its diffusion isotropic, a square would be slender."""
-        tensors = self.sample_values(self.material.flux.gradient)[:, 0, :, 0]
-        extremes = np.linalg.eigvalsh(tensors + tensors.swapaxes(1, 2))
-        return bool((extremes[:, -1] > SLENDER**2 * extremes[:, 0]).any())
 
     @property
     def may_share_rows(self) -> bool:

@@ -21,19 +21,20 @@ class Rows:
     trial: dict[Hashable, Floats]
     constant: Floats
     matrix: Blocks | None = None  # trialᵀ trial, where congruent faces share it
+    # So many last rows are a face's net imbalance of flux, times this weight.
+    balance: tuple[int, float] = 0, 0.0
 
     @classmethod
-    def affine(cls, parts: Mapping[Hashable, Floats]) -> Rows:
+    def affine(cls, parts: Mapping[Hashable, Floats], balance: tuple[int, float] = (0, 0.0)) -> Rows:
         """From a matrix (m, k + 1) for each key, with constants last; far more rows than columns are compressed."""
         trial = {key: part[:, :-1] for key, part in parts.items()}
         constant = reduce(np.add, [part[:, -1] for part in parts.values()])
         widths = list(accumulate(part.shape[1] for part in trial.values()))
         if widths[-1] and len(constant) > 8 * widths[-1] + 100:
-            *columns, last = np.split(
-                np.linalg.qr(np.column_stack([*trial.values(), constant]), mode="r"), widths, axis=1
-            )
+            whole, end = np.column_stack([*trial.values(), constant]), len(constant) - balance[0]
+            *columns, last = np.split(np.vstack([np.linalg.qr(whole[:end], mode="r"), whole[end:]]), widths, axis=1)
             trial, constant = dict(zip(trial, columns, strict=True)), last[:, 0]
-        return cls(trial, constant)
+        return cls(trial, constant, None, balance)
 
     @cached_property
     def blocks(self) -> Blocks:
@@ -45,8 +46,9 @@ class Rows:
             return {(i, i): first.T @ first, (i, j): across, (j, i): across.T, (j, j): second.T @ second}
         return {(i, j): left.T @ right for i, left in self.trial.items() for j, right in self.trial.items()}
 
+    def applied(self, columns: Mapping[Hashable, Floats]) -> Floats:
+        """Without the constant."""
+        return reduce(np.add, [matrix @ columns[key] for key, matrix in self.trial.items()])
+
     def residual(self, unknowns: Mapping[Hashable, Floats]) -> Floats:
-        result = self.constant
-        for key, matrix in self.trial.items():
-            result = result + matrix @ unknowns[key]
-        return result
+        return self.applied(unknowns) + self.constant

@@ -8,25 +8,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.estimation.spots import Spot, extreme_spots, slopes_at
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.quadrature.points import Points
-from ridgepde.solution.extremes import peaks
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading, piece_at, read
 from ridgepde.solution.selection import materials_in
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.quantity import Quantity
-
-
-@dataclass(frozen=True, eq=False)
-class Spot:
-    """Where a value is read, or where an extreme lies or may lie."""
-
-    patch: int
-    point: Floats
-    loads: Floats  # (the patch's functions, c, k): the derivative of the value there
-    shortfall: float = 0.0  # from the extreme
 
 
 @dataclass(eq=False)
@@ -40,6 +30,7 @@ class Functional:
     gaps: dict[FaceSpace, Floats] = field(default_factory=dict)
     tractions: dict[FaceSpace, Floats] = field(default_factory=dict)
     spots: Sequence[Spot] = ()  # of a value or an extreme: its own, and then those on other patches
+    spot_loads: list[Floats] = field(default_factory=list)  # (the patch's functions, c, k): its derivative at each
 
 
 class Lineariser:
@@ -54,31 +45,30 @@ class Lineariser:
         if not quantity.is_pointwise:
             return self._flux(functional) if quantity.kind == "flux" else self._integral(functional)
         if quantity.point is None:
-            functional.reading, functional.spots = self._extreme(quantity)
+            functional.reading, functional.spots = extreme_spots(self._field, quantity)
         else:
             functional.reading = read(self._field, quantity)
             holder, point = piece_at(self._field, quantity), Points.at(quantity.point[None])
-            functional.spots = [self._spot(quantity, k, point) for k in self._beside(holder, quantity.point)]
-        loads[self._space.rows(self._space.patches[functional.spots[0].patch].patch)] = functional.spots[0].loads
+            functional.spots = [Spot(k, point) for k in self._beside(holder, quantity.point)]
+        parts = [self._space.patches[spot.patch] for spot in functional.spots]
+        for part, spot in zip(parts, functional.spots, strict=True):
+            functional.spot_loads.append(self._sum(quantity, part, spot.point)[1])
+        loads[self._space.rows(parts[0].patch)] = functional.spot_loads[0]
         return functional
 
     def _slopes(self, quantity: Quantity, part: PatchSpace, points: Points) -> tuple[Floats, Floats]:
         """Its values (q, k), and its derivatives (q, 1 + d, c, k) by the jet of u."""
         material = int(self._space.subdomains.law_materials[part.patch.subdomain])
         state = part.basis.state(self._x[self._space.rows(part.patch)], points)
-        programs = quantity.program(material), *quantity.slopes(material)
-        values, by_value, by_gradient = (program(points.x, points.normals, state) for program in programs)
-        slopes = np.concatenate([by_value[..., None], by_gradient], axis=3).transpose(0, 3, 2, 1)
-        return _finite(values.reshape(len(points), -1)), _finite(slopes)
+        program = quantity.program(material)
+        values = program(points.x, points.normals, state).reshape(len(points), -1)
+        return np.where(np.isfinite(values), values, 0), slopes_at(program, quantity, points, lambda: state)
 
     def _sum(self, quantity: Quantity, part: PatchSpace, points: Points) -> tuple[Floats, Floats]:
         """Its values (q, k), and the derivative (the patch's functions, c, k) of their weighted sum."""
         values, slopes = self._slopes(quantity, part, points)
         tests = (part.basis.jets(points) * points.weights[:, None, None]).reshape(-1, part.basis.size)
         return values, (tests.T @ slopes.reshape(len(tests), -1)).reshape(-1, *slopes.shape[2:])
-
-    def _spot(self, quantity: Quantity, number: int, point: Points, shortfall: float = 0.0) -> Spot:
-        return Spot(number, point.base[0], self._sum(quantity, self._space.patches[number], point)[1], shortfall)
 
     def _beside(self, number: int, point: Floats) -> list[int]:
         """A patch, and then the others of its material on whose common side or corner its point lies."""
@@ -89,17 +79,6 @@ class Lineariser:
                 if other not in found and (heights <= other.planes[:, -1]).all():
                     found.append(other)
         return [self._space.index[patch] for patch in found]
-
-    def _extreme(self, quantity: Quantity) -> tuple[Reading, list[Spot]]:
-        numbers, values, x, normals = peaks(self._field, quantity)
-        if not np.isfinite(values[0]):
-            read(self._field, quantity)  # which names the fault
-        points, is_finite = replace(Points.at(x), normals=normals), np.isfinite(values)
-        spots = [
-            self._spot(quantity, int(numbers[k]), points[k : k + 1], abs(values[k] - values[0]))
-            for k in np.flatnonzero(is_finite).tolist()
-        ]
-        return Reading(values[0], 0.0, x[0], float(np.abs(values[is_finite]).mean())), spots
 
     def _integral(self, functional: Functional) -> Functional:
         quantity = functional.quantity
@@ -189,7 +168,3 @@ class Lineariser:
         magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
         functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)
         return functional
-
-
-def _finite(values: Floats) -> Floats:
-    return np.where(np.isfinite(values), values, 0)

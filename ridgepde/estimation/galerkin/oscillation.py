@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.springs import UNLIMITED, spring
+from ridgepde.estimation.galerkin.springs import UNLIMITED, spring
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients
 from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.quadrature.points import Points

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ridgepde.estimation.weighted import Resonance
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.law.coefficients import CoefficientValues
@@ -18,6 +19,32 @@ HARMLESS_PECLET = 3.0
 RESOLVED_WAVES = 2.0
 # It follows a layer up to this Péclet number across it, for each degree.
 RESOLVED_LAYERS = 2.5
+# If the inverse grows by more than this in one refinement, the space cannot yet tell the problem from a resonant one.
+RESONANT_GROWTH = 30.0
+# Beyond this it may have stopped growing only because of rounding.
+PLATEAU = 1e10
+
+
+class ResonanceTest:
+    """The inverse of the normal equations is only as large as the space's fit of the resonant mode allows.
+
+    So it is believed once it has stopped growing, in a step that enriched every patch.
+    """
+
+    def __init__(self, subdomains: Subdomains) -> None:
+        self._subdomains, self._inverse, self._doubts, self._is_testing = subdomains, 0.0, 0, False
+
+    def __call__(self, patch_laws: Sequence[PatchLaw], inverse: float) -> Resonance | None:
+        if not inverse or not may_resonate(self._subdomains, patch_laws):
+            return None
+        is_growing = inverse > RESONANT_GROWTH * self._inverse
+        is_doubtful = is_growing or (self._doubts > 0 and (inverse > PLATEAU or not self._is_testing))
+        is_singular = inverse > 1e3 * PLATEAU or (self._doubts > 1 and min(inverse, self._inverse) > PLATEAU)
+        # The patches that cannot follow the mode at all come first.
+        coarse = np.array([unresolved_share(each) > 0 or misses_layer(self._subdomains, each) for each in patch_laws])
+        self._inverse, self._doubts, self._is_testing = inverse, (self._doubts + 1) * is_doubtful, not coarse.any()
+        shares = coarse if coarse.any() else ~coarse
+        return Resonance(2.0 * is_doubtful, shares / shares.sum(), is_singular)
 
 
 def may_resonate(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> bool:
@@ -56,12 +83,6 @@ def _walls(subdomains: Subdomains, patch_law: PatchLaw) -> Iterator[tuple[Condit
         if len(face.sides) == 1 and (has_flow or not subdomains.conditions[face.label].load.value.is_zero):
             points = face_collocation(face.facets, [patch_law.space], to_validate=False, density=0.3)
             yield subdomains.conditions[face.label], patch_law.at(points)
-
-
-def is_soft(subdomains: Subdomains, patch_law: PatchLaw) -> bool:
-    """Whether the patch is slender, or has a free wall and so uneven a diffusion that it acts as if it were."""
-    walls = [subdomains.conditions[face.label] for face in patch_law.patch.faces if len(face.sides) == 1]
-    return patch_law.space.is_slender or (not all(all(wall.fixed) for wall in walls) and patch_law.is_anisotropic)
 
 
 def unresolved_share(patch_law: PatchLaw) -> float:

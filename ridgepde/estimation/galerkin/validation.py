@@ -8,9 +8,9 @@ from functools import cache, partial
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.oscillation import Oscillation
-from ridgepde.estimation.residuals import AdjointData, FaceSprings, Residuals
-from ridgepde.estimation.springs import FLUX, PAIRED
+from ridgepde.estimation.galerkin.oscillation import Oscillation
+from ridgepde.estimation.galerkin.residuals import AdjointData, FaceSprings, Residuals
+from ridgepde.estimation.galerkin.springs import FLUX, PAIRED
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.patches.bending import gauss_points

@@ -11,8 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.functionals import Functional
-from ridgepde.estimation.residuals import AdjointData
+from ridgepde.estimation.galerkin.functionals import Functional
+from ridgepde.estimation.galerkin.residuals import AdjointData
 from ridgepde.formulations.galerkin.space import FaceSpace
 from ridgepde.formulations.galerkin.system import System
 

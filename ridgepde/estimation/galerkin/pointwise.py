@@ -5,10 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.adjoints import PRIMAL, Adjoints
-from ridgepde.estimation.functionals import Functional
-from ridgepde.estimation.indicators import Indicators
-from ridgepde.estimation.validation import ripple
+from ridgepde.estimation.galerkin.adjoints import PRIMAL, Adjoints
+from ridgepde.estimation.galerkin.functionals import Functional
+from ridgepde.estimation.galerkin.indicators import Indicators
+from ridgepde.estimation.galerkin.validation import ripple
+from ridgepde.estimation.weighted import LocalError
 from ridgepde.formulations.galerkin.system import System
 
 # The error lies in the modes that come next, with unknown signs. This many standard deviations miss one in 1,000.
@@ -19,23 +20,23 @@ PEAK_MARGIN = 3.0
 OWN_WEIGHT = 6.0
 
 
-def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functional) -> Floats:
+def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functional) -> list[LocalError]:
     """At each of its spots."""
     system, errors = adjoints.system, []
-    for spot in functional.spots:
-        block, count = system.volumes[spot.patch], spot.loads.shape[1]
+    for spot, loads in zip(functional.spots, functional.spot_loads, strict=True):
+        block, count = system.volumes[spot.patch], loads.shape[1]
         # What each mode gives there for a unit of energy. Twice the top degree's number, which may vanish by parity.
-        responses = block.inverse_root @ block.restricted(spot.loads.reshape(-1, spot.loads.shape[2]))
+        responses = block.inverse_root @ block.restricted(loads.reshape(-1, loads.shape[2]))
         last = responses[max(2 * block.lower - len(responses), count) :]
         error = DEVIATIONS * np.sqrt((last**2).sum() / len(last)) * indicators.errors[spot.patch, PRIMAL]
         if not functional.quantity.uses_gradient:  # for which the kinks between curved cells count as no corners
-            gain = np.linalg.norm(spot.loads[0]) / abs(block.part.basis.constant) / np.sqrt(spot.loads.shape[2])
+            gain = np.linalg.norm(loads[0]) / abs(block.part.basis.constant) / np.sqrt(loads.shape[2])
             if block.part.law.is_constant:
                 error = min(error, PEAK_MARGIN * gain * indicators.peaks[spot.patch])
             if spot is functional.spots[0]:
-                error += gain * ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point)
-        errors.append(error)
-    return np.array(errors)
+                error += gain * ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point.base[0])
+        errors.append(LocalError(spot.patch, error, spot.shortfall))
+    return errors
 
 
 def blame(system: System, indicators: Indicators, number: int) -> Floats:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.springs import FLUX, JUMP, UNLIMITED, add_energies, add_traces, spring, stiffening
+from ridgepde.estimation.galerkin.springs import FLUX, JUMP, UNLIMITED, add_energies, add_traces, spring, stiffening
 from ridgepde.formulations.galerkin.coefficients import affine, values
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace

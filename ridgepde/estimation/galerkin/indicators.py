@@ -12,9 +12,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.adjoints import NORMS, PRIMAL, Adjoints
-from ridgepde.estimation.residuals import Residuals
-from ridgepde.estimation.springs import LOWER, NOW, PAIRED
+from ridgepde.estimation.galerkin.adjoints import NORMS, PRIMAL, Adjoints
+from ridgepde.estimation.galerkin.residuals import Residuals
+from ridgepde.estimation.galerkin.springs import LOWER, NOW, PAIRED
 
 # The top degree is taken to have removed at least this share of the residuals' energy, as it does at a crack's tip.
 SLOWEST = 0.4

@@ -1,0 +1,1 @@
+"""The weighted residuals of the variational form."""

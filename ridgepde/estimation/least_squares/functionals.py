@@ -1,0 +1,118 @@
+"""Reported quantities, linearised about a solution of least squares: the right-hand sides of their adjoints."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.estimation.spots import Spot, extreme_spots, slopes_at
+from ridgepde.formulations.least_squares.system import RowSystem
+from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.quadrature.points import Points, Simplices
+from ridgepde.solution.extremes import CORNER_GAP
+from ridgepde.solution.integrals import flux_facets
+from ridgepde.solution.pieces import Piece, Piecewise
+from ridgepde.solution.readings import Reading, piece_at, read
+from ridgepde.solution.selection import parts_of
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
+
+
+@dataclass(frozen=True, eq=False)
+class RowFunctional:
+    """A quantity of k components."""
+
+    reading: Reading
+    loads: Floats  # (unknowns, k): its derivative
+    gains: Floats  # (patches,): the most that a function of unit energy on each patch gives at its spot
+    spots: Sequence[Spot]
+
+
+def linearised(
+    law: ConservationLaw, system: RowSystem, field: Piecewise, quantity: Quantity, accuracy: float
+) -> RowFunctional:
+    spots: list[Spot] = []
+    if quantity.kind in ("max", "min"):
+        reading, spots = extreme_spots(field, quantity)
+    else:
+        reading = read(field, quantity, accuracy)
+    if quantity.point is not None:
+        number = piece_at(field, quantity)
+        # Just inside, since corner functions have no gradient at the corner itself.
+        inward = field.pieces[number].function.space.frame.centre - quantity.point
+        spots = [Spot(number, Points.at((quantity.point + CORNER_GAP * inward)[None]))]
+    if reading.value is not None and (stand_in := _as_load(law, quantity)) is not quantity:
+        quantity, load = stand_in, read(field, stand_in, accuracy)
+        reading = replace(reading, value=load.value, bar=load.bar)
+
+    rules = (
+        [(spot.patch, spot.point) for spot in spots] or _rules(system, field, quantity)
+        if reading.value is not None
+        else []
+    )
+    found = []
+    with system.communicator.together():
+        for number, points in rules:
+            if (interior := system.interiors.get(system.patch_laws[number])) is not None:
+                found.append(
+                    (number, *interior.basis.derivative(points, _slopes(field.pieces[number], quantity, points)))
+                )
+    loads, gains = np.zeros((system.size, int(np.prod(quantity.shape)))), np.zeros(len(field.pieces))
+    for number, derivative, gain in (each for ranks in system.communicator.gather(found) for each in ranks):
+        gains[number] = gain
+        if not spots or number == spots[0].patch:
+            loads[system.places[number]] += derivative
+    # The residuals are those of the rounded function, so the adjoint measures its rounding.
+    return RowFunctional(replace(reading, rounding=0.0), loads, gains, spots)
+
+
+def _rules(system: RowSystem, field: Piecewise, quantity: Quantity) -> list[tuple[int, Points]]:
+    """The pieces that an integral, a mean or a flux is taken over, and a rule on each."""
+    if quantity.kind == "flux":
+        chosen = flux_facets(field, quantity.tag, quantity.region, quantity.direction)
+        parts = [(k, Simplices.of_facets(field.domain.mesh, facets), 1.0) for k, facets, _ in chosen]
+    else:
+        parts = [(part.number, part.simplices, part.share) for part in parts_of(field, quantity.tag, quantity.region)]
+    measure = sum(share * simplices.sizes.sum() for _, simplices, share in parts) if quantity.kind == "mean" else 1.0
+    # An adjoint need only be rough.
+    is_tagged = quantity.tag is not None
+    rules = [
+        (k, field.pieces[k].rule(simplices, -2) if is_tagged else system.patch_laws[k].space.validation_points, share)
+        for k, simplices, share in parts
+    ]
+    return [(k, replace(rule, weights=rule.weights * share / measure)) for k, rule, share in rules]
+
+
+def _slopes(piece: Piece, quantity: Quantity, points: Points) -> OperatorCoefficients:
+    program = quantity.program(piece.material) if quantity.programs else piece.outputs["flux"]
+    slopes = slopes_at(program, quantity, points, lambda: piece.function.jet(points, 1)).transpose(0, 3, 2, 1)
+    if not quantity.programs:
+        slopes = np.einsum(
+            "qcaeb,qa->qceb", slopes.reshape(len(points), *program.shape, *slopes.shape[2:]), np.asarray(points.normals)
+        )
+    gradient = slopes[..., 1:] if slopes[..., 1:].any() else None
+    return OperatorCoefficients(np.zeros(slopes.shape[:2]), slopes[..., 0], gradient)
+
+
+def _as_load(law: ConservationLaw, quantity: Quantity) -> Quantity:
+    """A flux that one condition prescribes as the integral of that load, which converges as u does, or is exact."""
+    if quantity.kind != "flux" or quantity.region is not None:
+        return quantity
+    numbers = law.facet_condition[law.domain.facets_in(quantity.tag)]
+    if (numbers[:, 1] >= 0).any() or np.ptp(numbers[:, 0]) or numbers[0, 0] < 0:
+        return quantity
+    condition = law.conditions[numbers[0, 0]]
+    load = condition.load
+    if any(condition.fixed) or not load.gradient.is_zero or any(p.differentiated_samples for p in load.programs):
+        return quantity
+    u = [graph.leaf("state", (component,)) for component in range(law.components)]
+    nodes = tuple(
+        graph.total([constant, *map(graph.multiply, load.value[row].nodes, u)])
+        for row, constant in enumerate(load.constant.nodes)
+    )
+    return replace(quantity, kind="integral", programs=(Program(nodes, quantity.shape),), direction=None)

@@ -1,0 +1,44 @@
+"""Where a pointwise quantity is read, and how a quantity's expression varies with u."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.quadrature.points import Points
+from ridgepde.solution.extremes import peaks
+from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.readings import Reading, extreme_of
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity, slopes_of
+
+
+@dataclass(frozen=True, eq=False)
+class Spot:
+    """Where a value is read, or where an extreme lies or may lie."""
+
+    patch: int
+    point: Points
+    shortfall: float = 0.0  # from the extreme
+
+
+def extreme_spots(field: Piecewise, quantity: Quantity) -> tuple[Reading, list[Spot]]:
+    """The best point of each patch, best first."""
+    numbers, values, x, normals = found = peaks(field, quantity)
+    points = replace(Points.at(x), normals=normals)
+    return extreme_of(field, quantity, found), [
+        Spot(int(numbers[k]), points[k : k + 1], abs(values[k] - values[0]))
+        for k in np.flatnonzero(np.isfinite(values)).tolist()
+    ]
+
+
+def slopes_at(program: Program, quantity: Quantity, points: Points, jet: Callable[[], Sequence[Floats]]) -> Floats:
+    """The derivatives (q, 1 + d, c, k) of its k values by u and ∇u, which `jet` gives; 0 where there are none."""
+    programs = slopes_of(program, quantity.components, quantity.dimension)
+    state = jet() if any(slope.state_order >= 0 for slope in programs) else []
+    by_value, by_gradient = (slope(points.x, points.normals, state) for slope in programs)
+    slopes = np.concatenate([by_value[..., None], by_gradient], axis=3).transpose(0, 3, 2, 1)
+    return np.where(np.isfinite(slopes), slopes, 0)
