@@ -12,10 +12,13 @@ import pickle
 import signal
 import subprocess
 import sys
+import threading
 import time
+import traceback
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ridgepde import __version__
@@ -77,8 +80,10 @@ def serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent ends us
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        job = pickle.load(sys.stdin.buffer)
+    jobs: SimpleQueue[Job] = SimpleQueue()
+    threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
+    while True:
+        job = jobs.get()
         answer: dict[str, Any] | Exception
         try:
             answer = _solved(job)
@@ -86,8 +91,21 @@ def serve() -> None:
             answer = InputError(str(error), error.key)
         except Exception as error:
             answer = SolverError(str(error) if isinstance(error, SolverError) else f"{type(error).__name__}: {error}")
-        answers.write(pickle.dumps(answer))
-        answers.flush()
+        with suppress(BrokenPipeError):  # the parent is gone, which `_listen` sees too
+            answers.write(pickle.dumps(answer))
+            answers.flush()
+
+
+def _listen(jobs: SimpleQueue[Job]) -> None:
+    """Pass on the parent's jobs. Its pipe closes however it dies, and then this process ends, even in a run."""
+    try:
+        while True:
+            jobs.put(pickle.load(sys.stdin.buffer))
+    except (EOFError, pickle.UnpicklingError):
+        os._exit(0)
+    except Exception:  # a setting of a class that only the user's script has
+        traceback.print_exc()
+        os._exit(1)
 
 
 def _solved(job: Job) -> dict[str, Any]:

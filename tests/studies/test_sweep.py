@@ -2,8 +2,10 @@ import csv
 import json
 import math
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import matplotlib.image
@@ -94,6 +96,21 @@ def test_a_process_that_dies_costs_one_run(fin):
         assert worker.run(job)["resumed"]
     finally:
         worker.close()
+
+
+@pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGTERM])
+def test_the_worker_of_a_killed_study_drops_its_run_and_says_nothing(tmp_path, ending):
+    words = [MESHES.parent / "problems/fichera.yaml", "--vary", "solve.tolerance=1e-1,1e-5", "--jobs", "1"]
+    line = [sys.executable, "-m", "ridgepde", "study", *words, "--out", tmp_path]
+    with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as study:
+        while study.poll() is None and not any(tmp_path.glob(".study-runs/[!.]*.json")):
+            time.sleep(0.02)
+        time.sleep(0.3)  # into the second run, which is long
+        study.send_signal(ending)
+        said = study.stderr.read()  # the worker shares this pipe, so it has ended too
+    assert study.returncode == -ending
+    assert "Traceback" not in said and "Error" not in said
+    assert len(list(tmp_path.glob(".study-runs/*"))) == 1
 
 
 @pytest.mark.parametrize(
