@@ -27,7 +27,7 @@ def run(arguments: Namespace) -> Status:
 
 
 def _progress(run: dict[str, Any]) -> str:
-    return f"{run['method']:<14} {run['unknowns']:>10,} unknowns   error {number(run['l2'], '.1e')}"
+    return f"{run['method']:<14} {run['coefficients']:>10,} coefficients   error {number(run['l2'], '.1e')}"
 
 
 def _print(result: dict[str, Any]) -> None:
@@ -37,12 +37,14 @@ def _print(result: dict[str, Any]) -> None:
         (
             run["method"],
             f"{run['unknowns']:,}",
+            f"{run['coefficients']:,}",
             number(run["seconds"], ".3f"),
             number(run["l2"], ".1e"),
             *(number(value, ".10g") for value in run["report"].values()),
         )
         for run in runs
     ]
-    terminal.say_table(("method", "unknowns", "seconds", "error", *runs[0]["report"]), rows, numbers_from=1)
+    header = ("method", "unknowns", "coefficients", "seconds", "error", *runs[0]["report"])
+    terminal.say_table(header, rows, numbers_from=1)
     for method, rate in result["rates"].items():
         terminal.say(f"{method}: the error falls as h^{rate:.2f}")

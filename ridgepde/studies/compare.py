@@ -20,7 +20,8 @@ from ridgepde.problem_file.results import strict
 from ridgepde.studies import distances, series
 from ridgepde.studies.charts import Chart, Line, draw_panels
 from ridgepde.studies.fem.field import Field
-from ridgepde.studies.fem.galerkin import InexpressibleError
+from ridgepde.studies.fem.fluxes import flux_through
+from ridgepde.studies.fem.statement import InexpressibleError
 from ridgepde.studies.rates import ROUNDING_FLOOR, fitted_rate
 from ridgepde.studies.tables import as_text, check_folder, flattened, write_csv, write_json
 
@@ -72,11 +73,8 @@ def compare(
 class _Comparison:
     def __init__(self, file: ProblemFile, overrides: Mapping[str, Any], progress: Callable[[Run], None]) -> None:
         self._file, self._overrides, self._progress = file, overrides, progress
-        file.problem()  # loads the libraries, which no timing includes
-        load_backend()
-        start = time.perf_counter()
         self._problem = problem = file.problem()
-        self._reading = time.perf_counter() - start
+        load_backend()  # so that no timing includes it
         self._tolerance = problem.options.tolerance or DEFAULT_TOLERANCE[problem.domain.dimension]
         self._runs: list[Run] = []
         self._notes = list(problem.domain.warnings)
@@ -107,7 +105,12 @@ class _Comparison:
     def _report(self, solution: Solution | Field) -> dict[str, Any]:
         if not isinstance(solution, Field):
             return self._problem.report(solution)
-        report = {quantity.name: solution.read(quantity) for quantity in self._problem.reports}
+        report = {
+            each.name: flux_through(solution, each.tag, each.region, each.direction)
+            if each.kind == "flux"
+            else solution.read(each)
+            for each in self._problem.reports
+        }
         missing = ", ".join(repr(name) for name, value in report.items() if value is None)
         note = f"The finite elements leave out {missing}: they have no extremes, and no integrals or means over a tag."
         if missing and note not in self._notes:
@@ -115,8 +118,8 @@ class _Comparison:
         return report
 
     def _add(self, method: str, solution: Solution | Field, seconds: float, error: float, **further: Any) -> None:
-        run = {"method": method, "unknowns": solution.unknowns, "seconds": self._reading + seconds}
-        run |= {"l2": max(error, self._floor), "report": self._report(solution), **further}
+        run = {"method": method, "unknowns": solution.unknowns, "coefficients": solution.coefficients}
+        run |= {"seconds": seconds, "l2": max(error, self._floor), "report": self._report(solution), **further}
         self._runs.append(strict(run))
         self._progress(self._runs[-1])
 
@@ -155,22 +158,24 @@ class _Comparison:
             try:
                 self._run_series(method)
             except InexpressibleError as error:
-                self._notes.append(f"The finite elements cannot express {error}, so there are no runs of them.")
-                return
-        self._notes.append("The finite elements refine the mesh uniformly. A graded mesh does better at a singularity.")
+                note = f"{method.library} cannot express {error}, so there are no runs of it."
+                self._notes += [note] * (note not in self._notes)
+        if any("refinements" in run for run in self._runs):
+            self._notes.append(
+                "The finite elements refine the mesh uniformly. A graded mesh does better at a singularity."
+            )
 
     def _run_series(self, method: series.Method) -> None:
-        levels = series.levels_for(self._problem, method.order)
+        levels = series.levels_for(self._problem, method)
         if not levels:
             self._notes.append(f"{method.name} was left out, since the mesh is too large for it.")
         for level in levels:
-            start = time.perf_counter()
             try:
-                field, seconds = series.timed(self._problem, method, level, warm_up=level == levels[0])
+                field, seconds = series.timed(self._problem, method, level)
             except SolverError as error:
                 self._notes.append(f"{method.name} failed after {level} refinements: {error}")
                 continue
-            start = max(start, time.perf_counter() - seconds)
+            start = time.perf_counter() - seconds
             l2 = distances.field_error(field, self._reference)
             self._add(method.name, field, seconds, l2, refinements=level)
             if self._best is None or l2 < self._best[0]:
@@ -199,7 +204,7 @@ class _Comparison:
 
     def draw(self, out: Path, notes: list[str]) -> None:
         title = as_text(self._file.path.name)
-        for name, x in zip(PICTURES, ("unknowns", "seconds"), strict=False):
+        for name, x in zip(PICTURES, ("coefficients", "seconds"), strict=False):
             lines = [
                 Line(method, [run[x] for run in runs], [run["l2"] or 0 for run in runs], _style(method))
                 for method, runs in self._by_method().items()
@@ -209,7 +214,7 @@ class _Comparison:
             _, method, field = self._best
             sampled = distances.difference(field, distances.solution_sampler(self._solution))
             try:
-                draw(sampled, out / PICTURES[2], "error", f"{method} ({field.unknowns:,} unknowns) − ridgepde")
+                draw(sampled, out / PICTURES[2], "error", f"{method} ({field.coefficients:,} coefficients) − ridgepde")
             except RenderingError as error:
                 notes.append(str(error))
 

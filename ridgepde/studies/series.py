@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Callable
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
+import numpy as np
+
+from ridgepde.errors import SolverError
 from ridgepde.studies.fem.field import Field
-from ridgepde.studies.fem.galerkin import solve_elements
-from ridgepde.studies.fem.terms import Library
+from ridgepde.studies.fem.statement import Statement
 
 if TYPE_CHECKING:
     from ridgepde.problems.problem import Problem
@@ -17,44 +20,61 @@ if TYPE_CHECKING:
 # Refinement stops before this many unknowns, or after a run this long with its measuring, to end within a minute.
 MAX_UNKNOWNS = 60_000
 MAX_SECONDS = 4.0
-# On the mesh as it was given, a factorisation of more unknowns than this takes minutes.
-LIMIT_UNKNOWNS = {2: 1_000_000, 3: 150_000}
+# On the mesh as it was given, a library's factorisation of more unknowns than this takes a minute or more.
+LIMIT_UNKNOWNS = {"scikit-fem": {2: 1_000_000, 3: 60_000}, "dolfinx": {2: 1_000_000, 3: 150_000}}
 FEWEST_CELLS = 16  # on fewer, low orders have hardly a node off the boundary
+ORDERS = {"scikit-fem": {2: (1, 2, 3, 4), 3: (1, 2)}, "dolfinx": {2: (1, 2, 3, 4), 3: (1, 2, 3)}}
+
+
+class Library(Protocol):
+    """A statement in a library's own mesh, space and forms."""
+
+    def solve(self) -> Field:
+        """Assemble, apply the Dirichlet conditions, and solve."""
 
 
 class Method(NamedTuple):
-    name: str
-    library: type[Library]
+    library: str
     order: int
+    prepare: Callable[[Statement], Library]
+
+    @property
+    def name(self) -> str:
+        return f"{self.library} P{self.order}"
 
 
 def methods(dimension: int) -> tuple[list[Method], list[str]]:
     """Those that are installed, and notes on any that do not load."""
-    from ridgepde.studies.fem import with_skfem
+    from ridgepde.studies.fem.with_skfem import ScikitFem
 
-    found = [Method(f"scikit-fem P{order}", with_skfem.ScikitFem, order) for order in with_skfem.ORDERS[dimension]]
+    libraries: dict[str, Callable[[Statement], Library]] = {"scikit-fem": ScikitFem}
+    notes = []
     if find_spec("dolfinx") is not None:
         try:
-            from ridgepde.studies.fem import with_dolfinx
+            from ridgepde.studies.fem.with_dolfinx import Dolfinx
+
+            libraries["dolfinx"] = Dolfinx
         except ImportError as error:
-            return found, [f"dolfinx is installed but was left out, since it does not load: {error}"]
-        found += [Method(f"dolfinx P{order}", with_dolfinx.Dolfinx, order) for order in with_dolfinx.ORDERS[dimension]]
-    return found, []
+            notes.append(f"dolfinx is installed but was left out, since it does not load: {error}")
+    return [Method(name, order, each) for name, each in libraries.items() for order in ORDERS[name][dimension]], notes
 
 
-def levels_for(problem: Problem, order: int) -> range:
+def levels_for(problem: Problem, method: Method) -> range:
     """The numbers of refinements to try. It is empty if the mesh is too large as it is."""
     cells, dimension = len(problem.domain.mesh.cells), problem.domain.dimension
-    unknowns = problem.law.components * cells * order**dimension / math.factorial(dimension)
-    if unknowns > LIMIT_UNKNOWNS[dimension]:
+    unknowns = problem.law.components * cells * method.order**dimension / math.factorial(dimension)
+    if unknowns > LIMIT_UNKNOWNS[method.library][dimension]:
         return range(0)
     first = max(0, math.ceil(math.log(FEWEST_CELLS / cells, 2**dimension)))
     return range(first, max(first, math.floor(math.log(MAX_UNKNOWNS / unknowns, 2**dimension))) + 1)
 
 
-def timed(problem: Problem, method: Method, level: int, warm_up: bool) -> tuple[Field, float]:
-    """The solution, and the seconds for refining, assembling and solving. Warming up leaves out compilation."""
-    for _ in range(1 + warm_up):
-        start = time.perf_counter()
-        field = solve_elements(problem.law, method.library, method.order, level, problem.guess)
-    return field, time.perf_counter() - start
+def timed(problem: Problem, method: Method, level: int) -> tuple[Field, float]:
+    """The solution, and the seconds in which the library assembled, constrained and solved."""
+    library = method.prepare(Statement(problem.law, method.order, level, problem.guess))
+    start = time.perf_counter()
+    field = library.solve()
+    seconds = time.perf_counter() - start
+    if not np.isfinite(field.nodal).all():
+        raise SolverError("its solution is not finite.")
+    return field, seconds

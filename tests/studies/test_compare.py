@@ -6,8 +6,10 @@ import matplotlib.image
 import pytest
 
 from ridgepde.errors import InputError
+from ridgepde.problem_file import ProblemFile
 from ridgepde.studies import series
 from ridgepde.studies.compare import compare
+from ridgepde.studies.fem.statement import InexpressibleError
 
 PROBLEMS = Path(__file__).parents[2] / "problems"
 SMOOTH = """
@@ -58,6 +60,21 @@ def test_a_smooth_problem_shows_the_textbook_rates_in_every_output(compared, tmp
         assert matplotlib.image.imread(tmp_path / name)[..., :3].std() > 0.05
 
 
+def test_the_size_axis_counts_coefficients(compared, monkeypatch, tmp_path):
+    charts = {}
+    monkeypatch.setattr(
+        "ridgepde.studies.compare.draw_panels", lambda path, _, panels: charts.update({path.name: panels})
+    )
+    monkeypatch.setattr(series, "levels_for", lambda *_: [2])
+    runs = compared(CORNER, plot=True)["runs"]
+    solution = ProblemFile(tmp_path / "problem.yaml").problem().solve()
+    (chart,) = charts["error-unknowns.png"]
+    assert chart.x_label == "coefficients"
+    assert chart.lines[0].x == [runs[0]["coefficients"]] == [solution.coefficients]
+    assert runs[0]["unknowns"] == solution.unknowns != solution.coefficients
+    assert runs[1]["coefficients"] == 45  # the vertices of the L-shape's four triangles, halved twice
+
+
 def test_a_re_entrant_corner_holds_every_order_to_four_thirds(compared):
     rates = compared(CORNER)["rates"]
     assert [rates[f"scikit-fem P{order}"] for order in (1, 2)] == pytest.approx([4 / 3, 4 / 3], abs=0.15)
@@ -87,16 +104,14 @@ def test_a_fixed_space_is_measured_against_an_adaptive_reference(compared):
 
 
 def test_a_feature_that_finite_elements_lack_is_named(tmp_path, monkeypatch):
-    from ridgepde.studies.fem import galerkin
+    def refuse(*_):
+        raise InexpressibleError("an oblique derivative")
 
-    def refuse(_):
-        raise galerkin.InexpressibleError("an oblique derivative")
-
-    monkeypatch.setattr(galerkin, "_check", refuse)
+    monkeypatch.setattr(series, "Statement", refuse)
     (tmp_path / "problem.yaml").write_text(SMOOTH)
     result = compare(tmp_path / "problem.yaml", {"solve.tolerance": 1e-2}, tmp_path, plot=False)
     assert [run["method"] for run in result["runs"]] == ["ridgepde"]
-    assert "cannot express an oblique derivative" in result["notes"][-1]
+    assert result["notes"].count("scikit-fem cannot express an oblique derivative, so there are no runs of it.") == 1
 
 
 def test_mistakes_point_into_the_file(compared):

@@ -1,1 +1,1 @@
-"""Lagrange finite elements for any conservation law, assembled by scikit-fem or dolfinx."""
+"""A conservation law as scikit-fem and dolfinx solve it, and the measuring of what they find."""

@@ -39,6 +39,8 @@ class Field:
         """With those on Dirichlet boundaries, as finite element libraries count them."""
         return self.nodal.size
 
+    coefficients = unknowns
+
     def state(self, cells: Ints, reference: Floats, order: int = 0) -> list[Floats]:
         """u (k, q, c) and, for `order` 1, ∇u (k, q, c, d), at reference points (q, d) of `cells`."""
         basis, nodal = tabulated(self.order, reference), self.nodal[self.cell_nodes[cells]]
@@ -93,17 +95,9 @@ class Field:
         best = np.argmax(_depth(reference))
         return cells[best : best + 1], reference[best : best + 1]
 
-    def integral(self, program: Program) -> Any:
-        parts = [
-            np.tensordot(weights, self.values(program, cells, points), 2) for cells, points, weights in self.rule()
-        ]
-        return np.sum(parts, axis=0)[()]
-
     def read(self, quantity: Quantity) -> Any:
-        """None for an extreme, and for an integral or a mean over facets."""
-        if quantity.kind == "flux":
-            return self.flux(quantity.tag, quantity.region, quantity.direction)
-        if quantity.kind in ("max", "min") or quantity.tag is not None:
+        """None for a flux or an extreme, and for an integral or a mean over facets."""
+        if quantity.kind in ("flux", "max", "min") or quantity.tag is not None:
             return None
         cells, materials = np.flatnonzero(self.cells_in(quantity.region)), self.law.cell_material[self.grid.parents]
         if quantity.point is not None:
@@ -115,11 +109,6 @@ class Field:
                 total += np.tensordot(weights, self.values(program, batch, points), 2)
                 measure += weights.sum()
         return (total / measure if quantity.kind == "mean" else total)[()]
-
-    def flux(self, tag: Tag, region: Tag | None = None, direction: Floats | None = None) -> Any:
-        from ridgepde.studies.fem.fluxes import flux_through
-
-        return self.shaped(flux_through(self, tag, region, direction))
 
 
 def _depth(reference: Floats) -> Floats:

@@ -1,22 +1,18 @@
 """Fluxes of a finite element solution, from its nodal reactions: they converge twice as fast as F·n itself."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.domain import Tag
+from ridgepde.studies.fem.field import Field
 from ridgepde.studies.fem.reference import tabulated
 from ridgepde.studies.fem.sides import Sides, side_conditions
 
-if TYPE_CHECKING:
-    from ridgepde.studies.fem.field import Field
 
-
-def flux_through(field: Field, tag: Tag, region: Tag | None, direction: Floats | None) -> Floats:
-    """∫ F·n (c,) over the tagged sides of the cells in `region`."""
+def flux_through(field: Field, tag: Tag, region: Tag | None = None, direction: Floats | None = None) -> Any:
+    """∫ F·n, with the shape of u, over the tagged sides of the cells in `region`."""
     grid, law = field.grid, field.law
     width, across = grid.dimension + 1, grid.across.ravel()
     is_inside = np.repeat(field.cells_in(region), width)
@@ -42,7 +38,7 @@ def flux_through(field: Field, tag: Tag, region: Tag | None, direction: Floats |
         has_twin = ((across >= 0) & is_inside[across] & (side_conditions(law, grid) < 0))[sides.numbers]
         signs = np.sign(sides.normals.mean(axis=1) @ direction)
         fluxes *= np.where(has_twin, np.where(bounds, signs > 0, signs / 2), 1)[:, None]
-    return fluxes[chosen].sum(axis=0)
+    return field.shaped(fluxes[chosen].sum(axis=0))
 
 
 def _traces(field: Field, sides: Sides) -> tuple[Floats, Floats]:

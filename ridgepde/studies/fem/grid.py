@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from itertools import combinations_with_replacement
 
+import basix
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.mesh import Mesh
-from ridgepde.studies.fem.reference import reference_nodes, tabulated
+from ridgepde.studies.fem.reference import CELL_TYPES, reference_nodes, tabulated
 
 # A child's vertices as midpoints of pairs of its parent's. In this order (Bey, 1995) tetrahedra never degenerate.
 _CHILDREN = {
@@ -35,8 +36,8 @@ class Grid:
     degree: int  # of the geometry: 2 if any cell is curved
 
     @classmethod
-    def refining(cls, mesh: Mesh, levels: int, apart: Ints | None = None) -> Grid:
-        """Halve every edge `levels` times. Cells with different labels in `apart` (m,) share no vertices."""
+    def refining(cls, mesh: Mesh, levels: int) -> Grid:
+        """Halve every edge `levels` times."""
         points, cells, facets = mesh.points, mesh.cells, mesh.cell_facets
         for _ in range(levels):
             points, cells, facets = halved(points, cells, facets)
@@ -44,10 +45,6 @@ class Grid:
         order = np.argsort(cells, axis=1)
         cells, facets = np.take_along_axis(cells, order, 1), np.take_along_axis(facets, order, 1)
         across = _across(cells)
-        if apart is not None:
-            count = int(apart.max()) + 1
-            copies, cells = np.unique(cells * count + apart[parents, None], return_inverse=True)
-            points = points[copies // count]
         if mesh.bend is None:
             return cls(points, cells, parents, facets, across, points[cells], 1)
         nodes = tabulated(1, reference_nodes(mesh.dimension, 2))[0] @ points[cells]
@@ -57,9 +54,37 @@ class Grid:
         nodes[rows >= 0] = curved + shifts.reshape(curved.shape)
         return cls(points, cells, parents, facets, across, nodes, 2)
 
+    def cut(self, labels: Ints) -> Grid:
+        """The grid in which cells share no vertices if their parents differ in `labels`."""
+        count = int(labels.max()) + 1
+        copies, cells = np.unique(self.cells * count + labels[self.parents, None], return_inverse=True)
+        return replace(self, points=self.points[copies // count], cells=cells)
+
+    @cached_property
+    def nudge(self) -> float:
+        """Points of a side move this far into their cell, so that data on a slit are those of the right face."""
+        return 64 * float(np.spacing(np.abs(self.points).max()))
+
+    @cached_property
+    def heights(self) -> Floats:
+        """The least height (m,) of each cell, before bending."""
+        slopes = np.linalg.inv(self.points[self.cells[:, 1:]] - self.points[self.cells[:, :1]])
+        return 1 / np.maximum(np.linalg.norm(slopes, axis=1).max(axis=1), np.linalg.norm(slopes.sum(axis=2), axis=1))
+
     @property
     def dimension(self) -> int:
         return self.points.shape[1]
+
+    def numbered_nodes(self) -> tuple[Floats, Ints]:
+        """The nodes (n, d), and each cell's (m, g). The vertices keep their numbers, and the edges' nodes follow."""
+        if self.degree == 1:
+            return self.points, self.cells
+        ends = self.cells[:, basix.topology(CELL_TYPES[self.dimension])[1]].astype(np.int64)
+        edges = np.unique(ends[..., 0] * len(self.points) + ends[..., 1], return_inverse=True)[1]
+        cells = np.c_[self.cells, len(self.points) + edges]
+        points = np.empty((cells.max() + 1, self.dimension))
+        points[cells] = self.nodes
+        return points, cells
 
     def positions(self, cells: Ints | slice, reference: Floats) -> Floats:
         """The images (k, q, d) of reference points (q, d)."""

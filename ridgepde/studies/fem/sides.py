@@ -7,29 +7,33 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.law.conservation import Condition, ConservationLaw
+from ridgepde.law.conservation import Condition, ConservationLaw, Operator, Transmission
 from ridgepde.studies.fem.grid import Grid
-from ridgepde.studies.fem.reference import on_side, quadrature, side_nodes, tabulated
+from ridgepde.studies.fem.reference import on_side, quadrature, reference_nodes, side_nodes, tabulated
 from ridgepde.symbolic.program import Program
 
-# Points move this share of the way into their cell, so that data on a slit are those of the right face.
+# Points move this share of the way into their cell, so that a node at a corner has the data of its side.
 NUDGE = 1e-12
 
 
 class Sides:
-    """k sides, each given as cell * (d + 1) + side, with q points and f Lagrange nodes on each."""
+    """k sides, each given as cell * (d + 1) + side, with q points and f Lagrange nodes on each.
 
-    def __init__(self, grid: Grid, order: int, numbers: Ints) -> None:
+    The points are those of a quadrature, or else the nodes, which have no weights of use.
+    """
+
+    def __init__(self, grid: Grid, order: int, numbers: Ints, at_nodes: bool = False) -> None:
         dimension = grid.dimension
         self.numbers = numbers
         self.cells, self.sides = np.divmod(numbers, dimension + 1)
         points, weights = quadrature(dimension - 1, 2 * order + 2)
+        if at_nodes:
+            points, weights = reference_nodes(dimension - 1, order), np.ones(1)
         self.reference = [on_side(side, points) for side in range(dimension + 1)]
         self.basis = tabulated(order, points)[0]  # (q, f)
         self._local_nodes = side_nodes(dimension, order)[self.sides]
-        self._projection = np.linalg.solve(self.basis.T * weights @ self.basis, self.basis.T * weights)
 
-        self.x = np.empty((len(numbers), len(weights), dimension))
+        self.x = np.empty((len(numbers), len(points), dimension))
         areas = np.empty_like(self.x)
         inward = np.r_[-np.ones((1, dimension)), np.eye(dimension)]  # the gradients of the barycentric coordinates
         for side, reference in enumerate(self.reference):
@@ -48,19 +52,11 @@ class Sides:
         """(k, q, *shape), from a state whose arrays start with (k, q)."""
         flat = state and [array.reshape(-1, *array.shape[2:]) for array in state]
         values = program(self.x.reshape(-1, self.x.shape[2]), self.normals.reshape(-1, self.x.shape[2]), flat)
-        return values.reshape(*self.weights.shape, *program.shape)
-
-    def projected(self, program: Program) -> Floats:
-        """Nodal values (k, f, c) of the best fit on each side. Unlike interpolation, it asks for none at a corner."""
-        return self._projection @ self.values(program)
+        return values.reshape(*self.x.shape[:2], *program.shape)
 
     def moments(self, values: Floats) -> Floats:
         """The integrals (k, f, c) of values (k, q, c) against the basis."""
         return self.basis.T @ (self.weights[..., None] * values)
-
-    def mass(self, factor: Floats) -> Floats:
-        """The integrals (k, f, f) of a factor (k, q) against pairs of basis functions."""
-        return self.basis.T @ ((self.weights * factor)[..., None] * self.basis)
 
 
 def side_conditions(law: ConservationLaw, grid: Grid) -> Ints:
@@ -70,18 +66,20 @@ def side_conditions(law: ConservationLaw, grid: Grid) -> Ints:
     return np.where(facets >= 0, law.facet_condition[facets, is_second.astype(int)], -1).ravel()
 
 
-def conditioned(law: ConservationLaw, grid: Grid, order: int) -> Iterator[tuple[Condition, Sides]]:
+def conditioned(law: ConservationLaw, grid: Grid) -> Iterator[tuple[Condition, Ints]]:
     conditions = side_conditions(law, grid)
     for index in np.unique(conditions[conditions >= 0]):
-        yield law.conditions[index], Sides(grid, order, np.flatnonzero(conditions == index))
+        yield law.conditions[index], np.flatnonzero(conditions == index)
 
 
-def interfaces(law: ConservationLaw, grid: Grid) -> Iterator[tuple[tuple[int, int], Ints]]:
-    """Each pair (a, b) of materials that meet, in the order of its transmission, with the sides in a."""
+def interfaces(law: ConservationLaw, grid: Grid) -> Iterator[tuple[tuple[Operator, Operator], Transmission, Ints]]:
+    """Each pair (a, b) of materials that meet: their fluxes, the transmission from a to b, and the sides in a."""
+    nothing = Program.of(np.zeros(law.components))
     materials = np.repeat(law.cell_material[grid.parents], grid.dimension + 1)
     across = grid.across.ravel()
     sides = np.flatnonzero((across >= 0) & (materials != materials[across]) & (side_conditions(law, grid) < 0))
     pairs = np.c_[materials[sides], materials[across[sides]]]
     for a, b in np.unique(pairs, axis=0).tolist():
         if (a, b) in law.transmissions or (a < b and (b, a) not in law.transmissions):
-            yield (a, b), sides[(pairs == (a, b)).all(axis=1)]
+            transmission = law.transmissions.get((a, b), Transmission(nothing, nothing, Program.of(0)))
+            yield (law.materials[a].flux, law.materials[b].flux), transmission, sides[(pairs == (a, b)).all(axis=1)]

@@ -1,0 +1,117 @@
+"""A conservation law as a finite element library is given it: a mesh, its marked cells and sides, and their data.
+
+The weak form is ∫ F:∇v − S·v, less ∫ load·v on the sides with a condition. Where the law has transmissions, each
+material has its own nodes, and an interface from a to b adds Nitsche's terms for ⟦u⟧ = jump + R F_a·n:
+
+    ∫ (θ Q(u) + (⟦u⟧ − jump) / max(R, ρ))·⟦v⟧ + θ (⟦u⟧ − jump − R Q(u))·Q*(v) + flux_jump·v_b
+
+Q(u) is a mean of F_a·n and F_b·n − flux_jump, weighted by each cell's own resistance, height / stiffness, and Q* is
+its adjoint. ρ is the sum of those two over the penalty, and θ = 1 − R / max(R, ρ). So for R ≥ ρ it is the plain form.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from ridgepde.arrays import Floats, Ints, Mask
+from ridgepde.law.conservation import ConservationLaw, Operator
+from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.grid import Grid
+from ridgepde.studies.fem.reference import reference_nodes
+from ridgepde.studies.fem.sides import Sides, conditioned, interfaces
+from ridgepde.symbolic.program import Program
+
+NEWTON_STEPS = 40
+# Convergence is quadratic, so after a step this small the error is at rounding level.
+NEWTON_TOLERANCE = 1e-7
+# In units of the trace inequality's constant. Stability needs more than a cell has sides on interfaces.
+PENALTY = 8
+
+
+class InexpressibleError(Exception):
+    """The law has a feature that a library cannot state. The message names it."""
+
+
+class Start(NamedTuple):
+    guess: Floats  # (n, c): where Newton's method starts; by default the mean of the data
+    data: Floats  # (n, c): the Dirichlet values
+    is_fixed: Mask  # (n, c)
+
+
+class Statement:
+    """For Lagrange elements of `order`, on the mesh refined `levels` times. `guess` is per material."""
+
+    def __init__(self, law: ConservationLaw, order: int, levels: int, guess: tuple[Program, ...] | None = None) -> None:
+        loads = [each.load for each in law.conditions]
+        operators = [operator for each in law.materials for operator in (each.flux, each.source)] + loads
+        if not all(load.gradient.is_zero for load in loads):
+            raise InexpressibleError("a boundary condition that depends on derivatives of u")
+        if not all(each.hessian.is_zero for each in operators):
+            raise InexpressibleError("a flux or a source that depends on second derivatives of u")
+        self.law, self.order, self._guess = law, order, guess or ()
+        self.is_linear = all(program.state_order < 0 for each in operators for program in each.programs)
+        self.penalty = PENALTY * order * (order + law.domain.dimension - 1)
+        self.uncut = Grid.refining(law.domain.mesh, levels)
+        self.grid = grid = self.uncut.cut(law.cell_material) if law.transmissions else self.uncut
+        materials = law.cell_material[grid.parents]
+        self.materials = [(law.materials[i], np.flatnonzero(materials == i)) for i in np.unique(materials)]
+        self.conditions = list(conditioned(law, grid))
+        self.loads = [(each, sides) for each, sides in self.conditions if not (all(each.fixed) or _is_zero(each.load))]
+        self.interfaces = list(interfaces(law, grid)) if law.transmissions else []
+        self.floating = [] if law.shape else self._floating_parts()
+
+    def _floating_parts(self) -> list[Ints]:
+        """The cells of each connected part on which only a zero mean fixes the constant."""
+        cells, count = self.uncut.cells, len(self.uncut.points)
+        links = sparse.coo_array(
+            (np.ones(cells.size), (cells[:, 0].repeat(cells.shape[1]), cells.ravel())), [count] * 2
+        )
+        parts = connected_components(links, directed=False)[1][cells[:, 0]]
+        is_held = np.zeros(len(cells), bool)
+        for material, members in self.materials:
+            is_held[members] = not material.source.value.is_zero
+        for condition, sides in self.conditions:
+            is_held[sides // cells.shape[1]] |= any(condition.fixed) or not condition.load.value.is_zero
+        return [np.flatnonzero(parts == part) for part in np.setdiff1d(parts, parts[is_held])]
+
+    def matrix_kind(self) -> str:
+        """What a user would know in choosing a factorisation: "definite", "symmetric" or "general"."""
+        if not self.is_linear:
+            return "general"
+        centres = self.grid.nodes.mean(axis=1)
+        gains = [each.source.value(centres[cells]) for each, cells in self.materials]
+        for condition, numbers in self.loads:
+            sides = Sides(self.grid, 1, numbers)
+            gains.append(sides.values(condition.load.value).reshape(-1, *condition.load.value.shape))
+        size = self.law.components * self.grid.dimension
+        # Equal expressions are one object, so this tests symmetry everywhere.
+        tensors = [np.reshape(np.array(each.flux.gradient.nodes), (size, size)) for each, _ in self.materials]
+        has_flow = any(not (each.flux.value.is_zero and each.source.gradient.is_zero) for each, _ in self.materials)
+        if has_flow or any((each != each.swapaxes(-1, -2)).any() for each in tensors + gains):
+            return "general"
+        return "symmetric" if self.floating or any((each > 0).any() for each in gains) else "definite"
+
+    def start(self, cell_nodes: Ints) -> Start:
+        """The data interpolated at a library's nodes (m, b)."""
+        grid, points = self.grid, reference_nodes(self.grid.dimension, self.order)
+        nodal = np.zeros((cell_nodes.max() + 1, self.law.components))
+        is_fixed = np.zeros(nodal.shape, bool)
+        for condition, numbers in self.conditions:
+            if any(condition.fixed):
+                sides, fixed = Sides(grid, self.order, numbers, at_nodes=True), np.flatnonzero(condition.fixed)
+                places = sides.nodes(cell_nodes)[..., None], fixed
+                nodal[places], is_fixed[places] = sides.values(condition.value)[..., fixed], True
+        field = self.field(cell_nodes, np.full(nodal.shape, nodal[is_fixed].mean() if is_fixed.any() else 0.0))
+        for material, program in enumerate(self._guess):
+            cells = np.flatnonzero(self.law.cell_material[grid.parents] == material)
+            field.nodal[cell_nodes[cells]] = field.values(program, cells, points)
+        return Start(field.nodal, nodal, is_fixed)
+
+    def field(self, cell_nodes: Ints, nodal: Floats) -> Field:
+        return Field(self.law, self.grid, self.order, cell_nodes, nodal)
+
+
+def _is_zero(operator: Operator) -> bool:
+    return all(program.is_zero for program in operator.programs)
