@@ -6,7 +6,6 @@ meshio loses parts and instances in silence, drops surfaces, and fails on common
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -15,32 +14,20 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import Listing, check_count
 from ridgepde.mesh.groups import Group
-from ridgepde.mesh.io.abaqus_cells import FACES
-from ridgepde.mesh.io.abaqus_deck import DeckPart, Keyword, keywords
+from ridgepde.mesh.io.abaqus_deck import DeckPart, Instance, Keyword, keywords
+from ridgepde.mesh.io.abaqus_sets import NONE, Sets, title
 from ridgepde.mesh.io.node_orders import ABAQUS, add_cells
 from ridgepde.mesh.io.numbers import Numbering, cut_short
-
-NONE = np.empty(0, int)
-
-
-@dataclass
-class Instance:
-    """Parts put in place. Its sets, by keyword and lower-case name, index the listing's elements or points."""
-
-    name: str
-    parts: list[DeckPart]
-    placement: list[list[str]] = field(default_factory=list)
-    labels: dict[str, tuple[Numbering, Ints]] = field(default_factory=dict)  # the index of each label, by keyword
-    sets: dict[tuple[str, str], Ints] = field(default_factory=dict)
 
 
 def read(path: Path) -> Listing:
     deck = keywords(path)
     instances = _instances(deck)
-    cells = [rows for instance in instances.values() for part in instance.parts for _, rows in part.cells]
+    cells = [rows for instance in instances.values() for part in instance.parts for *_, rows in part.cells]
     check_count(sum(map(len, cells)), "elements")
     placed = [_placed(instance) for instance in instances.values()]
     listing = Listing(np.concatenate(placed))
+    listing.warnings += [line for instance in instances.values() for part in instance.parts for line in part.warnings]
     for instance, start in zip(instances.values(), np.cumsum([0, *map(len, placed)]), strict=False):
         _add_elements(instance, int(start), listing)
     _add_sets(instances, listing)
@@ -106,7 +93,7 @@ def _add_elements(instance: Instance, first_point: int, listing: Listing) -> Non
     node_labels = np.concatenate([NONE, *(labels for part in instance.parts for labels in part.node_labels)])
     numbering = Numbering(node_labels)
     labels, elements = [NONE], [NONE]
-    for kind, rows in (cells for part in instance.parts for cells in part.cells):
+    for kind, family, rows in (cells for part in instance.parts for cells in part.cells):
         labels.append(rows[:, 0])
         if kind == "point":
             elements.append(np.full(len(rows), -1))
@@ -116,6 +103,7 @@ def _add_elements(instance: Instance, first_point: int, listing: Listing) -> Non
             reach = np.linalg.norm(listing.points[nodes[:, 1:]] - listing.points[nodes[:, :1]], axis=2)
             nodes = np.c_[nodes[:, 0], np.where(reach[:, 0] > reach[:, 1], nodes[:, 1], nodes[:, 2])]
         elements.append(add_cells(listing, ABAQUS, kind, nodes))
+        instance.families.append((family, elements[-1]))
     instance.labels["nset"] = numbering, first_point + np.arange(len(node_labels))
     instance.labels["elset"] = Numbering(np.concatenate(labels), "element"), np.concatenate(elements)
 
@@ -123,18 +111,14 @@ def _add_elements(instance: Instance, first_point: int, listing: Listing) -> Non
 def _add_sets(instances: dict[str, Instance], listing: Listing) -> None:
     shown: dict[tuple[str, str], dict[str, list[Ints]]] = defaultdict(lambda: defaultdict(list))  # then by instance
     spellings: dict[str, str] = {}
-    for instance in instances.values():
-        for entry in (entry for part in instance.parts for entry in part.sets):
-            if isinstance(entry, Keyword):
-                kind, name, members = _members(entry, instance, instances, listing)
-            else:
-                kind, name, members = entry[0], entry[1], _labelled(instance, entry[0], entry[2], listing)
-            key = kind, name.lower()
-            instance.sets[key] = np.union1d(instance.sets.get(key, NONE), members)
-            # CAE makes hidden sets, with names such as _PickedSet2, of whatever is clicked on.
-            if name and not (isinstance(entry, Keyword) and "internal" in entry.options and kind != "surface"):
-                spellings.setdefault(name.lower(), name)
-                shown[key][instance.name].append(members)
+    sets = Sets(instances, listing)
+    for place, (instance, entry) in enumerate(sets.entries):
+        (kind, name), members = title(entry), sets.added_at(place)
+        # CAE makes hidden sets, with names such as _PickedSet2, of whatever is clicked on.
+        is_hidden = isinstance(entry, Keyword) and "internal" in entry.options and kind != "surface"
+        if name and members is not None and not is_hidden:
+            spellings.setdefault(name.lower(), name)
+            shown[kind, name.lower()][instance.name].append(members)
     for (kind, name), by_instance in shown.items():
         if kind == "material" and ("elset", name) in shown:
             continue
@@ -144,67 +128,3 @@ def _add_sets(instances: dict[str, Instance], listing: Listing) -> None:
         groups.append(Group(spellings[name], None, joined.get("", np.concatenate(list(joined.values())))))
         if len(joined) > 1 and kind != "material":
             groups += [Group(f"{owner}.{spellings[name]}", None, part) for owner, part in joined.items() if owner]
-
-
-def _members(
-    keyword: Keyword, instance: Instance, instances: dict[str, Instance], listing: Listing
-) -> tuple[str, str, Ints]:
-    """The kind and name of the set that a keyword adds to, and what it adds."""
-    options, rows = keyword.options, keyword.rows()
-    owner = instances[options["instance"].lower()] if "instance" in options else instance
-
-    def named(kind: str, words: list[str]) -> Ints:
-        found, labels = [NONE], defaultdict(list)
-        for word in filter(None, map(str.lower, words)):
-            prefix, _, rest = word.partition(".")
-            scope, word = (instances[prefix], rest) if prefix in instances and rest else (owner, word)
-            if word.isdigit():
-                labels[scope.name.lower()].append(int(word))
-            elif (kind, word) in scope.sets:
-                found.append(scope.sets[kind, word])
-            else:
-                listing.warnings.append(f"The set {word!r} is used but not defined, and was left out.")
-        found += [_labelled(instances[name], kind, np.array(numbers), listing) for name, numbers in labels.items()]
-        return np.concatenate(found)
-
-    if keyword.name.endswith("section"):
-        return "material", options.get("material", ""), named("elset", [options["elset"]])
-    if keyword.name != "surface":
-        kind = keyword.name
-        if "generate" in options:
-            known = owner.labels[kind][0].labels
-            ranges = [[*map(int, row), 1][:3] for row in rows]
-            spans = [(known[slice(*np.searchsorted(known, [a, b + 1]))], a, step) for a, b, step in ranges]
-            labels = np.concatenate([NONE, *(span[(span - a) % step == 0] for span, a, step in spans)])
-            return kind, options[kind], _labelled(owner, kind, labels, listing)
-        if kind == "nset" and "elset" in options:
-            elements = named("elset", [options["elset"]])
-            nodes = [block.nodes[np.isin(block.elements, elements)].ravel() for block in listing.blocks]
-            return kind, options[kind], np.concatenate([NONE, *nodes])
-        return kind, options[kind], named(kind, [word for row in rows for word in row])
-
-    kind = options.get("type", "element").lower()
-    if kind == "node":
-        return "nset", options["name"], named("nset", [row[0] for row in rows])
-    by_face = defaultdict(list)
-    for row in rows:
-        by_face[[*row, ""][1].upper()].append(row[0])
-    if kind != "element" or by_face.keys() & {"", "INTERIOR", "EDGE"} or options.keys() & {"combine", "crop"}:
-        listing.warnings.append(f"The surface {options['name']!r} does not list element faces, and was left out.")
-        return "surface", "", NONE
-    sides = [NONE]
-    for face, words in by_face.items():
-        elements = named("elset", words)
-        if face[1:].isdigit():
-            elements = listing.add_sides(elements, np.full(len(elements), int(face[1:]) - 1), FACES)
-        sides.append(elements)  # SPOS and SNEG are the shell element itself
-    return "surface", options["name"], np.concatenate(sides)
-
-
-def _labelled(instance: Instance, kind: str, labels: Ints, listing: Listing) -> Ints:
-    numbering, indices = instance.labels[kind]
-    positions = numbering.find(labels)
-    if (positions < 0).any():
-        listing.warnings.append(f"Some sets list {numbering.what}s that are not defined; the file may be incomplete.")
-    found = indices[positions[positions >= 0]]
-    return found[found >= 0]

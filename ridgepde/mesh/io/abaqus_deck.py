@@ -12,12 +12,15 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import check_count
-from ridgepde.mesh.io.abaqus_cells import element_type
+from ridgepde.mesh.io.abaqus_cells import element_type, family_of
+from ridgepde.mesh.io.abaqus_records import element_rows
 from ridgepde.mesh.io.decks import deck_text
-from ridgepde.mesh.io.numbers import cut_short, parse
+from ridgepde.mesh.io.numbers import Numbering, cut_short
 
 INCLUDE = re.compile(r'\n[ \t]*\*include\s*,\s*input\s*=[ \t]*"?([^"\n,]+).*', re.IGNORECASE)
 KEYWORD = re.compile(r"\n[ \t]*\*((?:.*,[ \t]*\n(?=.*=)(?![ \t]*\*))*.*)")
+WORD = re.compile(r',((?:"[^"]*"|[^,])*)')
+SECTIONS = {"solidsection", "shellsection", "shellgeneralsection", "membranesection", "cohesivesection"}
 GENERATING = {"ngen", "nfill", "ncopy", "nmap", "elgen", "elcopy", "system", "import", "symmetricmodelgeneration"}
 FLATTEN = "Import it into Abaqus/CAE and write it again, which lists every node and element"
 
@@ -30,16 +33,22 @@ class Keyword:
 
     def rows(self) -> list[list[str]]:
         lines = [line for line in self.data.split("\n") if line.strip(" \t,")]
-        return [[word.strip(' \t"') for word in line.rstrip(" \t,").split(",")] for line in lines]
+        return [_words(line.rstrip(" \t,")) for line in lines]
+
+
+def _words(line: str) -> list[str]:
+    """What lies between the commas that are not quoted. Quotes may enclose any part, as in "my part".top."""
+    words = WORD.findall("," + line) if '"' in line else line.split(",")
+    return [word.replace('"', "").strip() for word in words]
 
 
 def keywords(path: Path) -> list[Keyword]:
     text = re.sub(r"(?<=\n)[ \t]*\*\*.*\n?", "", deck_text(path, INCLUDE))
     found, matches = [], list(KEYWORD.finditer(text))
     for match, end in zip(matches, [*(match.start() for match in matches[1:]), len(text)], strict=False):
-        name, *words = match[1].split(",")
+        name, *words = _words(match[1])
         pairs = (word.partition("=") for word in words)
-        options = {"".join(key.lower().split()): value.strip(' \t\n"') for key, _, value in pairs}
+        options = {"".join(key.lower().split()): value.strip() for key, _, value in pairs}
         keyword = Keyword("".join(name.lower().split()), options, text[match.end() : end])
         if keyword.name in GENERATING and (keyword.name != "system" or keyword.data.strip()):
             raise InputError(f"it places nodes or elements with *{keyword.name.upper()}. {FLATTEN}")
@@ -67,8 +76,9 @@ class DeckPart:
 
     node_labels: list[Ints] = field(default_factory=list)
     points: list[Floats] = field(default_factory=list)
-    cells: list[tuple[str, Ints]] = field(default_factory=list)  # a kind, and rows of a label and the nodes' labels
+    cells: list[tuple[str, str, Ints]] = field(default_factory=list)  # a kind, a family, and rows of labels
     sets: list[Keyword | tuple[str, str, Ints]] = field(default_factory=list)  # a keyword, or its name, set and labels
+    warnings: list[str] = field(default_factory=list)
 
     def take(self, keyword: Keyword) -> None:
         if keyword.name == "node" and keyword.data.strip():
@@ -76,7 +86,7 @@ class DeckPart:
         elif keyword.name == "element":
             labels, option = self._take_elements(keyword), "elset"
         else:
-            if keyword.name in ("nset", "elset", "surface", "solidsection", "shellsection"):
+            if keyword.name in ("nset", "elset", "surface", *SECTIONS):
                 self.sets.append(keyword)
             return
         if option in keyword.options:
@@ -101,9 +111,17 @@ class DeckPart:
         elif cell[0] == "line":  # a beam may name a further node, which orients it
             kind, rows = "line", np.array([row[: cell[1] + 1] for row in keyword.rows()], int).reshape(-1, cell[1] + 1)
         else:
-            kind, values = cell[0], parse(keyword.data.replace(",", " "), np.int64)
-            if len(values) % (cell[1] + 1) or not len(values):
-                raise cut_short(f"the {name} elements do not have {cell[1]} nodes each")
-            rows = values.reshape(-1, cell[1] + 1)
-        self.cells.append((kind, rows))
+            kind, rows = cell[0], element_rows(keyword.data, name, cell[1], self.warnings)
+        self.cells.append((kind, family_of(name, kind), rows))
         return rows[:, 0]
+
+
+@dataclass
+class Instance:
+    """Parts put in place. Its labels and families index the listing's elements or points."""
+
+    name: str
+    parts: list[DeckPart]
+    placement: list[list[str]] = field(default_factory=list)
+    labels: dict[str, tuple[Numbering, Ints]] = field(default_factory=dict)  # the index of each label, by keyword
+    families: list[tuple[str, Ints]] = field(default_factory=list)

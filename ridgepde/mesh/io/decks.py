@@ -24,6 +24,11 @@ def deck_text(path: Path, include: re.Pattern[str]) -> str:
         if len(sizes) > MAX_FILES or depth > MAX_DEPTH:
             raise InputError("its included files are too many, or include each other. Export the mesh as one file")
         text = "\n" + file.read_text("utf-8-sig", "replace")
-        return include.sub(lambda match: expanded(path.parent / match[1].strip().replace("\\", "/"), depth + 1), text)
+        return include.sub(lambda match: expanded(path.parent / _file_name(match[1]), depth + 1), text)
 
     return expanded(path, 0)
+
+
+def _file_name(text: str) -> str:
+    """A name may be quoted, and run over several lines, whose indents are no part of it."""
+    return "".join(line.strip() for line in text.strip().strip("'\"").split("\n")).replace("\\", "/")

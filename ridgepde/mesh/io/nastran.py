@@ -18,11 +18,15 @@ from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import Listing, check_count
 from ridgepde.mesh.groups import listed
 from ridgepde.mesh.io.decks import deck_text
+from ridgepde.mesh.io.nastran_replication import Card, replicated, with_exponent
 from ridgepde.mesh.io.node_orders import NASTRAN, gmsh_second_order
 from ridgepde.mesh.io.numbers import Numbering
 
-INCLUDE = re.compile(r"""\n[ \t]*include[ \t]+['"]?([^'"\n]+).*""", re.IGNORECASE)
-BARE_EXPONENT = re.compile(r"(?<=[\d.])(?=[+-])")  # 1.5-3 is 1.5E-3
+INCLUDE = re.compile(
+    r"""\n[ \t]*include(?:\s*(?=['"])|[ \t]+)('[^']{1,1024}'|"[^"]{1,1024}"|[^$\n]+).*""", re.IGNORECASE
+)
+BEGIN = re.compile(r"\n *BEGIN[ \t]+([^$\n]*).*")
+MAIN_SECTION = re.compile(r"BULK(?!.*(?:=|SUPER)).*|(?:BULK[ ,]+)?SUPER *=? *0 *")
 
 # The kind of each card, and the most nodes it can list.
 CARDS = {
@@ -42,22 +46,19 @@ CARDS = {
     for card in cards.split()
 }
 GMSH_SIZES = (14, 18, 27)  # Nastran has no such cells, but Gmsh writes them
-OTHER_CELLS = ("CTRIA", "CQUAD", "CTRAX", "CTETRA", "CHEX", "CPENTA", "CPYRA")
+OTHER_CELLS = ("CTRIA", "CQUAD", "CTRAX", "CTETRA", "CHEX", "CPENTA", "CPYRA", "CIHEX", "CTRAP", "CGEN", "GRIDG")
+MESH_CARD = re.compile(rf"\n(?:GRID|{'|'.join(CARDS)})[*, \t]+\d")
 
 
 def read(path: Path) -> Listing:
     text = deck_text(path, INCLUDE).upper()
     check_count(text.count("\nC"), "elements")
     check_count(text.count("\nGRID"), "nodes")
-    end = re.search(r"\n *ENDDATA", text)
-    if end is None:
-        raise InputError("it has no ENDDATA, so it may be cut short. Export it again, or add that line if it is whole")
-    begin = re.search(r"\n *BEGIN +BULK.*", text)
-    bulk = text[begin.end() if begin else 0 : end.start()]
+    bulk, warnings = _bulk(text)
 
     labels, points, skipped = array("q"), array("d"), set()
     cells: dict[tuple[str, int], array[int]] = defaultdict(lambda: array("q"))
-    for card, fields in _cards(bulk):
+    for card, fields in replicated(_cards(bulk), {"GRID", *CARDS}):
         if card in ("GRID", "GRDSET") and int(fields[1] or 0):
             raise InputError(f"it has nodes in coordinate system {fields[1]}. Export all nodes in the basic system")
         if card == "GRID":
@@ -71,12 +72,12 @@ def read(path: Path) -> Listing:
             if 0 in nodes or len(nodes) not in NASTRAN[kind]:
                 raise InputError(f"{card} {fields[0]} lacks some nodes. Export all of its mid-side nodes, or none")
             cells[kind, len(nodes)].extend([int(fields[1] or 0), *nodes])
-        elif card.startswith(OTHER_CELLS) or card == "BEGIN":
+        elif card.startswith(OTHER_CELLS):
             skipped.add(card)
     if skipped:
         raise InputError(f"it has {listed(sorted(skipped))} cards, which are not supported. Export plain elements")
 
-    listing, numbering = Listing(np.array(points).reshape(-1, 3)), Numbering(np.array(labels))
+    listing, numbering = Listing(np.array(points).reshape(-1, 3), warnings=warnings), Numbering(np.array(labels))
     properties = [np.empty(0, int)]
     for (kind, size), values in cells.items():
         rows = np.array(values).reshape(-1, size + 1)
@@ -88,7 +89,30 @@ def read(path: Path) -> Listing:
     return listing
 
 
-def _cards(bulk: str) -> Iterator[tuple[str, list[str]]]:
+def _bulk(text: str) -> tuple[str, list[str]]:
+    """The bulk data, and warnings."""
+    warnings = []
+    if end := re.search(r"\n *ENDDATA", text):
+        if MESH_CARD.search(text, end.end()):
+            warnings.append("Nodes or elements after the first ENDDATA were left out. An included file may hold one.")
+        text = text[: end.start()]
+    else:
+        warnings.append("The file may be cut short: it has no ENDDATA.")
+    sections = list(BEGIN.finditer(text))
+    for section in sections:
+        # Each has labels of its own, and Nastran moves, mirrors and joins it by rules that other cards change.
+        if not MAIN_SECTION.fullmatch(section[1]):
+            raise InputError(
+                f"it has a section BEGIN {section[1].strip()[:40]}, and superelements and other partitions are not "
+                "supported. Export the whole model as one bulk data section"
+            )
+    start = sections[0].end() if sections else 0
+    if MESH_CARD.search(text, 0, start):
+        warnings.append("Nodes or elements before BEGIN BULK were left out.")
+    return text[start:], warnings
+
+
+def _cards(bulk: str) -> Iterator[Card]:
     """Each card's name and its data fields, with continuation lines joined."""
     card, fields = "", list[str]()
     for line in io.StringIO(bulk):
@@ -107,7 +131,7 @@ def _cards(bulk: str) -> Iterator[tuple[str, list[str]]]:
             words = [line[start : start + width].strip() for start in range(8, 72, width)]
         if head and head[0] not in "+*":
             yield card, fields
-            card, fields = head.rstrip("*").split()[0], words
+            card, fields = head if head[0] == "=" else head.rstrip("*").split()[0], words
         else:
             fields += words
     yield card, fields
@@ -117,4 +141,4 @@ def _real(word: str) -> float:
     try:
         return float(word or 0)
     except ValueError:
-        return float(BARE_EXPONENT.sub("E", word.replace("D", "E")))
+        return float(with_exponent(word))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,17 @@ def text_of(name: bytes) -> str:
 
 def parse(text: bytes | str, dtype: Any = float) -> Floats:
     """The numbers in a text that has only white space between them."""
-    return np.empty(0, dtype) if text.isspace() else np.fromstring(text, dtype, sep=" ")
+    # Before 2.3, NumPy only warns of a word that is no number, and drops all from there on.
+    with warnings.catch_warnings(action="error", category=DeprecationWarning):
+        return np.empty(0, dtype) if text.isspace() else np.fromstring(text, dtype, sep=" ")
+
+
+def line_ends(text: bytes) -> Ints:
+    """How many words a text has up to the end of each of its lines. Blank lines are left out."""
+    codes = np.frombuffer(b" " + text + b"\n", np.uint8)
+    is_space = codes <= ord(" ")
+    ends = np.searchsorted(np.flatnonzero(is_space[:-1] > is_space[1:]), np.flatnonzero(codes == ord("\n")))
+    return ends[np.diff(ends, prepend=0) > 0]
 
 
 class Stream:

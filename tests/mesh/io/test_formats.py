@@ -294,8 +294,8 @@ def test_a_file_cut_short_is_refused_or_read_whole(tmp_path, name, capfd):
         except InputError as error:
             assert path.name in str(error)
             continue
-        # Three formats have no end mark: a cut that leaves a valid file can only be suspected.
-        if path.suffix in (".inp", ".mesh", ".vtk") and any("cut short" in line for line in summary["warnings"]):
+        # Four formats need no end mark: a cut that leaves a valid file can only be suspected.
+        if path.suffix in (".inp", ".mesh", ".vtk", ".bdf") and "cut short" in " ".join(summary["warnings"]):
             continue
         assert summary["measure"] == approx(whole["measure"]), data[-80:]
         if path.suffix not in (".inp", ".vtk"):  # where tags are an optional tail
