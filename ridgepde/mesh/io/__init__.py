@@ -12,8 +12,8 @@ from ridgepde.mesh.groups import plain
 
 # The module, the format's name and its suffixes.
 FORMATS = [
-    ("gmsh", "Gmsh", ".msh .msh2 .msh4 .gmsh"),
-    ("med", "MED", ".med .rmed"),
+    ("gmsh", "Gmsh", ".msh .msh1 .msh2 .msh4 .gmsh"),
+    ("med", "MED", ".med .mmed .rmed"),
     ("medit", "Medit", ".mesh .meshb"),
     ("abaqus", "Abaqus", ".inp"),
     ("nastran", "Nastran", ".bdf .nas .fem .dat"),

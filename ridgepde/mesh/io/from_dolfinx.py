@@ -13,6 +13,7 @@ from ridgepde.mesh.io.node_orders import unsupported
 from ridgepde.mesh.shapes import CORNERS, Shape, facet_shape
 
 KINDS = {"triangle": "triangle", "quadrilateral": "quad", "tetrahedron": "tetra", "hexahedron": "hexahedron"}
+KINDS |= {"prism": "wedge", "pyramid": "pyramid"}
 AROUND = [0, 1, 3, 2, 4, 5, 7, 6]  # Basix lists the corners of squares and cubes axis by axis
 
 
@@ -41,6 +42,11 @@ def listing_of(mesh: Any, cell_tags: Any, facet_tags: Any) -> Listing:
         cells = cell_tags.indices[owned].astype(np.int64) + cell_map.local_range[0]
         listing.add_numbered(gathered(cells), gathered(cell_tags.values[owned]))
     if facet_tags is not None:
+        if shape.kind in ("wedge", "pyramid"):
+            raise InputError(
+                "dolfinx numbers the triangles and the quadrilaterals of prisms and pyramids apart, so facet_tags do "
+                "not say which facets they mark. Leave them out, and select boundaries with `where`"
+            )
         topology.create_connectivity(topology.dim - 1, topology.dim)
         topology.create_connectivity(topology.dim, topology.dim - 1)
         corners = AROUND[:4] if shape.kind == "hexahedron" else list(range(topology.dim))
@@ -63,6 +69,6 @@ def _shape(mesh: Any) -> tuple[Shape, Ints]:
     if len(nodes) != element.dim:
         raise unsupported("dolfinx cells whose geometry is not of Lagrange type")
     columns = np.arange(len(nodes))
-    if kind in ("quad", "hexahedron"):
+    if kind in ("quad", "hexahedron", "pyramid"):
         columns[: len(CORNERS[kind])] = AROUND[: len(CORNERS[kind])]
     return Shape(kind, element.degree, nodes[columns]), columns

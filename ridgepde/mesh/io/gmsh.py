@@ -1,4 +1,4 @@
-"""Gmsh's MSH format, versions 2, 4.0 and 4.1, in text and binary. meshio reads the nodes and cells.
+"""Gmsh's MSH format, versions 1, 2, 4.0 and 4.1, in text and binary. meshio reads the nodes and cells.
 
 Names and entities are read here, as meshio keeps only an entity's first group and a name's last dimension.
 """

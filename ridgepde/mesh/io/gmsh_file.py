@@ -11,15 +11,16 @@ from tempfile import TemporaryFile
 
 import meshio
 import numpy as np
-from meshio._common import num_nodes_per_cell
 from meshio._mesh import topological_dimension
 
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import check_count
+from ridgepde.mesh.io.gmsh_text import NODE, binary_elements, binary_nodes, node_count
 from ridgepde.mesh.io.node_orders import unsupported
 from ridgepde.mesh.io.numbers import Numbering, Stream, cut_short, run_of
 
 SECTION = re.compile(rb"\$(\w+)[ \t]*\r?\n")
+FORMAT_1 = {"NOD": "Nodes", "NOE": "Nodes", "ELM": "Elements"}
 PARAMETERS = re.compile(rb"^((?: *\S+ ){4}).*", re.MULTILINE)  # what follows a node's label and coordinates
 LABEL_DIGITS = 8  # meshio makes a table with a row for every number up to the largest
 BAD_LABEL = re.compile(rb"\n *(?:0|-\d+|\d{%d,})\s" % (LABEL_DIGITS + 1))
@@ -33,7 +34,7 @@ class GmshFile:
         self.sections = _sections(path.read_bytes())
         line, _, one = bytes(self.sections["MeshFormat"]).partition(b"\n")
         self.version, is_binary, self.size = (float(word) for word in line.split())
-        if not (2 <= self.version < 3 or self.version in (4, 4.1)):
+        if not (2 <= self.version < 3 or self.version in (1, 4, 4.1)):
             raise InputError(f"Gmsh's format {self.version:g} is not supported. Save it in format 4.1 or 2.2")
         if is_binary and np.frombuffer(one, "i4", 1) != 1:
             raise InputError("it is binary, from a machine with another byte order. Export it as text")
@@ -52,9 +53,11 @@ class GmshFile:
         self._check_labels()
         nodes, elements = self.sections["Nodes"], self.sections["Elements"]
         if not self.types and (self.version == 4 or "ParametricNodes" in self.sections):
-            nodes = memoryview(PARAMETERS.sub(rb"\1", nodes))
+            nodes = memoryview(PARAMETERS.sub(rb"\1", bytes(nodes)))
         try:
-            if self.types and self.version < 4:
+            if self.version < 4:
+                if not self.types:
+                    nodes, elements = binary_nodes(nodes), binary_elements(elements, self.version)
                 nodes, numbering = _renumbered(nodes)
                 elements = _in_long_blocks(elements, numbering)
             mesh = self._read(nodes, elements)
@@ -67,9 +70,8 @@ class GmshFile:
                 raise
             mesh = self._read(self._without_parameters(), elements)
         found = sum(map(len, mesh.cells))
-        if not self.types:  # meshio skips lines past the declared count
-            headers = len(mesh.cells) if self.version >= 4 else 0
-            found = max(found, len(re.findall(rb"\n *\d", elements)) - headers)
+        if not self.types and self.version >= 4:  # meshio skips lines past the declared count
+            found = max(found, len(re.findall(rb"\n *\d", elements)) - len(mesh.cells))
         if found != count:
             raise cut_short(f"it lists {found} elements, not {count}")
         return mesh
@@ -77,8 +79,9 @@ class GmshFile:
     def _read(self, nodes: memoryview, elements: memoryview) -> meshio.Mesh:
         """meshio sees no other section: it fails on SaveAll's and partitions' entities, and on some names. It needs a
         real file, takes the version "4" for 4.1, and prints a warning about the partitions of format 2."""
-        header = b"%.1f %d %d" % (self.version, bool(self.types), self.size)
-        one = b"\n" + np.int32(1).tobytes() if self.types else b""
+        is_binary = bool(self.types) or self.version < 4
+        header = b"2.2 1 8" if self.version < 4 else b"%.1f %d %d" % (self.version, is_binary, self.size)
+        one = b"\n" + np.int32(1).tobytes() if is_binary else b""
         with TemporaryFile() as file, redirect_stderr(io.StringIO()):
             file.write(b"$MeshFormat\n%b%b\n$EndMeshFormat\n$Nodes\n" % (header, one))
             file.writelines([nodes, b"$EndNodes\n$Elements\n", elements, b"$EndElements\n"])
@@ -122,25 +125,28 @@ class GmshFile:
 
 
 def _sections(data: bytes) -> dict[str, memoryview]:
-    if not re.search(rb"\$MeshFormat[ \t]*\r?\n", data[:100_000]):
+    if not (first := re.search(rb"\$(MeshFormat|NOD|NOE)[ \t]*\r?\n", data[:100_000])):
         raise InputError("it is not a Gmsh file, as no line reads $MeshFormat. Export it in Gmsh's format 4.1 or 2.2")
-    sections, position = {}, 0
+    is_format_1 = first[1] != b"MeshFormat"
+    sections, position = {"MeshFormat": memoryview(b"1 0 8")} if is_format_1 else {}, 0
+    closing = "$END" if is_format_1 else "$End"
     while opening := SECTION.search(data, position):
         name = opening[1].decode()
-        end = data.find(b"$End" + opening[1], opening.end())
+        end = data.find((closing + name).encode(), opening.end())
         if end < 0:
-            raise cut_short(f"${name} has no $End{name}")
+            raise cut_short(f"${name} has no {closing}{name}")
+        position = end + len(closing + name)
+        name = FORMAT_1.get(name, name)
         if name in sections and name in ("Nodes", "Elements"):
             raise InputError(f"it has more than one ${name} section. Open it in Gmsh and save it as one mesh")
         sections[name] = memoryview(data)[opening.end() : end]
-        position = end + len(name) + 4
     return sections
 
 
 def _renumbered(section: memoryview) -> tuple[memoryview, Numbering]:
     """Binary nodes of format 2 with the labels 1, 2, and so on, as meshio demands, and the labels that they had."""
     start = bytes(section[:200]).index(b"\n") + 1
-    nodes = np.frombuffer(section[start:], [("label", "i4"), ("point", "f8", 3)], int(bytes(section[:start]))).copy()
+    nodes = np.frombuffer(section[start:], NODE, int(bytes(section[:start]))).copy()
     numbering = Numbering(nodes["label"].astype(np.int64))
     nodes["label"] = np.arange(1, len(nodes) + 1)
     return memoryview(b"".join([section[:start], nodes.tobytes(), b"\n"])), numbering
@@ -154,7 +160,7 @@ def _in_long_blocks(section: memoryview, numbering: Numbering) -> memoryview:
     runs, position = defaultdict(list), 0
     while position < len(values):
         code, count, tags = values[position : position + 3].tolist()
-        width = 1 + tags + num_nodes_per_cell[meshio.gmsh.gmsh_to_meshio_type[code]]
+        width = 1 + tags + node_count(code)
         run = run_of(values, position, 3 + count * width, slice(0, 3))
         rows = run[:, 3:].reshape(-1, width)  # a label, the tags and the nodes
         runs[code].append(np.c_[rows[:, 0], rows[:, 1] * (tags > 0), numbering(rows[:, 1 + tags :]) + 1])

@@ -45,6 +45,13 @@ EXODUS = VTK | {
 }
 NASTRAN = EXODUS
 
+# VTK's Lagrange cells of order 3, which dolfinx writes to XDMF. Each word is a node's coordinates, in thirds.
+CUBIC = {
+    "triangle": "00 30 03 10 20 21 12 02 01 11",
+    "quad": "00 30 33 03 10 20 31 32 13 23 01 02 11 21 12 22",
+    "tetra": "000 300 030 003 100 200 210 120 020 010 001 002 201 102 021 012 101 111 011 110",
+}
+
 KIND_SIZES: dict[int, dict[str, tuple[int, ...]]] = {
     2: {"triangle": (3, 6, 7), "quad": (4, 8, 9)},
     3: {"tetra": (4, 10), "pyramid": (5, 13, 14), "wedge": (6, 15, 18), "hexahedron": (8, 20, 27)},
@@ -76,6 +83,18 @@ def add_cells(listing: Listing, table: Table, kind: str, nodes: Ints) -> Ints:
     if size not in table[kind]:
         raise unsupported(f"{kind} cells of {size} nodes")
     return listing.add(table[kind][size], nodes[:, :size])
+
+
+@cache
+def cubic_shape(kind: str, is_lobatto: bool) -> Shape:
+    """A cell of `CUBIC`, with its nodes evenly spaced or at the Gauss-Lobatto points."""
+    steps = np.array(corner_lists(CUBIC[kind]))
+    nodes = steps / 3
+    if is_lobatto:
+        # The centre of a triangle stays where it is.
+        moves = (kind == "quad") | (np.c_[steps, 3 - steps.sum(axis=1)] == 2).any(axis=1)
+        nodes[moves] = (1 + np.array([-1, -(0.2**0.5), 0.2**0.5, 1]))[steps[moves]] / 2
+    return Shape(kind, 3, nodes)
 
 
 @cache

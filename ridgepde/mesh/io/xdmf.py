@@ -8,7 +8,6 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -21,7 +20,7 @@ from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import Listing, check_bytes, check_count, split_by
 from ridgepde.mesh.groups import Group
 from ridgepde.mesh.io.cell_data import tags_among
-from ridgepde.mesh.io.node_orders import VTK, add_cells, kind_of, unsupported
+from ridgepde.mesh.io.node_orders import CUBIC, VTK, add_cells, cubic_shape, kind_of, unsupported
 from ridgepde.mesh.io.numbers import cut_short, parse, run_of
 from ridgepde.mesh.shapes import CORNERS
 
@@ -60,6 +59,10 @@ class Document:
             raise InputError("it has data that are not plain XML or HDF5 arrays. Export it with one of those")
         if storage == "XML":
             values = parse(text)
+            # dolfinx does not say that its tags are integers.
+            is_real = (item.get("NumberType") or item.get("DataType") or "").lower() == "float"
+            if not is_real and not re.search(r"[^-\d\s]", text):
+                values = values.astype(np.int64)
         else:
             import h5py
 
@@ -79,12 +82,10 @@ class Document:
 
 def read(path: Path) -> Listing:
     document = Document(ElementTree.parse(path).getroot(), path.parent)
-    grids = [(grid, topology) for grid in _grids(document.root) for topology in grid.findall("Topology")]
     listing = Listing(np.empty((0, 3)), repeats_cells=True)  # a grid of tags lists its cells again
     geometries: list[tuple[Floats, int]] = []
     taken: set[tuple[int, int | None]] = set()
-    for grid, topology in grids:
-        topology = document.resolved(topology)
+    for grid, topology in _grids(document, document.root):
         check_count(_declared_count(topology), "elements")
         first_point = _first_point(document, grid, geometries, listing)
         elements = _add_elements(document, topology, first_point, listing)
@@ -110,13 +111,20 @@ def _declared_count(topology: Element) -> int:
     return int((topology.get("NumberOfElements") or topology.get("Dimensions") or rows).split()[0])
 
 
-def _grids(parent: Element) -> Iterator[Element]:
-    """The grids that hold data; of a series in time, only the first."""
-    children = [*parent.findall("Domain"), *parent.findall("Grid")]
-    for child in children[: 1 if parent.get("CollectionType") == "Temporal" else None]:
-        if child.find("Topology") is not None:
-            yield child
-        yield from _grids(child)
+def _type(topology: Element) -> str:
+    return (topology.get("TopologyType") or topology.attrib["Type"]).lower()
+
+
+def _grids(document: Document, parent: Element) -> list[tuple[Element, Element]]:
+    """The grids that hold cells, with their topologies; of a series in time, only the first."""
+    grids = []
+    for child in [*parent.findall("Domain"), *parent.findall("Grid")]:
+        topologies = map(document.resolved, child.findall("Topology") if child.tag == "Grid" else [])
+        grids += [(child, topology) for topology in topologies if _type(topology) != "notopology"]
+        grids += _grids(document, child)
+        if grids and parent.get("CollectionType", "").lower() == "temporal":
+            break
+    return grids
 
 
 def _first_point(document: Document, grid: Element, geometries: list[tuple[Floats, int]], listing: Listing) -> int:
@@ -143,7 +151,7 @@ def _first_point(document: Document, grid: Element, geometries: list[tuple[Float
 
 
 def _add_elements(document: Document, topology: Element, first_point: int, listing: Listing) -> Ints:
-    name = (topology.get("TopologyType") or topology.attrib["Type"]).lower()
+    name = _type(topology)
     if name != "mixed" and name not in POLY and name[:3] not in KINDS:
         raise unsupported(f"a topology of type {name!r}")
     values = document.data(topology).astype(np.int64)
@@ -157,7 +165,21 @@ def _add_elements(document: Document, topology: Element, first_point: int, listi
     else:
         kind = KINDS[name[:3]]
         size = int(stated[0]) if stated else int(topology.get("NodesPerElement", len(CORNERS[kind])))
-    return add_cells(listing, VTK, kind, values.reshape(-1, size) + shift)
+    nodes = values.reshape(-1, size) + shift
+    if size == len(CUBIC.get(kind, "").split()):
+        return listing.add(cubic_shape(kind, _has_lobatto_nodes(listing.points[nodes[:, _first_edge(kind)]])), nodes)
+    return add_cells(listing, VTK, kind, nodes)
+
+
+def _first_edge(kind: str) -> list[int]:
+    return [0, len(CORNERS[kind]), len(CORNERS[kind]) + 1, 1]
+
+
+def _has_lobatto_nodes(edges: Floats) -> bool:
+    """dolfinx does not write how its nodes are spaced. The middle part of an edge (m, 4, 3) is as long as the others
+    if they are even, and 1.62 times as long at the Gauss-Lobatto points."""
+    first, middle, last = np.linalg.norm(np.diff(edges, axis=1), axis=2).T
+    return bool(2 * np.count_nonzero(middle > 1.3 * (first + last) / 2) > len(edges))
 
 
 def _poly_kind(dimension: int, size: int) -> str:
