@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from ridgepde.arrays import Floats
 from ridgepde.linalg.assembly import Assembly
 from ridgepde.linalg.backend import DIRECT_ITERATIONS, GMRES_RESTART, MAX_ITERATIONS, KrylovResult, krylov_method
-from ridgepde.linalg.petsc_options import PrivateOptions, explained, petsc
+from ridgepde.linalg.petsc_options import PrivateOptions, explained, is_complex, petsc
 
 # LAPACK beats the sparse factorisations, with their analysis, below this size or above this share of nonzeros.
 DENSE_SIZE, DENSE_SHARE = 500, 0.4
@@ -42,7 +42,7 @@ class PetscBackend:
         rows = assembly.matrix
         if is_dense:
             entries = rows.toarray().T if assembly.kind != "general" else np.asfortranarray(rows.toarray())
-            matrix = self._kept(petsc().Mat().createDense(rows.shape, array=entries, comm=self._comm))
+            matrix = self._kept(petsc().Mat().createDense(rows.shape, array=_scalars(entries), comm=self._comm))
         else:
             matrix = self._sparse(rows, rows.shape[0])
         matrix.setOptionsPrefix(self._options.prefix)
@@ -73,7 +73,7 @@ class PetscBackend:
 
     def _sparse(self, rows: csr_array, local_columns: int) -> Any:
         sizes = ((rows.shape[0], None), (local_columns, rows.shape[1]))
-        csr = (rows.indptr, rows.indices, rows.data)
+        csr = (rows.indptr, rows.indices, _scalars(rows.data))
         if self._comm.size == 1:  # shares the arrays
             return self._kept(petsc().Mat().createAIJWithArrays(sizes, csr, comm=self._comm))
         return self._kept(petsc().Mat().createAIJ(sizes, csr=csr, comm=self._comm))
@@ -103,7 +103,7 @@ class PetscBackend:
         reason = ksp.getConvergedReason()
         failure = _reasons().get(reason, f"reason {reason}") if reason <= 0 else None
         return KrylovResult(
-            solution=self._solution.array_r.copy(),
+            solution=_real(self._solution),
             iterations=ksp.getIterationNumber(),
             failure=failure,
             is_breakdown=failure in _BREAKDOWNS,
@@ -125,6 +125,16 @@ class PetscBackend:
         self._options.close()
 
 
+def _scalars(values: Floats) -> Floats:
+    """In PETSc's own type, which may be complex. With a real PETSc nothing is copied."""
+    return values.astype(petsc().ScalarType, copy=False)
+
+
+def _real(vector: Any) -> Floats:
+    """A copy of the entries. The systems are real, so a complex PETSc has nothing in the imaginary parts."""
+    return vector.array_r.real.copy()
+
+
 class _Shell:
     """A function of arrays, as a matrix or a preconditioner."""
 
@@ -132,7 +142,7 @@ class _Shell:
         self._function = function
 
     def mult(self, _: Any, x: Any, result: Any) -> None:
-        result.setArray(self._function(x.array_r))
+        result.setArray(self._function(_real(x)))
 
     apply = mult
 
@@ -154,7 +164,7 @@ def shell_cg(
         load.setArray(rhs)
         ksp.solve(load, solution)
         # It takes no step where rounding makes the matrix look indefinite.
-        return solution.array_r.copy() if solution.norm() else inverse(rhs), ksp.getIterationNumber()
+        return _real(solution) if solution.norm() else inverse(rhs), ksp.getIterationNumber()
     finally:
         for item in (pc, ksp, matrix, solution, load):
             item.destroy()
@@ -219,7 +229,7 @@ def _packages() -> set[str]:
     """Found by asking for a factor, since PETSc does not list SuiteSparse among its external packages."""
     found, comm = set(), petsc().COMM_SELF
     matrix = petsc().Mat().createAIJ((1, 1), csr=([0, 1], [0], [1.0]), comm=comm)
-    for name in ("cholmod", "mumps"):
+    for name in ("mumps",) if is_complex() else ("cholmod", "mumps"):
         pc = petsc().PC().create(comm)
         pc.setOperators(matrix)
         pc.setType("cholesky")

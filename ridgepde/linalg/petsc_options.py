@@ -8,12 +8,15 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from ridgepde.errors import InputError, SolverError
 
 KEY = ("solve", "petsc")
 # PETSc keeps names in buffers of 512 bytes, and a longer one is an error at every later look-up.
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,199}")
 _VALUE = re.compile(r"(-?[0-9.]|[A-Za-z])[A-Za-z0-9_.,+-]{0,199}")
+_HYPRE_SMOOTHER = re.compile(r"([a-z0-9]{1,20}-)?SOR/Jacobi", re.IGNORECASE)  # any other slash would be a path's
 _VIEWER = re.compile(r"(^|_)(view|monitor|converged_reason|converged_rate)(_|$)")
 _numbers = itertools.count()
 
@@ -28,6 +31,10 @@ def petsc() -> Any:
     from petsc4py import PETSc
 
     return PETSc
+
+
+def is_complex() -> bool:
+    return issubclass(petsc().ScalarType, np.complexfloating)
 
 
 def cleaned(options: Mapping[str, object]) -> dict[str, str]:
@@ -46,7 +53,7 @@ def cleaned(options: Mapping[str, object]) -> dict[str, str]:
                 raise InputError(f"The PETSc option {name!r} prints to stderr. Give it true, not {text!r}.", KEY)
             if text == "true":
                 result[name] = "ascii:stderr"
-        elif _VALUE.fullmatch(text):
+        elif _VALUE.fullmatch(text) or ("hypre" in name and _HYPRE_SMOOTHER.fullmatch(text)):
             result[name] = text.lower() if name.endswith("_type") else text
         else:
             raise InputError(f"The PETSc option {name!r} takes a word, a number or a list, not {text!r}.", KEY)
@@ -65,6 +72,9 @@ class PrivateOptions:
     """Entries in PETSc's global database, under a prefix of their own, until `close`."""
 
     def __init__(self, defaults: Mapping[str, str], given: Mapping[str, str]) -> None:
+        # It crashes on a matrix that is not marked Hermitian, and MUMPS refuses one that is.
+        if "cholmod" in given.values() and is_complex():
+            raise InputError("CHOLMOD cannot be used with a complex build of PETSc. Use mumps, or a real build.", KEY)
         self.prefix = f"ridgepde{next(_numbers)}_"
         self._database, self._given = petsc().Options(), given
         self._entries = {**defaults, **given}

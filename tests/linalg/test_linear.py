@@ -156,6 +156,16 @@ def test_options_choose_the_method_for_that_solver_alone(solved, ksp, pc):
     assert solved()[1]["pc"] == "cholesky"
 
 
+@pytest.mark.parametrize("smoother", ["SOR/Jacobi", "symmetric-SOR/Jacobi", "l1scaled-SOR/Jacobi"])
+def test_the_smoothers_of_hypre_may_have_a_slash(solved, smoother):
+    if not petsc().Sys.hasExternalPackage("hypre"):
+        pytest.skip("this PETSc has no hypre")
+    options = {"ksp_type": "gmres", "pc_type": "hypre", "pc_hypre_boomeramg_relax_type_all": smoother}
+    with warnings.catch_warnings(action="error"):
+        error, report = solved(options=options)
+    assert error < 1e-7 and report["pc"] == "hypre"
+
+
 def test_an_option_that_was_not_used_is_reported(solved):
     with pytest.warns(UserWarning, match=r"did not use these options: ksp_typo\."):
         solved(options={"ksp_typo": "cg", "ksp_rtol": 1e-9})
@@ -179,6 +189,7 @@ def test_monitors_leave_stdout_alone(solved, capfd):
         ({"ksp type": "cg"}, "ksp type"),
         ({"ksp_type": "cg", "-ksp_type": "gmres"}, "twice"),
         ({"pc_type": "python", "pc_python_type": "module.Class"}, "run Python"),
+        ({"pc_hypre_boomeramg_relax_type_all": "folder/file"}, "takes a word"),
         ({"ksp_view": "ascii:report.txt"}, "stderr"),
         ({"ksp_type": {"cg": 1}}, "takes a word"),
     ],
