@@ -6,8 +6,6 @@ It holds the features themselves, not the rules that chose them, so it keeps its
 from __future__ import annotations
 
 import json
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any
@@ -32,17 +30,17 @@ from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
 FORMAT_VERSION = 2
-FACTS = (
-    "unknowns",
-    "error_estimate",
-    "tolerance",
-    "reason",
-    "seconds",
-    "solver",
-    "status",
-    "formulation",
-    "coefficients",
-)
+FACTS: dict[str, Any] = {  # with their types
+    "unknowns": int,
+    "error_estimate": float | int,
+    "tolerance": float | int | None,
+    "reason": str | None,
+    "seconds": float | int,
+    "solver": dict,
+    "status": str | None,
+    "formulation": str | None,
+    "coefficients": int | None,
+}
 
 
 class _Packer:
@@ -122,20 +120,32 @@ def _fitted(piece: Piece, sample: Sample) -> Floats:
 def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any]]:
     """The function, the FACTS by name, and the history."""
     try:
-        with np.load(path, allow_pickle=False) as archive:
-            if (version := int(archive["format_version"])) not in range(1, FORMAT_VERSION + 1):
-                raise InputError(f"{path} has format version {version}, from a later ridgepde; upgrade to open it")
-            header = json.loads(archive["header"].tobytes())
-            if version == 1:
-                header |= dict.fromkeys(("status", "formulation", "coefficients"))
-            field = _unpacked(header, {kind: archive[kind] for kind in ("real", "whole", "complex")})
-            return field, {name: header[name] for name in FACTS}, header["history"]
-    except InputError:
-        raise
+        file = open(path, "rb")  # noqa: SIM115 - apart, since damage can raise OSError too
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None
-    except (ValueError, LookupError, TypeError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError(f"{path} is not a solution saved by ridgepde, or it is damaged") from None
+    try:
+        with file, np.load(file, allow_pickle=False) as archive:
+            # NumPy stops where an array's own header says it ends, which may be before the checksum is compared.
+            if archive.zip.testzip() is not None or (version := int(archive["format_version"])) < 1:
+                raise ValueError("a checksum or the version is wrong")
+            if version <= FORMAT_VERSION:
+                return _contents(archive, version)
+    except MemoryError:
+        raise
+    except Exception as error:  # on damaged files, zipfile and NumPy raise every kind
+        raise InputError(f"{path} is not a solution saved by ridgepde, or it is damaged") from error
+    raise InputError(f"{path} has format version {version}, from a later ridgepde; upgrade to open it")
+
+
+def _contents(archive: Mapping[str, Floats], version: int) -> tuple[Piecewise, dict[str, Any], list[Any]]:
+    header = json.loads(archive["header"].tobytes())
+    if version == 1:
+        header |= dict.fromkeys(("status", "formulation", "coefficients"))
+    if not all(isinstance(header[name], kind) for name, kind in FACTS.items()):
+        raise ValueError("a fact has the wrong type")
+    history = [(unknowns, patches, estimate, seconds) for unknowns, patches, estimate, seconds in header["history"]]
+    field = _unpacked(header, {kind: archive[kind] for kind in ("real", "whole", "complex")})
+    return field, {name: header[name] for name in FACTS}, history
 
 
 def _unpacked(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Piecewise:

@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,10 @@ def without_history(header):
     return np.frombuffer(json.dumps(kept).encode(), np.uint8)
 
 
+def with_entries(**entries):
+    return {"header": lambda old: np.frombuffer(json.dumps(json.loads(old.tobytes()) | entries).encode(), np.uint8)}
+
+
 @pytest.mark.parametrize(
     "changes",
     [
@@ -88,8 +93,12 @@ def without_history(header):
         {"header": lambda array: array[:-5]},
         {"header": without_history},
         {"whole": lambda array: array.astype(object)},  # needs pickle
+        {"format_version": lambda _: 0},
+        with_entries(history=[[1, 2]]),
+        with_entries(unknowns=None),
+        with_entries(laws=[[]]),
     ],
-    ids=["short-array", "short-header", "missing-fact", "pickled"],
+    ids=["short-array", "short-header", "missing-fact", "pickled", "version", "history", "fact", "law"],
 )
 def test_an_archive_with_wrong_contents_is_refused(tmp_path, changes):
     with pytest.raises(rp.InputError, match="damaged"):
@@ -107,3 +116,21 @@ def test_other_files_are_refused_by_name(tmp_path):
     for path in [*tmp_path.iterdir(), tmp_path / "missing.npz", tmp_path]:
         with pytest.raises(rp.InputError, match=path.name):
             rp.load(path)
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_any_damage_is_refused_or_changes_nothing(tmp_path, version):
+    whole, path = (FORMATS / f"version-{version}.npz").read_bytes(), tmp_path / "u.npz"
+    expected = rp.load(FORMATS / f"version-{version}.npz")([[0.1, 0.3]])
+    # Most bytes are numbers under a checksum, so aim at the headers of the archive and of its arrays.
+    marks = [match.start() for match in re.finditer(rb"PK[\x01\x03\x05][\x02\x04\x06]|\x93NUMPY", whole)]
+    generator = np.random.default_rng(version)
+    for place in np.minimum(generator.choice(marks, 400) + generator.integers(60, size=400), len(whole) - 1):
+        byte = whole[place] ^ 1 << generator.integers(8)
+        path.write_bytes(whole[:place] + bytes([byte]) + whole[place + 1 :])
+        try:
+            u = rp.load(path)
+        except rp.InputError as error:
+            assert "u.npz" in str(error) and "damaged" in str(error)
+        else:
+            assert u([[0.1, 0.3]]) == expected
