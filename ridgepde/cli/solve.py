@@ -99,7 +99,8 @@ def _write(folder: Path, solution: Solution, field: SampledField, result: dict[s
         drafts = {name: stack.enter_context(replacing(folder / name)) for name in reversed(RESULT_FILES)}
         solution.save(drafts["solution.npz"])
         write_vtu(field, drafts["solution.vtu"])
-        drafts["result.json"].write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")
+        with replacing(drafts["result.json"]) as draft:  # like the others, so that a failure names this file
+            draft.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
 
 def _pictured(problem: Problem, solution: Solution, views: list[str], filled: SampledField) -> dict[str, SampledField]:

@@ -6,7 +6,8 @@ import os
 import pickle
 import subprocess
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +49,7 @@ def draw_tags(domain: Domain, path: str | os.PathLike[str]) -> None:
     from ridgepde.plotting.tags import TaggedMesh
 
     check_format(path)
-    with Renderer() as renderer, replacing(path) as draft:
+    with Renderer() as renderer, _drawing(path) as draft:
         renderer.start()
         renderer.run("draw_tags", TaggedMesh.of(domain), draft.absolute())
 
@@ -63,6 +64,16 @@ def _check_view(field: SampledField, view: str) -> None:
         raise InputError(f"there is no view {view!r}. The choices are {', '.join(VIEWS)}.")
     if view == "error" and "error" not in field.point_data:
         raise InputError("the view 'error' needs the known solution. Give the problem an 'exact'.")
+
+
+@contextmanager
+def _drawing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """The child knows only the draft, so its failures get the picture's name here."""
+    with replacing(path) as draft:
+        try:
+            yield draft
+        except RenderingError as error:
+            raise RenderingError(f"{path}: {str(error).replace(draft.name, Path(path).name)}") from None
 
 
 class Renderer:
@@ -93,7 +104,7 @@ class Renderer:
     ) -> None:
         check_format(path)
         _check_view(field, view)
-        with replacing(path) as draft:
+        with _drawing(path) as draft:
             self.run("draw_field", field, draft.absolute(), view, title)
 
     def run(self, job: str, *arguments: Any) -> None:

@@ -126,7 +126,7 @@ def test_curved_facets_are_drawn_curved():
 
 def test_a_renderer_that_dies_says_what_to_install_and_keeps_the_old_picture(sampled, tmp_path):
     (tmp_path / "u.png").write_text("old")
-    with Renderer() as renderer, pytest.raises(RenderingError, match="mesalib"):
+    with Renderer() as renderer, pytest.raises(RenderingError, match=r"\.png: no picture.*mesalib"):
         renderer.start().kill()
         renderer.draw(sampled(ramp, [0, 0], [1, 1]), tmp_path / "u.png")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
