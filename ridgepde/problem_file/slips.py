@@ -2,7 +2,9 @@
 
 import re
 
-DECIMAL_COMMA = re.compile(r"(?<![\w.])\d+,\d+(?![\d.])")
+from ridgepde.symbolic.commas import THOUSANDS, comma_advice
+
+DECIMAL_COMMA = re.compile(rf"(?<![\w.])(?:{THOUSANDS}|\d+,\d+(?![\d.]))")
 
 
 def cut_expression(value: str, rest: str) -> str | None:
@@ -23,14 +25,17 @@ def cut_expression(value: str, rest: str) -> str | None:
 
 def cut_number(value: str, rest: str) -> str | None:
     """The message, if a decimal comma ended the unquoted `value` of a key inside braces."""
-    whole, fraction = re.search(r"(?<![\w.])\d+$", value[-40:]), re.match(r",(\d+)[^:,}]*([,}]|$)", rest)
-    return decimal_comma(f"{whole[0]},{fraction[1]}") if whole and fraction else None
+    whole, fraction = (
+        re.search(r"(?<![\w.])\d+$", value[-40:]),
+        re.match(r"((?:,\d{3})+\.\d*|(?:,\d+)+)[^:,}]*([,}]|$)", rest),
+    )
+    return decimal_comma(whole[0] + fraction[1]) if whole and fraction else None
 
 
 def decimal_comma(text: str) -> str | None:
     """The message, if `text` holds what may be a decimal comma."""
     found = DECIMAL_COMMA.search(text)
-    return found and f"{found[0]} looks like a number with a decimal comma; write {found[0].replace(',', '.')}"
+    return found and comma_advice(found[0])
 
 
 def decimal_comma_in_list(text: str) -> str | None:

@@ -11,6 +11,7 @@ from math import pi
 from typing import NoReturn
 
 from ridgepde.errors import InputError
+from ridgepde.symbolic.commas import THOUSANDS, comma_advice
 from ridgepde.symbolic.terms import ARITIES, COMPARISONS, Term, applied, folded
 
 MAX_LENGTH = 100_000  # characters of one expression
@@ -22,7 +23,7 @@ WORDS = ("and", "or", "not")
 _TOKEN = re.compile(rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{NAME})|\*\*|[<>=!]=|\S")
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="})
 _SUPERSCRIPT = re.compile("⁻?[⁰¹²³⁴-⁹]+")
-_DECIMAL_COMMA = re.compile(r"(?<![\w.])[0-9]+,[0-9]+")
+_DECIMAL_COMMA = re.compile(rf"(?<![\w.])(?:{THOUSANDS}|[0-9]+,[0-9]+)")
 _HINTS = {
     "=": "compare with ==",
     "&": "write 'and'",
@@ -83,10 +84,7 @@ class _Parser:
 
     def refuse_decimal_comma(self, start: int, end: int) -> None:
         if match := _DECIMAL_COMMA.search(self.plain, start, end):
-            self.fail(
-                f"{match[0]:.40} looks like a decimal comma; write {match[0].replace(',', '.'):.40}, "
-                "or put a space after a comma that separates arguments"
-            )
+            self.fail(f"{comma_advice(match[0])}, or put a space after a comma that separates arguments")
 
     def unexpected(self, expected: str) -> NoReturn:
         token = self.tokens[self.position]

@@ -57,6 +57,10 @@ def test_definitions_use_earlier_ones_and_any_kind_of_data():
     ("text", "words"),
     [
         ("0,5", "decimal comma; write 0.5"),
+        ("1,500*x", r"write 1500 \(or 1.5, if"),
+        ("sin(2,000,000.5)", "write 2000000.5,"),
+        ("0,125", "decimal comma; write 0.125"),
+        ("1,2345", "decimal comma; write 1.2345"),
         ("sin(0,5*x)", "decimal comma"),
         ("max(0,5, x)", "decimal comma"),
         ("(1,5)*x", "decimal comma"),
