@@ -9,22 +9,22 @@ dependencies:
   - mpi4py
   - mpich
   - libblas=*=*openblas
-  - numpy>=2
+  - numpy>=2.0.1
   - scipy>=1.13
-  - threadpoolctl
+  - threadpoolctl>=3.5
   - numba>=0.61
   - fenics-ufl>=2024.2
   - fenics-basix>=0.9
   - meshio>=5.3.5,<6
-  - h5py
+  - h5py>=3.11
   - netcdf4
   - shapely>=2.1
-  - pyvista>=0.44
+  - pyvista>=0.45
   - mesalib  # software rendering, for machines without a display
-  - matplotlib-base
+  - matplotlib-base>=3.10
   - ruamel.yaml>=0.18
-  - pydantic>=2.7
-  - rich
+  - pydantic>=2.9
+  - rich>=13
   - scikit-fem>=10
   - python-gmsh  # the benchmarks and some tests mesh their own parts
   - pytest
