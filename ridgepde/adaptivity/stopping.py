@@ -13,7 +13,7 @@ from ridgepde.arrays import Floats
 from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.weighted import Discrete
 from ridgepde.mesh.simplices import edge_lengths
-from ridgepde.patches.simplicial.patch import bend_rows
+from ridgepde.patches.simplicial.patch import map_rows
 
 MOST_STEPS = 150
 # A stall is this many steps, and this growth of the unknowns, without halving what is left to do.
@@ -104,7 +104,7 @@ def _follows_kinks(discrete: Discrete, last: Assessment, excesses: Floats) -> bo
     if not all(quantity and quantity.is_pointwise and quantity.uses_gradient for quantity in short):
         return False
     mesh = discrete.field.domain.mesh
-    curved = [piece for piece in discrete.field.pieces if (bend_rows(mesh, piece.cells) >= 0).any()]
+    curved = [piece for piece in discrete.field.pieces if (map_rows(mesh, piece.cells) >= 0).any()]
     if not curved:
         return False
     piece = min(curved, key=lambda piece: sum(piece.function.space.frame.radii))

@@ -61,7 +61,7 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
         return False
     first, second = mesh.facet_cells.T
     walls = np.flatnonzero((second < 0) | (law.cell_material[first] != law.cell_material[second]))
-    walls = walls[mesh.bend_rows[first[walls]] < 0] if mesh.dimension == 2 else walls
+    walls = walls[mesh.map_rows[first[walls]] < 0] if mesh.dimension == 2 else walls
     facets = Facets.of(mesh, walls)
     offsets = ((facets.vertices[:, 0] - mesh.points[0]) * facets.normals).sum(axis=1) / mesh.size
     sides = np.unique(np.rint(1e6 * np.c_[facets.normals, offsets]) @ np.sqrt([2, 3, 5, 7])[: mesh.dimension + 1])

@@ -15,7 +15,7 @@ from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.locate import Locator
 from ridgepde.mesh.mesh import lattice
 from ridgepde.mesh.simplices import measures
-from ridgepde.patches.simplicial.patch import Face, Frame, Patch, bend_rows, bent
+from ridgepde.patches.simplicial.patch import Face, Frame, Patch, bent, map_rows
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.symbolic.program import Program
@@ -151,5 +151,5 @@ def _inherited(pieces: Simplices, probes: Points) -> list[Points]:
     small = probes[probes.weights < measures(pieces.simplices).sum() * RESOLVED_WIDTH**mesh.dimension]
     if not len(small):
         return []
-    is_inside = Locator(pieces.simplices, bend_rows(mesh, pieces.cells), mesh.bend, mesh.rounding)(small.x) >= 0
+    is_inside = Locator(pieces.simplices, map_rows(mesh, pieces.cells), mesh.geometry_map, mesh.rounding)(small.x) >= 0
     return [small[is_inside]] if is_inside.any() else []

@@ -208,13 +208,13 @@ def _fold(
 
 def _stays_plane(mesh: Mesh, normal: Floats, offset: float) -> bool:
     """Whether no curved cell reaches across the plane."""
-    curved = np.flatnonzero(mesh.bend_rows >= 0)
-    if mesh.bend is None or not len(curved):
+    curved = np.flatnonzero(mesh.map_rows >= 0)
+    if mesh.geometry_map is None or not len(curved):
         return True
     vertices = mesh.points[mesh.cells[curved]]
     nodes = lattice(mesh.dimension, 3) / 3
     straight = (vertices[:, :1] + nodes @ (vertices[:, 1:] - vertices[:, :1])).reshape(-1, mesh.dimension)
-    bent = straight + mesh.bend(np.repeat(mesh.bend_rows[curved], len(nodes)), straight)[0]
+    bent = straight + mesh.geometry_map(np.repeat(mesh.map_rows[curved], len(nodes)), straight)[0]
     heights = (bent @ normal - offset).reshape(len(curved), -1)
     tolerance = 10 * (mesh.rounding + SNAP * mesh.size)
     return not ((heights.max(axis=1) > tolerance) & (heights.min(axis=1) < -tolerance)).any()

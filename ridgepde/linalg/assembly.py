@@ -7,9 +7,9 @@ from scipy.sparse import csr_array
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import SolverError
-from ridgepde.linalg.scaling import Scaling, block_scaling, diagonal_scaling, times
-from ridgepde.linalg.system import BlockSystem, SparseSystem
-from ridgepde.parallel.communicator import Communicator, alone
+from ridgepde.linalg.scaling import block_scaling, diagonal_scaling, times
+from ridgepde.linalg.system import BlockSystem
+from ridgepde.parallel.communicator import Communicator
 
 LIMIT_ENTRIES = 2**31 - 1  # indices have 32 bits
 # Coarse functions that are dependent to this degree would make the coarse matrix singular.
@@ -106,22 +106,6 @@ class Assembly:
             ours[start:end] = times(right, solution[start:end])
         whole = np.concatenate(self.communicator.gather(ours))
         return [whole[span] for span in self._spans]
-
-
-class SparseAssembly(Assembly):
-    """A matrix that is assembled already, and needs only its scaling."""
-
-    def __init__(self, system: SparseSystem) -> None:
-        self.communicator, self.kind, self.size = alone(), system.kind, system.matrix.shape[0]
-        rows = system.matrix
-        rows.sum_duplicates()
-        _require_finite(bool(np.isfinite(rows.data).all()))
-        strengths = abs(rows).max(axis=1).toarray().ravel()
-        factors = 1 / np.sqrt(np.where(strengths > 0, strengths, 1))
-        values = rows.data * (np.repeat(factors, np.diff(rows.indptr)) * factors[rows.indices])
-        self.matrix = csr_array((values, rows.indices.astype(np.int32), rows.indptr.astype(np.int32)), rows.shape)
-        self.norm = float(np.abs(values).max(initial=0))
-        self._owned, self._spans, self._scalings = [0], [slice(self.size)], {0: Scaling(factors, factors)}
 
 
 def _pointers(heights: Ints, widths: Ints) -> Ints:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -12,12 +12,12 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError, SolverError
-from ridgepde.linalg.assembly import Assembly, SparseAssembly
+from ridgepde.linalg.assembly import Assembly
 from ridgepde.linalg.backend import Backend, KrylovResult
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.petsc_options import check_options, cleaned, petsc
-from ridgepde.linalg.system import BlockSystem, SparseSystem
-from ridgepde.parallel.communicator import Communicator, alone
+from ridgepde.linalg.system import BlockSystem
+from ridgepde.parallel.communicator import Communicator
 
 # A factorisation is the faster choice while it fits; this many entries take about 2 GB.
 DIRECT_ENTRIES = 2.5e8
@@ -70,7 +70,7 @@ class LinearSolver:
 
     def __init__(
         self,
-        system: BlockSystem | SparseSystem,
+        system: BlockSystem,
         communicator: Communicator,
         options: SolverOptions,
         dimension: int,
@@ -79,18 +79,12 @@ class LinearSolver:
         given = cleaned(options.petsc) if name == "petsc" else {}
         if options.petsc and name != "petsc" and communicator.is_root:
             warnings.warn("The PETSc options are not used, since SciPy solves the system.", stacklevel=2)
-        if isinstance(system, SparseSystem):
-            preconditioner = "direct"
-        elif "pc_type" in given:
+        if "pc_type" in given:
             preconditioner = {"lu": "direct", "cholesky": "direct", "mg": "two-level"}.get(given["pc_type"], "custom")
         elif preconditioner == "auto":
             preconditioner = automatic_preconditioner(system, dimension, communicator.size)
         self._communicator, self._is_direct, self._shifts = communicator, preconditioner == "direct", list(SHIFTS)
-        self._assembly = (
-            SparseAssembly(system)
-            if isinstance(system, SparseSystem)
-            else Assembly(system, communicator, by_blocks=not self._is_direct)
-        )
+        self._assembly = Assembly(system, communicator, by_blocks=not self._is_direct)
         self._backend: Backend
         if name == "petsc":
             from ridgepde.linalg.petsc_backend import PetscBackend
@@ -151,9 +145,3 @@ class LinearSolver:
         # Destruction is collective, so a rank that fails on its own must not wait in it for the others.
         if kind is None or self._communicator.size == 1 or issubclass(kind, InputError | SolverError):
             self.close()
-
-
-def solve_sparse(system: SparseSystem, right_sides: Sequence[Floats]) -> list[Floats]:
-    """To rounding, by one factorisation."""
-    with LinearSolver(system, alone(), SolverOptions(preconditioner="direct"), dimension=0) as solver:
-        return [solver.solve({0: rhs}, rtol=1e-10)[0] for rhs in right_sides]

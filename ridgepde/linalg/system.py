@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from scipy.sparse import csr_array
-
 from ridgepde.arrays import Floats, Ints
 
 
@@ -17,11 +15,3 @@ class BlockSystem:
     blocks: dict[tuple[int, int], Floats]  # all blocks (i, j) of the block rows i that this rank owns
     kind: str  # "definite" (symmetric positive definite), "symmetric" (indefinite) or "general"
     coarse: Callable[[int], Floats]  # for an owned patch, (size, m) columns that span its smoothest functions
-
-
-@dataclass
-class SparseSystem:
-    """A matrix with no blocks, as finite elements give, for a direct solve on one process. It counts as one patch."""
-
-    matrix: csr_array
-    kind: str

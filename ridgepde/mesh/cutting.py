@@ -43,7 +43,7 @@ def cut_mesh(mesh: Mesh, normal: Floats, offset: float) -> tuple[Mesh, Ints, Int
         sides = np.concatenate([sides[~crossed], split_edges(sides[crossed], j, i, np.full(len(i), -1))])
         parents = np.concatenate([parents[~crossed], parents[crossed], parents[crossed]])
 
-    result = Mesh(points, cells, mesh.bend_rows[parents], mesh.bend)
+    result = Mesh(points, cells, mesh.map_rows[parents], mesh.geometry_map)
     facet_parents = np.empty(len(result.facets), int)
     facet_parents[result.cell_facets] = sides
     return result, parents, facet_parents

@@ -59,16 +59,16 @@ class Domain:
     @classmethod
     def from_meshio(cls, mesh: Any) -> Domain:
         """From a `meshio.Mesh`, with the tags in its cell sets or integer cell data."""
-        from ridgepde.mesh.io.from_meshio import listing_of
+        from ridgepde.mesh.io.from_meshio import mesh_data_of
 
-        return cls(*build(listing_of(mesh)))
+        return cls(*build(mesh_data_of(mesh)))
 
     @classmethod
     def from_dolfinx(cls, mesh: Any, cell_tags: Any = None, facet_tags: Any = None) -> Domain:
         """From a dolfinx mesh and its `MeshTags`. Under MPI every rank calls this, and gets the whole domain."""
-        from ridgepde.mesh.io.from_dolfinx import listing_of
+        from ridgepde.mesh.io.from_dolfinx import mesh_data_of
 
-        return cls(*build(listing_of(mesh, cell_tags, facet_tags)))
+        return cls(*build(mesh_data_of(mesh, cell_tags, facet_tags)))
 
     @property
     def dimension(self) -> int:

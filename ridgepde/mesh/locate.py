@@ -7,45 +7,42 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.mesh.mesh import Bend, Mesh, lattice
+from ridgepde.mesh.boxes import BoxTree
+from ridgepde.mesh.mesh import GeometryMap, Mesh, lattice
 
 # A point this near to the domain, relative to its size, is in it: users type coordinates to about ten digits.
 SLACK = 1e-9
 # Second-order cells only approximate the curve that users have in mind; allow this share of a cell's bulge.
 CURVED_SLACK = 0.02
-BATCH = 50_000
 
 
 class Locator:
-    """For simplices (n, d + 1, d) that are bent by `rows` of `bend` (-1: straight)."""
+    """For simplices (n, d + 1, d) that are bent by `rows` of `geometry_map` (-1: straight)."""
 
-    def __init__(self, simplices: Floats, rows: Ints, bend: Bend | None, rounding: float) -> None:
-        from scipy.spatial import cKDTree
-
-        self._simplices, self._rows, self._bend = simplices, rows, bend
+    def __init__(self, simplices: Floats, rows: Ints, geometry_map: GeometryMap | None, rounding: float) -> None:
+        self._simplices, self._rows, self._geometry_map = simplices, rows, geometry_map
         dimension = simplices.shape[2]
         lower, upper = simplices.min(axis=1), simplices.max(axis=1)
         self._slack = np.full(len(rows), rounding + SLACK * np.linalg.norm(upper.max(axis=0) - lower.min(axis=0)))
         margins = self._slack.copy()
-        if bend is not None and (curved := np.flatnonzero(rows >= 0)).size:
+        if geometry_map is not None and (curved := np.flatnonzero(rows >= 0)).size:
             nodes = lattice(dimension, 3) / 3
             probes = simplices[curved, :1] + nodes @ (simplices[curved, 1:] - simplices[curved, :1])
-            shifts = bend(np.repeat(rows[curved], len(nodes)), probes.reshape(-1, dimension))[0]
+            shifts = geometry_map(np.repeat(rows[curved], len(nodes)), probes.reshape(-1, dimension))[0]
             bulges = np.linalg.norm(shifts, axis=1).reshape(len(curved), -1).max(axis=1)
             self._slack[curved] += CURVED_SLACK * bulges
             margins[curved] += 1.5 * bulges
-        self._order = cKDTree(lower + upper, leafsize=1).indices
-        boxes = np.full((1 << max(len(rows) - 1, 1).bit_length(), 2 * dimension), np.inf)
-        boxes[: len(rows)] = (np.hstack([lower, -upper]) - margins[:, None])[self._order]
-        self._levels = [boxes]
-        while len(boxes) > 2:
-            boxes = np.minimum(boxes[::2], boxes[1::2])
-            self._levels.insert(0, boxes)
+        self._tree = BoxTree(np.array([lower.T - margins, upper.T + margins]))
 
     def candidates(self, points: Floats) -> tuple[Ints, Ints]:
         """Every pair of a point and a simplex that holds it; for each point, the one it is deepest in comes first."""
-        found = [self._batch(points[start : start + BATCH], start) for start in range(0, max(len(points), 1), BATCH)]
-        return np.concatenate([pair[0] for pair in found]), np.concatenate([pair[1] for pair in found])
+        batches = [
+            (*pairs, self._depths(points[pairs[0]], pairs[1])) for pairs in self._tree.meeting(np.array([points.T] * 2))
+        ]
+        which, simplices, depths = map(np.concatenate, zip(*batches, strict=True))
+        order = np.lexsort((simplices, -depths, which))
+        order = order[depths[order] >= -self._slack[simplices[order]]]
+        return which[order], simplices[order]
 
     def __call__(self, points: Floats, allowed: Mask | None = None) -> Ints:
         """A simplex (n,) that holds each point, among those `allowed`, or -1."""
@@ -57,28 +54,15 @@ class Locator:
         found[which[first]] = simplices[first]
         return found
 
-    def _batch(self, points: Floats, start: int) -> tuple[Ints, Ints]:
-        mirrored = np.hstack([points, -points])
-        which, nodes = np.arange(len(points)), np.zeros(len(points), int)
-        for boxes in self._levels:
-            which, nodes = np.repeat(which, 2), (2 * nodes[:, None] + [0, 1]).ravel()
-            inside = (boxes[nodes] <= mirrored[which]).all(axis=1) & np.isfinite(boxes[nodes, 0])
-            which, nodes = which[inside], nodes[inside]
-        simplices = self._order[nodes]
-        depths = self._depths(points[which], simplices)
-        order = np.lexsort((-depths, which))
-        order = order[depths[order] >= -self._slack[simplices[order]]]
-        return start + which[order], simplices[order]
-
     def _depths(self, points: Floats, simplices: Ints) -> Floats:
         """How far each point lies within its simplex: negative outside."""
         vertices = self._simplices[simplices]
         misses = np.zeros(len(points))
-        if self._bend is not None and (curved := np.flatnonzero(self._rows[simplices] >= 0)).size:
+        if self._geometry_map is not None and (curved := np.flatnonzero(self._rows[simplices] >= 0)).size:
             rows, targets = self._rows[simplices[curved]], points[curved]
             straight = vertices[curved].mean(axis=1)
             for _ in range(8):
-                shifts, jacobians = self._bend(rows, straight)
+                shifts, jacobians = self._geometry_map(rows, straight)
                 gaps = targets - straight - shifts
                 jacobians[np.abs(np.linalg.det(jacobians)) < 1e-3] = np.eye(points.shape[1])
                 straight = straight + np.linalg.solve(jacobians, gaps[:, :, None])[:, :, 0]
@@ -97,7 +81,7 @@ _LOCATORS: WeakKeyDictionary[Mesh, Locator] = WeakKeyDictionary()
 
 def locator_of(mesh: Mesh) -> Locator:
     if mesh not in _LOCATORS:
-        _LOCATORS[mesh] = Locator(mesh.points[mesh.cells], mesh.bend_rows, mesh.bend, mesh.rounding)
+        _LOCATORS[mesh] = Locator(mesh.points[mesh.cells], mesh.map_rows, mesh.geometry_map, mesh.rounding)
     return _LOCATORS[mesh]
 
 

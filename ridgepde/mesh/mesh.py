@@ -18,7 +18,7 @@ def lattice(dimension: int, degree: int) -> Ints:
 
 
 @dataclass(frozen=True, eq=False)
-class Bend:
+class GeometryMap:
     """The polynomial maps that carry straight-sided cells onto curved ones, one row per curved cell.
 
     Everything is cut and subdivided while straight, and bent last, so that pieces keep the cell's shape.
@@ -30,7 +30,7 @@ class Bend:
     monomials: Floats  # (k, nodes, d): the displacement's coefficients, for the powers in `lattice`
 
     @classmethod
-    def through(cls, vertices: Floats, nodes: Floats, degree: int) -> Bend:
+    def through(cls, vertices: Floats, nodes: Floats, degree: int) -> GeometryMap:
         """From vertices (k, d + 1, d) and the true positions (k, nodes, d) of the points `lattice / degree`."""
         powers = lattice(vertices.shape[2], degree)
         reference = powers / degree
@@ -60,8 +60,8 @@ class Mesh:
 
     points: Floats  # (n, d)
     cells: Ints  # (m, d + 1)
-    bend_rows: Ints  # (m,): the cell's row in `bend`, or -1 where it is straight
-    bend: Bend | None = None
+    map_rows: Ints  # (m,): the cell's row in `geometry_map`, or -1 where it is straight
+    geometry_map: GeometryMap | None = None
 
     @property
     def dimension(self) -> int:

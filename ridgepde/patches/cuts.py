@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.mesh.simplices import SKEW
-from ridgepde.patches.bending import gauss_points, spans
+from ridgepde.patches.curved import gauss_points, spans
 from ridgepde.patches.partition import THINNEST, Partition
 from ridgepde.patches.patch import CutPatch
 from ridgepde.quadrature.points import Points, Simplices

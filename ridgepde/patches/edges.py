@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.mesh.simplices import measures
 from ridgepde.patches.markers import FacetMarkers
-from ridgepde.patches.simplicial.patch import Facets, bend_rows, components
+from ridgepde.patches.simplicial.patch import Facets, components, map_rows
 
 # Turns of a wall, in radians: below FLAT it is rounding in the file, and below SHARP the faceting of a smooth wall.
 FLAT, SHARP = 1e-3, 0.6
@@ -55,17 +55,17 @@ def singular_edges(markers: FacetMarkers, is_wall: Mask, origins: Ints, fixed: M
     arms = _unit(arms - (arms * axes).sum(axis=2, keepdims=True) * axes)
     straight = angles = _angles(arms, normals)
 
-    rows = bend_rows(mesh, facets.cells[pairs, 0])
+    rows = map_rows(mesh, facets.cells[pairs, 0])
     is_curved, tilts = (rows >= 0).any(axis=1), np.zeros(pairs.shape)
-    if mesh.bend is not None:
+    if mesh.geometry_map is not None:
         which = np.nonzero(rows >= 0)
-        jacobians = mesh.bend(rows[which], segments[which[0]].mean(axis=1))[1]
+        jacobians = mesh.geometry_map(rows[which], segments[which[0]].mean(axis=1))[1]
         true_arms, true_normals, true_axes = arms.copy(), normals.copy(), axes.repeat(2, axis=1)
         true_axes[which] = _unit(np.einsum("nij,nj->ni", jacobians, true_axes[which]))
         true_arms[which] = np.einsum("nij,nj->ni", jacobians, arms[which])
         true_normals[which] = _unit(np.linalg.solve(jacobians.swapaxes(1, 2), normals[which][..., None])[..., 0])
         angles = _angles(true_arms - (true_arms * true_axes).sum(axis=2, keepdims=True) * true_axes, true_normals)
-        at_ends = mesh.bend(rows[which], segments[which[0], 0])[1].swapaxes(1, 2)
+        at_ends = mesh.geometry_map(rows[which], segments[which[0], 0])[1].swapaxes(1, 2)
         for turned in true_normals[which], _unit(np.linalg.solve(at_ends, normals[which][..., None])[..., 0]):
             tilts[which] = np.maximum(tilts[which], np.linalg.norm(turned - normals[which], axis=1))
 

@@ -10,9 +10,9 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.patches import clipping
-from ridgepde.patches.bending import outline_of
 from ridgepde.patches.boxes import Box, fitted_box
-from ridgepde.patches.simplicial.patch import Facets, Frame, bend_rows
+from ridgepde.patches.curved import outline_of
+from ridgepde.patches.simplicial.patch import Facets, Frame, map_rows
 from ridgepde.quadrature.points import Simplices
 
 
@@ -49,7 +49,7 @@ class CutPatch:
 
     @cached_property
     def is_curved(self) -> bool:
-        return self.mesh.bend is not None and bool((bend_rows(self.mesh, self.members) >= 0).any())
+        return self.mesh.geometry_map is not None and bool((map_rows(self.mesh, self.members) >= 0).any())
 
     @cached_property
     def vertices(self) -> Floats:

@@ -116,7 +116,7 @@ def _draw_solid(tagged: TaggedMesh, regions: Coloured, boundaries: Coloured) -> 
     frame = UnitScale.around(mesh.points, tagged.facet_shapes(outer).reshape(-1, 3))
     volumes = np.abs(np.linalg.det((corners[:, 1:] - corners[:, :1]) / mesh.size))
     viewpoint = Viewpoint.of(centres, volumes, frame.lower, frame.upper)
-    is_curved = mesh.bend is not None
+    is_curved = mesh.geometry_map is not None
     style = {**LIT, "show_edges": len(outer) <= MOST_EDGES and not is_curved, "edge_color": INK}
 
     palette, rows = _paint(boundaries, len(mesh.facets))

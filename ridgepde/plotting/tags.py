@@ -50,13 +50,13 @@ class TaggedMesh:
         return np.flatnonzero(sides[:, 0] != sides[:, 1])
 
     def _bent(self, simplices: Ints, cells: Ints) -> Floats:
-        shapes, rows = self.mesh.points[simplices], self.mesh.bend_rows[cells]
+        shapes, rows = self.mesh.points[simplices], self.mesh.map_rows[cells]
         straight, curved, rows = shapes[rows < 0], shapes[rows >= 0], rows[rows >= 0]
-        if self.mesh.bend is None or not len(curved):
+        if self.mesh.geometry_map is None or not len(curved):
             return shapes
         children = np.array(_CHILDREN[shapes.shape[1]])
         for _ in range(2 if len(curved) * len(children) ** 2 <= MOST_CURVED_PIECES else 0):
             curved = curved[:, children].mean(axis=3).reshape(-1, *shapes.shape[1:])
             rows = np.repeat(rows, len(children))
-        displacements = self.mesh.bend(np.repeat(rows, shapes.shape[1]), curved.reshape(-1, shapes.shape[2]))[0]
+        displacements = self.mesh.geometry_map(np.repeat(rows, shapes.shape[1]), curved.reshape(-1, shapes.shape[2]))[0]
         return np.concatenate([straight, curved + displacements.reshape(curved.shape)])

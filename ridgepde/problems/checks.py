@@ -47,10 +47,10 @@ def _barycentric(corners: int) -> Floats:
 
 def bent(mesh: Mesh, cells: Ints, points: Floats) -> Floats:
     """Points (n, d) of straight-sided cells (n,), carried onto the curved ones."""
-    rows = mesh.bend_rows[cells]
-    if mesh.bend is not None and (curved := rows >= 0).any():
+    rows = mesh.map_rows[cells]
+    if mesh.geometry_map is not None and (curved := rows >= 0).any():
         points = points.copy()
-        points[curved] += mesh.bend(rows[curved], points[curved])[0]
+        points[curved] += mesh.geometry_map(rows[curved], points[curved])[0]
     return points
 
 

@@ -9,10 +9,10 @@ import numpy as np
 import scipy.linalg
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.patches.bending import gauss_points, spans
 from ridgepde.patches.boxes import Box
+from ridgepde.patches.curved import gauss_points, spans
 from ridgepde.patches.patch import CutPatch
-from ridgepde.patches.simplicial.patch import bend_rows
+from ridgepde.patches.simplicial.patch import map_rows
 from ridgepde.quadrature import legendre
 from ridgepde.quadrature.integration import refined_around
 from ridgepde.quadrature.moments import volume_moments
@@ -82,9 +82,9 @@ def _spans(pieces: Simplices, boxes: Sequence[Box]) -> Floats:
 def _counts(pieces: Simplices, boxes: Sequence[Box], degree: int) -> Ints:
     span, exact = _spans(pieces, boxes), degree // 2 + 1
     counts = np.minimum(exact, 2 + np.ceil(exact * span**SHRINKING).astype(int))
-    if pieces.mesh.bend is None:
+    if pieces.mesh.geometry_map is None:
         return counts
-    return counts + (bend_rows(pieces.mesh, pieces.cells) >= 0) * (1 + counts // 4)
+    return counts + (map_rows(pieces.mesh, pieces.cells) >= 0) * (1 + counts // 4)
 
 
 def _thinned(patch: CutPatch, degree: int) -> Points | None:

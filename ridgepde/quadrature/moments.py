@@ -13,10 +13,10 @@ from math import ceil
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.patches.bending import gauss_points, outline_of
 from ridgepde.patches.boxes import Box
+from ridgepde.patches.curved import gauss_points, outline_of
 from ridgepde.patches.patch import CutFace, CutPatch
-from ridgepde.patches.simplicial.patch import bend_rows
+from ridgepde.patches.simplicial.patch import map_rows
 from ridgepde.quadrature import legendre
 from ridgepde.quadrature.points import Points, Simplices
 
@@ -75,7 +75,7 @@ def face_rule(face: CutFace, degree: int, may_be_gauss: bool) -> FaceRule:
     """For an even degree. A face of very few facets `may_be_gauss`, whose points are nearly as few."""
     pieces, normals, dimension = face.pieces, face.facets.normals, face.facets.normals.shape[1]
     around = min(face.sides, key=lambda patch: patch.box.volume).box
-    normal, is_curved = normals[face.areas.argmax()], bool((bend_rows(pieces.mesh, pieces.cells) >= 0).any())
+    normal, is_curved = normals[face.areas.argmax()], bool((map_rows(pieces.mesh, pieces.cells) >= 0).any())
     is_flat = not is_curved and np.abs(normals - normal).max() < 1e-12
     is_flat = is_flat and np.ptp(pieces.simplices[:, 0] @ normal) <= 1e-10 * around.radius + pieces.mesh.rounding
     count = dimension - is_flat
@@ -104,4 +104,4 @@ def _exact_points(pieces: Simplices, degree: int) -> Iterator[Points]:
     count = degree // 2 + 1
     for start in range(0, len(pieces), BATCH):
         part = pieces if len(pieces) <= BATCH else pieces[np.arange(start, min(start + BATCH, len(pieces)))]
-        yield gauss_points(part, np.where(bend_rows(part.mesh, part.cells) < 0, count, ceil(CURVED_POINTS * count)))
+        yield gauss_points(part, np.where(map_rows(part.mesh, part.cells) < 0, count, ceil(CURVED_POINTS * count)))

@@ -11,7 +11,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.mesh.simplices import bisected, measures_of_edges
-from ridgepde.patches.simplicial.patch import Facets, Patch, bend_rows
+from ridgepde.patches.simplicial.patch import Facets, Patch, map_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,10 +119,10 @@ class Simplices:
         offset = (barycentric[:, 1:] @ self.edges).reshape(-1, dimension)
         weights = (self.sizes[:, None] * weights).ravel()
         normals = None if self.normals is None else self.normals.repeat(count, axis=0)
-        if self.mesh.bend is not None:
-            rows = np.repeat(bend_rows(self.mesh, self.cells), count)
+        if self.mesh.geometry_map is not None:
+            rows = np.repeat(map_rows(self.mesh, self.cells), count)
             curved = np.flatnonzero(rows >= 0)
-            shift, jacobians = self.mesh.bend(rows[curved], base[curved] + offset[curved])
+            shift, jacobians = self.mesh.geometry_map(rows[curved], base[curved] + offset[curved])
             # So near to a vertex, the shift's rounding would swamp the offset: use the tangent map.
             near = np.abs(offset[curved]).max(axis=1, keepdims=True) < 1e-8 * self.mesh.size
             tangent = np.einsum("nij,nj->ni", jacobians, offset[curved])

@@ -66,10 +66,10 @@ def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accura
         return piece.evaluate(program_in(piece), points).reshape(len(points), -1)
 
     def measure(simplices: Simplices) -> float:
-        if simplices.mesh.bend is None:
+        if simplices.mesh.geometry_map is None:
             return float(simplices.sizes.sum())
         dimension = simplices.simplices.shape[1] - 1
-        count = simplices.mesh.bend.degree + (1 if simplices.normals is None else 6)
+        count = simplices.mesh.geometry_map.degree + (1 if simplices.normals is None else 6)
         return float(simplices.place(*simplex_rule(dimension, count)).weights.sum())
 
     total = _over(parts, integrand, list(dict.fromkeys(program_in(part.piece) for part in parts)), accuracy)

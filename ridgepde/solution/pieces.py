@@ -12,7 +12,7 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.locate import Locator
 from ridgepde.mesh.mesh import Mesh
-from ridgepde.patches.simplicial.patch import Facets, bend_rows
+from ridgepde.patches.simplicial.patch import Facets, map_rows
 from ridgepde.quadrature.placing import quadrature
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.spaces.corners.corner import Corner
@@ -66,5 +66,7 @@ class Piecewise:
     @cached_property
     def locator(self) -> Locator:
         mesh = self.domain.mesh
-        rows = bend_rows(mesh, np.concatenate([piece.cells for piece in self.pieces]))
-        return Locator(np.concatenate([piece.simplices for piece in self.pieces]), rows, mesh.bend, mesh.rounding)
+        rows = map_rows(mesh, np.concatenate([piece.cells for piece in self.pieces]))
+        return Locator(
+            np.concatenate([piece.simplices for piece in self.pieces]), rows, mesh.geometry_map, mesh.rounding
+        )

@@ -11,7 +11,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.mesh.locate import Locator
-from ridgepde.patches.simplicial.patch import Facets, bend_rows
+from ridgepde.patches.simplicial.patch import Facets, map_rows
 from ridgepde.quadrature.points import Simplices
 from ridgepde.solution.pieces import INSIDE, Piece, Piecewise
 
@@ -85,13 +85,13 @@ def pieces_at(field: Piecewise, x: Floats, materials: Mask | None = None, is_ins
         owners = near.repeat([len(field.pieces[k].cells) for k in near])
         # Wide enough for the bulge of a curved cell, of which a simplex may be a small part.
         margins = np.zeros((len(cells), 1)) + 1e-8 * mesh.size
-        curved = bend_rows(mesh, cells) >= 0
+        curved = map_rows(mesh, cells) >= 0
         margins[curved] += 0.5 * np.ptp(mesh.points[mesh.cells[cells[curved]]], axis=1).max(axis=1, keepdims=True)
         lower, upper = simplices.min(axis=1) - margins, simplices.max(axis=1) + margins
         kept = np.flatnonzero(((upper >= x.min(axis=0)) & (lower <= x.max(axis=0))).all(axis=1))
         if len(kept):
             rounding = mesh.rounding + 1e-9 * mesh.size
-            holders = Locator(simplices[kept], bend_rows(mesh, cells[kept]), mesh.bend, rounding)(x)
+            holders = Locator(simplices[kept], map_rows(mesh, cells[kept]), mesh.geometry_map, rounding)(x)
             found = np.where((found < 0) & (holders >= 0), owners[kept[holders]], found)
     return found
 

@@ -18,7 +18,7 @@ from ridgepde.features.activations import ACTIVATIONS
 from ridgepde.files import replacing
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.groups import Group
-from ridgepde.mesh.mesh import Bend, Mesh
+from ridgepde.mesh.mesh import GeometryMap, Mesh
 from ridgepde.patches.simplicial.patch import Facets, Frame
 from ridgepde.quadrature.points import Points
 from ridgepde.solution.pieces import Piece, Piecewise
@@ -66,7 +66,7 @@ class _Packer:
 
 def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any]) -> None:
     pack, domain = _Packer(), field.domain
-    mesh, bend = domain.mesh, domain.mesh.bend
+    mesh, geometry_map = domain.mesh, domain.mesh.geometry_map
     laws = list(dict.fromkeys(tuple(piece.outputs.items()) for piece in field.pieces))
     samples = [list(dict.fromkeys(sample for _, program in law for sample in program.samples)) for law in laws]
 
@@ -96,8 +96,14 @@ def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any])
     header = {
         **facts,
         "shape": list(field.shape),
-        "mesh": [pack(mesh.points), pack(mesh.cells), pack(mesh.bend_rows)],
-        "bend": bend and [bend.degree, pack(bend.origins), pack(bend.inverses), pack(bend.monomials)],
+        "mesh": [pack(mesh.points), pack(mesh.cells), pack(mesh.map_rows)],
+        "bend": geometry_map
+        and [
+            geometry_map.degree,
+            pack(geometry_map.origins),
+            pack(geometry_map.inverses),
+            pack(geometry_map.monomials),
+        ],
         "regions": groups(domain.regions),
         "boundaries": groups(domain.boundaries),
         "warnings": list(domain.warnings),
@@ -156,9 +162,9 @@ def _unpacked(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Piecew
     def groups(entries: Sequence[Any]) -> tuple[Group, ...]:
         return tuple(Group(name, number, unpack(members)) for name, number, members in entries)
 
-    bend = header["bend"] and Bend(header["bend"][0], *map(unpack, header["bend"][1:]))
-    points, cells, bend_rows = map(unpack, header["mesh"])
-    mesh = Mesh(points, cells, bend_rows, bend)
+    geometry_map = header["bend"] and GeometryMap(header["bend"][0], *map(unpack, header["bend"][1:]))
+    points, cells, map_rows = map(unpack, header["mesh"])
+    mesh = Mesh(points, cells, map_rows, geometry_map)
     shared: dict[int, dict[str, Program]] = {}
 
     def piece(entry: Mapping[str, Any]) -> Piece:

@@ -150,9 +150,9 @@ class _Comparison:
         mesh = self._problem.domain.mesh
         methods, notes = series.methods(mesh.dimension)
         self._notes += notes
-        if mesh.bend is not None and mesh.bend.degree > 2:
+        if mesh.geometry_map is not None and mesh.geometry_map.degree > 2:
             self._notes.append(
-                f"The finite elements follow curved cells of degree {mesh.bend.degree} only to degree 2."
+                f"The finite elements follow curved cells of degree {mesh.geometry_map.degree} only to degree 2."
             )
         for method in methods:
             try:

@@ -144,7 +144,7 @@ def _fingerprint(settings: Any, domain: Any) -> str:
     mesh, groups = domain.mesh, (*domain.regions, *domain.boundaries)
     names = [(group.label, group.number, len(group.members)) for group in groups]
     digest = hashlib.sha256(repr((__version__, settings, len(domain.regions), names)).encode())
-    bends = [mesh.bend_rows, mesh.bend.monomials] if mesh.bend else []
+    bends = [mesh.map_rows, mesh.geometry_map.monomials] if mesh.geometry_map else []
     for array in (mesh.points, mesh.cells, *bends, *(group.members for group in groups)):
         digest.update(array.tobytes())
     return digest.hexdigest()[:32]

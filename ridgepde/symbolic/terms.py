@@ -37,7 +37,8 @@ _MEANINGS: dict[str, _Meaning] = {
     **_LOGIC,
     **{name: (getattr(ufl, name), OPERATIONS[name][1]) for name in (*_UNARY, "atan2")},
     "log": (ufl.ln, np.log),
-    "abs": (abs, abs),
+    # UFL would make an absolute value its own operand.
+    "abs": (lambda value: value if isinstance(value, ufl.classes.Abs) else abs(value), abs),
     "min": (ufl.min_value, min),
     "max": (ufl.max_value, max),
     "where": (ufl.conditional, np.where),

@@ -42,7 +42,7 @@ def assert_conforming(mesh):
     inner = mesh.facet_cells[:, 1] >= 0
     probes = np.array([0.2, 0.5, 0.3]) @ mesh.points[mesh.facets[inner]]
     first, second = (
-        mesh.bend(rows, probes)[0] * (rows >= 0)[:, None] for rows in mesh.bend_rows[mesh.facet_cells[inner]].T
+        mesh.geometry_map(rows, probes)[0] * (rows >= 0)[:, None] for rows in mesh.map_rows[mesh.facet_cells[inner]].T
     )
     assert np.abs(first - second).max() < 1e-12
 
@@ -82,7 +82,7 @@ def test_warped_faces_inside_one_region_bend_nothing():
     points, cells = grid(8, 3, generator)
     points += generator.uniform(-0.06, 0.06, points.shape) * ((points > 0) & (points < 1))
     domain = domain_of(points, hexahedron=cells)
-    assert domain.mesh.bend is None
+    assert domain.mesh.geometry_map is None
     assert domain.measure == approx(1, rel=1e-13)
 
 
@@ -94,7 +94,7 @@ def test_curved_hexahedra_meet_straight_neighbours_that_are_no_parallelepipeds(s
     points[:, 2] += 0.8 * np.maximum(z - 0.5, 0) * x * (1 - x)
     domain = domain_of(points, **{f"hexahedron{size}": cells})
     assert domain.measure == approx(1.2 * (1 + 0.4 / 6), rel=1e-12)
-    assert 0 < (domain.mesh.bend_rows >= 0).mean() < 1
+    assert 0 < (domain.mesh.map_rows >= 0).mean() < 1
     assert_conforming(domain.mesh)
 
 
@@ -122,7 +122,7 @@ def test_collapsed_cells():
 
 def test_quarter_point_cells_are_straight():
     domain = domain_of([[0, 0], [1, 0], [0, 1], [0.25, 0], [0.5, 0.5], [0, 0.25]], triangle6=[range(6)])
-    assert domain.mesh.bend is None
+    assert domain.mesh.geometry_map is None
 
 
 def test_a_parabolic_edge_has_archimedes_area_and_its_arc_length():
@@ -139,7 +139,7 @@ def test_turning_shifting_and_scaling_change_nothing(seed):
     scale, turn = 10.0 ** generator.integers(-9, 9), np.linalg.qr(generator.normal(size=(3, 3)))[0]
     domain = domain_of(scale * (points @ turn + 1e4 * generator.normal(size=3)), hexahedron20=cells)
     assert (domain.measure / scale**3, domain.boundary_measure / scale**2) == approx((1, 6), rel=1e-9)
-    assert domain.mesh.bend is None
+    assert domain.mesh.geometry_map is None
     assert domain.warnings == ()
 
 
@@ -197,7 +197,9 @@ def test_the_tree_of_boxes_finds_what_comparing_all_pairs_does(monkeypatch, dime
     some = np.array([lower, lower + 0.1 * generator.random(lower.shape)])
 
     def pairs():
-        return sorted(pair for batch in boxes.meeting(some[:, :, :50], some) for pair in zip(*batch, strict=True))
+        return sorted(
+            pair for batch in boxes.BoxTree(some).meeting(some[:, :, :50]) for pair in zip(*batch, strict=True)
+        )
 
     every = pairs()
     monkeypatch.setattr(boxes, "AT_ONCE", 100)

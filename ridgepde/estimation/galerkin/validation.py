@@ -13,7 +13,7 @@ from ridgepde.estimation.galerkin.residuals import AdjointData, FaceSprings, Res
 from ridgepde.estimation.galerkin.springs import FLUX, PAIRED
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
 from ridgepde.formulations.galerkin.system import System
-from ridgepde.patches.bending import gauss_points
+from ridgepde.patches.curved import gauss_points
 from ridgepde.patches.edges import SingularEdges
 from ridgepde.patches.patch import CutPatch
 

@@ -188,7 +188,12 @@ class FaceSpace:
     def facet_width(self) -> float:
         """The mean, on a held wall whose straight facets stand for a curve; otherwise 0."""
         face, mesh = self.face, self.subdomains.mesh
-        if not face.is_wall or self.has_varying_data or not has_penalty(self.subdomains, face) or mesh.bend is not None:
+        if (
+            not face.is_wall
+            or self.has_varying_data
+            or not has_penalty(self.subdomains, face)
+            or mesh.geometry_map is not None
+        ):
             return 0.0
         if face.label not in self.sides[0].faceted_labels:
             return 0.0

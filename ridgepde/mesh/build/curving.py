@@ -1,4 +1,4 @@
-"""The bend that gives simplices the true shape of the cells they were cut from."""
+"""The geometry map that gives simplices the true shape of the cells they were cut from."""
 
 from __future__ import annotations
 
@@ -11,17 +11,17 @@ from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.mesh_data import Block
 from ridgepde.mesh.build.triangulation import SplitCells, facet_halves, place, repeats
-from ridgepde.mesh.mesh import Bend, lattice
+from ridgepde.mesh.mesh import GeometryMap, lattice
 from ridgepde.mesh.rows import find_rows
 from ridgepde.mesh.shapes import FACETS, shape
 
 CHUNK = 5_000  # simplices whose shape functions are held at once
 
 
-def bend_of(
+def geometry_map_of(
     parts: list[SplitCells], points: Floats, tolerance: float, is_visible: Callable[[Ints], Mask]
-) -> tuple[Ints, Bend | None]:
-    """Each simplex's row in the bend, and the bend.
+) -> tuple[Ints, GeometryMap | None]:
+    """Each simplex's row in the map, and the map.
 
     A curved cell of higher order hands its own map to its simplices. Every other cell is straight, but for the
     diagonals of its warped facets that `is_visible` (of triangles (n, 3)) finds on a boundary or an interface.
@@ -66,7 +66,7 @@ def bend_of(
     is_fixed = find_rows(edges[~inherits].reshape(-1, 2), edges[bent].reshape(-1, 2)).reshape(-1, len(ends), 1) >= 0
     corrections = is_fixed * (straight_middles + sags[sag_rows[bent]] - positions[:, len(nodes) :])
     positions = positions[:, : len(nodes)] + 4 * nodes[:, ends].prod(axis=2) @ corrections
-    return np.where(bent, np.cumsum(bent) - 1, -1), Bend.through(points[vertices[bent]], positions, degree)
+    return np.where(bent, np.cumsum(bent) - 1, -1), GeometryMap.through(points[vertices[bent]], positions, degree)
 
 
 def _degree(block: Block) -> int:

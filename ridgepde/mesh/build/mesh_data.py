@@ -33,7 +33,7 @@ def check_bytes(size: int) -> None:
 @dataclass(frozen=True, eq=False)
 class Block:
     shape: Shape
-    nodes: Ints  # (m, k): rows of the listing's points
+    nodes: Ints  # (m, k): rows of the mesh data's points
     start: int  # the index of the first element
 
     @property
@@ -46,7 +46,7 @@ class Block:
 
 
 @dataclass(eq=False)
-class Listing:
+class MeshData:
     """Points, and elements of any dimension, which are indexed in the order they were added."""
 
     points: Floats  # (n, 2) or (n, 3)

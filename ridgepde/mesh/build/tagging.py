@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ridgepde.arrays import Ints
-from ridgepde.mesh.build.mesh_data import Listing
+from ridgepde.mesh.build.mesh_data import MeshData
 from ridgepde.mesh.build.triangulation import facet_halves, place, repeats
 from ridgepde.mesh.groups import Group, listed, plain
 from ridgepde.mesh.mesh import Mesh
@@ -16,15 +16,15 @@ from ridgepde.mesh.shapes import FACETS
 
 
 def tags_of(
-    listing: Listing, mesh: Mesh, numbers: Ints, element_cells: Ints, parents: Ints, warnings: list[str]
+    mesh_data: MeshData, mesh: Mesh, numbers: Ints, element_cells: Ints, parents: Ints, warnings: list[str]
 ) -> tuple[list[Group], list[Group]]:
-    """The regions and boundaries. `numbers` takes the listing's points to the mesh's, `element_cells` takes elements
+    """The regions and boundaries. `numbers` takes the mesh data's points to the mesh's, `element_cells` takes elements
     to the cells before splitting, and `parents` takes the mesh's simplices to those cells, in order."""
     counts = np.bincount(parents)
     starts = np.cumsum(counts) - counts
-    element_facets = _element_facets(listing, mesh, numbers, warnings)
+    element_facets = _element_facets(mesh_data, mesh, numbers, warnings)
     regions, boundaries, lost = [], [], []
-    for group in listing.groups:
+    for group in mesh_data.groups:
         group = replace(group, name=plain(group.name or "") or None)
         cells, facets = element_cells[group.members], element_facets[group.members]
         cells, facets = _distinct(cells[cells >= 0]), _distinct(facets[facets >= 0])
@@ -34,7 +34,7 @@ def tags_of(
             boundaries.append(replace(group, members=facets))
         if group.name and not len(cells) and not len(facets):
             lost.append(group.name)
-    boundaries += _node_boundaries(listing, mesh, numbers, regions, boundaries, lost)
+    boundaries += _node_boundaries(mesh_data, mesh, numbers, regions, boundaries, lost)
     warnings += _group_warnings(regions + boundaries, lost)
     return regions, boundaries
 
@@ -44,10 +44,10 @@ def _distinct(values: Ints) -> Ints:
     return values[np.diff(values, prepend=-1) > 0]
 
 
-def _element_facets(listing: Listing, mesh: Mesh, numbers: Ints, warnings: list[str]) -> Ints:
+def _element_facets(mesh_data: MeshData, mesh: Mesh, numbers: Ints, warnings: list[str]) -> Ints:
     """The one or two facets (elements, 2) that each element is, padded with -1."""
     slots, pieces = [np.empty(0, int)], [np.empty((0, mesh.dimension), int)]
-    for block in listing.blocks:
+    for block in mesh_data.blocks:
         if block.shape.dimension == mesh.dimension - 1 and block.shape.is_simplex:
             slots.append(2 * block.elements)
             pieces.append(block.corners)
@@ -59,31 +59,31 @@ def _element_facets(listing: Listing, mesh: Mesh, numbers: Ints, warnings: list[
     if (stray := (found < 0) & ~repeats(vertices)).any():
         kind, whole = ("line", "surface") if mesh.dimension == 2 else ("surface", "volume")
         warnings.append(
-            f"Some {kind} elements, as at {place(listing.points[vertices[stray.argmax()]].mean(axis=0))}, are not "
+            f"Some {kind} elements, as at {place(mesh_data.points[vertices[stray.argmax()]].mean(axis=0))}, are not "
             f"facets of any cell and were left out. A {whole} may be missing from the export (in Gmsh, from the "
             f"physical groups), or the {kind} was not embedded in it."
         )
-    facets = np.full(2 * listing.count, -1)
+    facets = np.full(2 * mesh_data.count, -1)
     facets[np.concatenate(slots)] = found
     return facets.reshape(-1, 2)
 
 
 def _node_boundaries(
-    listing: Listing, mesh: Mesh, numbers: Ints, regions: list[Group], boundaries: list[Group], lost: list[str]
+    mesh_data: MeshData, mesh: Mesh, numbers: Ints, regions: list[Group], boundaries: list[Group], lost: list[str]
 ) -> list[Group]:
     """A set of nodes stands for the outer facets that it covers, unless it only mirrors a set of elements."""
-    if not listing.node_groups:
+    if not mesh_data.node_groups:
         return []
     outer = np.flatnonzero(mesh.facet_cells[:, 1] < 0)
     corners = np.c_[mesh.facets[outer], mesh.facets[outer, 0]]  # half of a quadrilateral gets its fourth corner too
-    for block in listing.blocks:
+    for block in mesh_data.blocks:
         for facet in FACETS.get(block.shape.kind, []):
             if len(facet) == 4:
                 halves = numbers[facet_halves(block.corners, facet)]
                 found = find_rows(corners[:, :3], np.sort(halves.reshape(-1, 3), axis=1))
                 corners[found[found >= 0], 3] = halves[:, [1, 0], [2, 1]].ravel()[found >= 0]
     added = []
-    for group in listing.node_groups:
+    for group in mesh_data.node_groups:
         name, number = plain(group.name or "") or None, group.number
         covered = np.bincount(numbers[group.members], minlength=len(mesh.points) + 1) > 0
         if name and (

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Mask
 from ridgepde.errors import InputError
-from ridgepde.mesh.boxes import meeting
+from ridgepde.mesh.boxes import BoxTree
 from ridgepde.mesh.build.triangulation import determinants, place, signed_volumes
 from ridgepde.mesh.measures import tangents
 from ridgepde.mesh.mesh import Mesh, lattice
@@ -48,10 +48,10 @@ def _check_facets(mesh: Mesh) -> None:
 
 def inverted_cell(mesh: Mesh) -> int | None:
     """A curved cell whose Jacobian is negative at some of a lattice of points, if there is one."""
-    if mesh.bend is None:
+    if mesh.geometry_map is None:
         return None
-    curved = np.flatnonzero(mesh.bend_rows >= 0)
-    steps = mesh.bend.degree + 2
+    curved = np.flatnonzero(mesh.map_rows >= 0)
+    steps = mesh.geometry_map.degree + 2
     for batch, rows in tangents(mesh, curved, lattice(mesh.dimension, steps) / steps):
         inverted = determinants(rows).min(axis=1) < -1e-8 * signed_volumes(mesh.points[mesh.cells[curved[batch]]])
         if inverted.any():
@@ -89,7 +89,7 @@ def _contacts(mesh: Mesh) -> list[str]:
     margin = TOUCHING * (upper - lower)
     boxes = np.array([lower - margin, upper + margin])
     centres, touching = vertices.take(owners, axis=2).mean(axis=1, keepdims=True), None
-    for asking, cells in meeting(boxes.take(owners, axis=2), boxes):
+    for asking, cells in BoxTree(boxes).meeting(boxes.take(owners, axis=2)):
         others = cells != owners[asking]
         asking, cells = asking[others], cells[others]
         facets = mesh.facets[outer[asking]].T

@@ -1,4 +1,4 @@
-"""Mesh files. Each format has a module whose `read(path)` gives a `Listing`."""
+"""Mesh files. Each format has a module whose `read(path)` gives a `MeshData`."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def _read(path: Path) -> Parts:
     module, name, _ = found[0]
     reader = import_module(f"{__name__}.{module}")
     try:
-        listing = reader.read(path)
+        mesh_data = reader.read(path)
     except InputError:
         raise
     except PermissionError as error:
@@ -56,4 +56,4 @@ def _read(path: Path) -> Parts:
     except Exception as error:  # on damaged files, the libraries under the readers raise every kind
         detail = f"{type(error).__name__}: {str(error)[:200]}"
         raise InputError(f"it is damaged, cut short or not a {name} file ({detail}). Export it again") from error
-    return build(listing)
+    return build(mesh_data)

@@ -118,7 +118,7 @@ class DeckPart:
 
 @dataclass
 class Instance:
-    """Parts put in place. Its labels and families index the listing's elements or points."""
+    """Parts put in place. Its labels and families index the mesh data's elements or points."""
 
     name: str
     parts: list[DeckPart]

@@ -9,7 +9,7 @@ import numpy as np
 
 from ridgepde.arrays import Ints
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing
+from ridgepde.mesh.build.mesh_data import MeshData
 from ridgepde.mesh.io.abaqus_cells import FACES, side_of
 from ridgepde.mesh.io.abaqus_deck import Instance, Keyword
 from ridgepde.mesh.io.numbers import cut_short
@@ -31,16 +31,16 @@ def title(entry: Keyword | tuple[str, str, Ints]) -> tuple[str, str]:
 class Sets:
     """The members of sets, found on demand, since a keyword may name a set that comes later in the file."""
 
-    def __init__(self, instances: dict[str, Instance], listing: Listing) -> None:
+    def __init__(self, instances: dict[str, Instance], mesh_data: MeshData) -> None:
         self.entries = [(each, entry) for each in instances.values() for part in each.parts for entry in part.sets]
-        self._instances, self._listing = instances, listing
+        self._instances, self._mesh_data = instances, mesh_data
         self._added: dict[int, Ints | None] = {}
         self._open: set[int] = set()
         self._places: dict[tuple[str, str, str], list[int]] = defaultdict(list)
         for place, (instance, entry) in enumerate(self.entries):
             kind, name = title(entry)
             self._places[instance.name, kind, name.lower()].append(place)
-        self._families = np.full(listing.count, "", "U5")
+        self._families = np.full(mesh_data.count, "", "U5")
         for family, elements in (pair for instance in instances.values() for pair in instance.families):
             self._families[elements] = family
 
@@ -54,7 +54,7 @@ class Sets:
             if isinstance(entry, Keyword):
                 self._added[place] = self._members(entry, instance, place)
             else:
-                self._added[place] = _labelled(instance, entry[0], entry[2], self._listing)
+                self._added[place] = _labelled(instance, entry[0], entry[2], self._mesh_data)
         return self._added[place]
 
     def _members(self, keyword: Keyword, instance: Instance, place: int) -> Ints | None:
@@ -73,20 +73,20 @@ class Sets:
             ranges = [[*map(int, row), 1][:3] for row in rows]
             spans = [(known[slice(*np.searchsorted(known, [a, b + 1]))], a, step) for a, b, step in ranges]
             labels = np.concatenate([NONE, *(span[(span - a) % step == 0] for span, a, step in spans)])
-            return _labelled(owner, kind, labels, self._listing)
+            return _labelled(owner, kind, labels, self._mesh_data)
         if kind == "nset" and "elset" in options:
             elements = self._set(owner, "elset", options["elset"].lower())
-            nodes = [block.nodes[np.isin(block.elements, elements)].ravel() for block in self._listing.blocks]
+            nodes = [block.nodes[np.isin(block.elements, elements)].ravel() for block in self._mesh_data.blocks]
             return np.concatenate([NONE, *nodes])
         return self._named(owner, kind, [word for row in rows for word in row], place)
 
     def _faces(self, keyword: Keyword, owner: Instance) -> Ints | None:
-        options, listing, by_face = keyword.options, self._listing, defaultdict(list)
+        options, mesh_data, by_face = keyword.options, self._mesh_data, defaultdict(list)
         for row in keyword.rows():
             by_face[[*row, ""][1].upper()].append(row[0])
         is_listed = options.get("type", "element").lower() == "element" and not options.keys() & {"combine", "crop"}
         if not is_listed or by_face.keys() & {"", "INTERIOR", "EDGE"}:
-            listing.warnings.append(f"The surface {options['name']!r} does not list element faces, and was left out.")
+            mesh_data.warnings.append(f"The surface {options['name']!r} does not list element faces, and was left out.")
             return None
         sides = [NONE]
         for face, words in by_face.items():
@@ -95,12 +95,12 @@ class Sets:
             for family in np.unique(families).tolist():
                 same, side = elements[families == family], side_of(face, family)
                 if side is None:
-                    listing.warnings.append(
+                    mesh_data.warnings.append(
                         f"The surface {options['name']!r} lists {face}, which is no face of a {family} element, "
                         "and that was left out."
                     )
                 else:
-                    sides.append(same if side < 0 else listing.add_sides(same, np.full(len(same), side), FACES))
+                    sides.append(same if side < 0 else mesh_data.add_sides(same, np.full(len(same), side), FACES))
         return np.concatenate(sides)
 
     def _named(self, owner: Instance, kind: str, words: list[str], before: float = math.inf) -> Ints:
@@ -113,7 +113,7 @@ class Sets:
             else:
                 found.append(self._set(owner, kind, word, before))
         for name, numbers in labels.items():
-            found.append(_labelled(self._instances[name], kind, np.array(numbers), self._listing))
+            found.append(_labelled(self._instances[name], kind, np.array(numbers), self._mesh_data))
         return np.concatenate(found)
 
     def _set(self, owner: Instance, kind: str, word: str, before: float = math.inf) -> Ints:
@@ -121,7 +121,7 @@ class Sets:
         scope, name = self._scoped(owner, kind, word)
         places = [place for place in self._places.get((scope.name, kind, name), []) if place != before]
         if not places:
-            self._listing.warnings.append(f"The set {name!r} is used but not defined, and was left out.")
+            self._mesh_data.warnings.append(f"The set {name!r} is used but not defined, and was left out.")
         parts = map(self.added_at, [place for place in places if place < before] or places)
         return np.unique(np.concatenate([NONE, *(part for part in parts if part is not None)]))
 
@@ -136,10 +136,10 @@ class Sets:
         return owner, word
 
 
-def _labelled(instance: Instance, kind: str, labels: Ints, listing: Listing) -> Ints:
+def _labelled(instance: Instance, kind: str, labels: Ints, mesh_data: MeshData) -> Ints:
     numbering, indices = instance.labels[kind]
     positions = numbering.find(labels)
     if (positions < 0).any():
-        listing.warnings.append(f"Some sets list {numbering.what}s that are not defined; the file may be incomplete.")
+        mesh_data.warnings.append(f"Some sets list {numbering.what}s that are not defined; the file may be incomplete.")
     found = indices[positions[positions >= 0]]
     return found[found >= 0]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing, check_count
+from ridgepde.mesh.build.mesh_data import MeshData, check_count
 from ridgepde.mesh.groups import Group
 from ridgepde.mesh.io.node_orders import EXODUS, add_cells, kind_of, unsupported
 from ridgepde.mesh.io.numbers import text_of
@@ -34,7 +34,7 @@ SIDES = {
 SHELL_SIDES = {"triangle": corner_lists("012 021 01 12 20"), "quad": corner_lists("0123 0321 01 12 23 30")}
 
 
-def read(path: Path) -> Listing:
+def read(path: Path) -> MeshData:
     """netCDF's own library reads zeros where a classic file was cut short, so SciPy and h5py read it."""
     with path.open("rb") as stream:
         magic = stream.read(4)
@@ -42,21 +42,21 @@ def read(path: Path) -> Listing:
         import h5py
 
         with h5py.File(path, "r", locking=False) as file:
-            return _listing(file, lambda variable: variable.attrs["elem_type"])
+            return _mesh_data(file, lambda variable: variable.attrs["elem_type"])
     if magic not in (b"CDF\1", b"CDF\2"):
         raise InputError("it is not an Exodus file in classic netCDF or netCDF-4. Export it again as one of those")
     from scipy.io import netcdf_file
 
     with netcdf_file(path, mmap=False) as file:
-        return _listing(file.variables, lambda variable: variable.elem_type)
+        return _mesh_data(file.variables, lambda variable: variable.elem_type)
 
 
-def _listing(variables: Any, type_of: Any) -> Listing:
+def _mesh_data(variables: Any, type_of: Any) -> MeshData:
     blocks = [(variables[name], group) for name, group in _entities(variables, "eb", "connect")]
     check_count(sum(block.shape[0] for block, _ in blocks), "elements")
     axes = [variables[name] for name in ("coordx", "coordy", "coordz") if name in variables]
     check_count((axes[0] if axes else variables["coord"]).shape[-1], "nodes")
-    listing = Listing(np.array([axis[:] for axis in axes] or variables["coord"][:], float).T)
+    mesh_data = MeshData(np.array([axis[:] for axis in axes] or variables["coord"][:], float).T)
 
     # Shells number their two faces before their edges. Plain triangles in space are shells to Cubit but not to all
     # writers; only a side past the third tells.
@@ -72,25 +72,25 @@ def _listing(variables: Any, type_of: Any) -> Listing:
             kind = kind_of(1 if nodes.shape[1] == 2 else 2, nodes.shape[1])
         elif not (kind := KINDS.get(name[:3], "")):
             raise unsupported(f"cells of type {name}")
-        cells = add_cells(listing, EXODUS, kind, nodes)
-        listing.groups.append(Group(*group, cells))
+        cells = add_cells(mesh_data, EXODUS, kind, nodes)
+        mesh_data.groups.append(Group(*group, cells))
         is_shell = np.r_[is_shell, np.full(len(cells), "SHELL" in name)]
         is_loose = np.r_[is_loose, np.full(len(cells), kind == "triangle" and "SHELL" not in name)]
 
     used_sides = {side for elements, sides, _ in side_sets for side in np.unique(sides[is_loose[elements]])}
-    if listing.points.shape[1] == 3 and used_sides:
-        if max(used_sides) > 2 or any(block.shape.dimension == 3 for block in listing.blocks):
+    if mesh_data.points.shape[1] == 3 and used_sides:
+        if max(used_sides) > 2 or any(block.shape.dimension == 3 for block in mesh_data.blocks):
             is_shell |= is_loose
         elif used_sides == {2}:
             raise InputError("its side sets are ambiguous, as it has triangles with three coordinates. Export it in 2D")
     for elements, sides, group in side_sets:
         shells = is_shell[elements]
-        facets = [listing.add_sides(elements[~shells], sides[~shells], SIDES)]
-        facets.append(listing.add_sides(elements[shells], sides[shells], SHELL_SIDES))
-        listing.groups.append(Group(*group, np.concatenate(facets)))
+        facets = [mesh_data.add_sides(elements[~shells], sides[~shells], SIDES)]
+        facets.append(mesh_data.add_sides(elements[shells], sides[shells], SHELL_SIDES))
+        mesh_data.groups.append(Group(*group, np.concatenate(facets)))
     for name, group in _entities(variables, "ns", "node_ns"):
-        listing.node_groups.append(Group(*group, np.array(variables[name][:], int) - 1))
-    return listing
+        mesh_data.node_groups.append(Group(*group, np.array(variables[name][:], int) - 1))
+    return mesh_data
 
 
 def _entities(variables: Any, prefix: str, content: str) -> Iterator[tuple[str, tuple[str | None, int]]]:

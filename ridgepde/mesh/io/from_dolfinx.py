@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing, check_count
+from ridgepde.mesh.build.mesh_data import MeshData, check_count
 from ridgepde.mesh.io.node_orders import unsupported
 from ridgepde.mesh.shapes import CORNERS, Shape, facet_shape
 
@@ -17,7 +17,7 @@ KINDS |= {"prism": "wedge", "pyramid": "pyramid"}
 AROUND = [0, 1, 3, 2, 4, 5, 7, 6]  # Basix lists the corners of squares and cubes axis by axis
 
 
-def listing_of(mesh: Any, cell_tags: Any, facet_tags: Any) -> Listing:
+def mesh_data_of(mesh: Any, cell_tags: Any, facet_tags: Any) -> MeshData:
     import dolfinx
 
     topology, geometry = mesh.topology, mesh.geometry
@@ -34,13 +34,13 @@ def listing_of(mesh: Any, cell_tags: Any, facet_tags: Any) -> Listing:
         return gathered(node_map.local_to_global(np.ascontiguousarray(nodes.ravel())).reshape(nodes.shape))
 
     shape, columns = _shape(mesh)
-    listing = Listing(gathered(geometry.x[: node_map.size_local]))
+    mesh_data = MeshData(gathered(geometry.x[: node_map.size_local]))
     dofmap = geometry.dofmaps[0] if hasattr(geometry, "dofmaps") else geometry.dofmap
-    listing.add(shape, gathered_nodes(dofmap[: cell_map.size_local][:, columns]))
+    mesh_data.add(shape, gathered_nodes(dofmap[: cell_map.size_local][:, columns]))
     if cell_tags is not None:
         owned = cell_tags.indices < cell_map.size_local
         cells = cell_tags.indices[owned].astype(np.int64) + cell_map.local_range[0]
-        listing.add_numbered(gathered(cells), gathered(cell_tags.values[owned]))
+        mesh_data.add_numbered(gathered(cells), gathered(cell_tags.values[owned]))
     if facet_tags is not None:
         if shape.kind in ("wedge", "pyramid"):
             raise InputError(
@@ -51,9 +51,9 @@ def listing_of(mesh: Any, cell_tags: Any, facet_tags: Any) -> Listing:
         topology.create_connectivity(topology.dim, topology.dim - 1)
         corners = AROUND[:4] if shape.kind == "hexahedron" else list(range(topology.dim))
         nodes = dolfinx.mesh.entities_to_geometry(mesh, topology.dim - 1, facet_tags.indices)
-        facets = listing.add(facet_shape(len(corners)), gathered_nodes(nodes[:, corners]))
-        listing.add_numbered(facets, gathered(facet_tags.values))
-    return listing
+        facets = mesh_data.add(facet_shape(len(corners)), gathered_nodes(nodes[:, corners]))
+        mesh_data.add_numbered(facets, gathered(facet_tags.values))
+    return mesh_data
 
 
 def _shape(mesh: Any) -> tuple[Shape, Ints]:

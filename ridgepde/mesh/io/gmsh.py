@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ridgepde.arrays import Ints
-from ridgepde.mesh.build.mesh_data import Listing, split_by
+from ridgepde.mesh.build.mesh_data import MeshData, split_by
 from ridgepde.mesh.groups import Group, listed
 from ridgepde.mesh.io.from_meshio import add_gmsh_cells
 from ridgepde.mesh.io.gmsh_file import GmshFile
@@ -22,15 +22,15 @@ Key = tuple[int, int]  # a dimension and a number
 Physicals = dict[Key, Ints | None]  # of each entity; None for the ghost cells and the seams that partitioning adds
 
 
-def read(path: Path) -> Listing:
+def read(path: Path) -> MeshData:
     file = GmshFile(path)
     mesh, physicals = file.mesh(), _physicals(file)
-    listing = Listing(mesh.points, repeats_cells=file.version < 4)
+    mesh_data = MeshData(mesh.points, repeats_cells=file.version < 4)
     members: dict[Key, list[Ints]] = defaultdict(list)
     if file.version < 4:
         tags = mesh.cell_data.get("gmsh:physical") or [np.zeros(len(block), int) for block in mesh.cells]
         for block, numbers in zip(mesh.cells, tags, strict=True):
-            for number, elements in split_by(np.abs(numbers), add_gmsh_cells(listing, block.type, block.data)):
+            for number, elements in split_by(np.abs(numbers), add_gmsh_cells(mesh_data, block.type, block.data)):
                 if number:
                     members[block.dim, number].append(elements)
     else:
@@ -38,19 +38,19 @@ def read(path: Path) -> Listing:
         entities = [(block.dim, int(numbers[0])) for block, numbers in zip(mesh.cells, tags, strict=True)]
         for block, entity in zip(mesh.cells, entities, strict=True):
             if (numbers := physicals.get(entity, ())) is not None:
-                elements = add_gmsh_cells(listing, block.type, block.data)
+                elements = add_gmsh_cells(mesh_data, block.type, block.data)
                 for number in numbers:
                     members[block.dim, int(number)].append(elements)
         if "PartitionedEntities" not in file.sections:
-            listing.warnings += _unmeshed(physicals, set(entities))
+            mesh_data.warnings += _unmeshed(physicals, set(entities))
 
     lines = re.findall(rb'(\d)\s+(-?\d+)\s+"(.*)"', file.sections.get("PhysicalNames", b""))
     names = {(int(dimension), abs(int(number))): text_of(name) for dimension, number, name in lines}
     for key in sorted(members.keys() | names.keys()):
-        listing.groups.append(Group(names.get(key), key[1], np.concatenate([np.empty(0, int), *members[key]])))
+        mesh_data.groups.append(Group(names.get(key), key[1], np.concatenate([np.empty(0, int), *members[key]])))
     if names and not any(members.values()) and file.version < 4:
-        listing.warnings.append("Mesh.SaveAll drops the tags in format 2.2. Turn it off, or save in format 4.1.")
-    return listing
+        mesh_data.warnings.append("Mesh.SaveAll drops the tags in format 2.2. Turn it off, or save in format 4.1.")
+    return mesh_data
 
 
 def _physicals(file: GmshFile) -> Physicals:

@@ -14,7 +14,7 @@ import numpy as np
 
 from ridgepde.arrays import Ints
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing, check_count
+from ridgepde.mesh.build.mesh_data import MeshData, check_count
 from ridgepde.mesh.groups import Group, listed
 from ridgepde.mesh.io.node_orders import MED, add_cells, kind_of, unsupported
 from ridgepde.mesh.io.numbers import text_of
@@ -36,7 +36,7 @@ TYPES = {
 }
 
 
-def read(path: Path) -> Listing:
+def read(path: Path) -> MeshData:
     with h5py.File(path, "r", locking=False) as file:
         names = list(file["ENS_MAA"])
         if len(names) != 1:
@@ -53,17 +53,17 @@ def read(path: Path) -> Listing:
         check_count(sum(cells[name]["NOD"].size // TYPES[name][1] for name in cells), "elements")
         check_count(count := int(step["NOE/COO"].attrs["NBR"]), "nodes")
 
-        listing = Listing(step["NOE/COO"][()].reshape(-1, count).T)
+        mesh_data = MeshData(step["NOE/COO"][()].reshape(-1, count).T)
         families = [np.empty(0, int)]
         for name, block in cells.items():
             dimension, size = TYPES[name]
-            elements = add_cells(listing, MED, kind_of(dimension, size), block["NOD"][()].reshape(size, -1).T - 1)
+            elements = add_cells(mesh_data, MED, kind_of(dimension, size), block["NOD"][()].reshape(size, -1).T - 1)
             families.append(block["FAM"][()].reshape(len(elements)) if "FAM" in block else np.zeros_like(elements))
         definitions = mesh.get("FAS") or file.get(f"FAS/{names[0]}", {})
-        listing.groups = _groups(definitions.get("ELEME", {}), np.concatenate(families))
+        mesh_data.groups = _groups(definitions.get("ELEME", {}), np.concatenate(families))
         if "FAM" in step["NOE"]:
-            listing.node_groups = _groups(definitions.get("NOEUD", {}), step["NOE/FAM"][()].reshape(count))
-    return listing
+            mesh_data.node_groups = _groups(definitions.get("NOEUD", {}), step["NOE/FAM"][()].reshape(count))
+    return mesh_data
 
 
 def _groups(definitions: Any, families: Ints) -> list[Group]:

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing, check_count
+from ridgepde.mesh.build.mesh_data import MeshData, check_count
 from ridgepde.mesh.io.node_orders import MEDIT, add_cells, gmsh_second_order, unsupported
 from ridgepde.mesh.io.numbers import Stream, cut_short
 
@@ -38,32 +38,32 @@ ALIASES = {"quadrangles": "quadrilaterals", "pentahedra": "prisms", "hexaedra": 
 KEYWORD = re.compile(rb"[A-Za-z][A-Za-z]\w+")  # the E of an exponent stands alone
 
 
-def read(path: Path) -> Listing:
+def read(path: Path) -> MeshData:
     data = path.read_bytes()
     sections = _binary(data) if path.suffix.lower() == ".meshb" else _text(data)
-    listing, dimension, name = Listing(np.empty((0, 3))), 3, ""
+    mesh_data, dimension, name = MeshData(np.empty((0, 3))), 3, ""
     references = [np.empty(0, int)]
     for name, stream in sections:
         if name == "dimension":
             dimension = stream.one("w")
         elif name == "vertices":
-            listing.points = stream.records(("d", dimension), ("i", 1), count=stream.one("i"))[0]
+            mesh_data.points = stream.records(("d", dimension), ("i", 1), count=stream.one("i"))[0]
             stream.finish()
         elif name in CELLS:
             _, kind, size = CELLS[name]
-            check_count(listing.count + (count := stream.one("i")), "elements")
+            check_count(mesh_data.count + (count := stream.one("i")), "elements")
             listed_size = size if stream.types or not count else max(size, (len(stream.data) - 1) // count - 1)
             nodes, reference = stream.records(("i", listed_size), ("i", 1), count=count)
             stream.finish()
             if listed_size > size:
-                listing.add(gmsh_second_order(kind, listed_size), nodes - 1)
+                mesh_data.add(gmsh_second_order(kind, listed_size), nodes - 1)
             else:
-                add_cells(listing, MEDIT, kind, nodes - 1)
+                add_cells(mesh_data, MEDIT, kind, nodes - 1)
             references.append(reference.ravel())
-    listing.add_numbered(np.arange(listing.count), np.concatenate(references))
+    mesh_data.add_numbered(np.arange(mesh_data.count), np.concatenate(references))
     if name != "end":
-        listing.warnings.append("The file may be cut short: it has no End.")
-    return listing
+        mesh_data.warnings.append("The file may be cut short: it has no End.")
+    return mesh_data
 
 
 def _text(data: bytes) -> Iterator[tuple[str, Stream]]:

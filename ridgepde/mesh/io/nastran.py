@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing, check_count
+from ridgepde.mesh.build.mesh_data import MeshData, check_count
 from ridgepde.mesh.groups import listed
 from ridgepde.mesh.io.decks import deck_text
 from ridgepde.mesh.io.nastran_replication import Card, replicated, with_exponent
@@ -50,7 +50,7 @@ OTHER_CELLS = ("CTRIA", "CQUAD", "CTRAX", "CTETRA", "CHEX", "CPENTA", "CPYRA", "
 MESH_CARD = re.compile(rf"\n(?:GRID|{'|'.join(CARDS)})[*, \t]+\d")
 
 
-def read(path: Path) -> Listing:
+def read(path: Path) -> MeshData:
     text = deck_text(path, INCLUDE).upper()
     check_count(text.count("\nC"), "elements")
     check_count(text.count("\nGRID"), "nodes")
@@ -77,16 +77,16 @@ def read(path: Path) -> Listing:
     if skipped:
         raise InputError(f"it has {listed(sorted(skipped))} cards, which are not supported. Export plain elements")
 
-    listing, numbering = Listing(np.array(points).reshape(-1, 3), warnings=warnings), Numbering(np.array(labels))
+    mesh_data, numbering = MeshData(np.array(points).reshape(-1, 3), warnings=warnings), Numbering(np.array(labels))
     properties = [np.empty(0, int)]
     for (kind, size), values in cells.items():
         rows = np.array(values).reshape(-1, size + 1)
         cell = gmsh_second_order(kind, size) if size in GMSH_SIZES else NASTRAN[kind][size]
-        listing.add(cell, numbering(rows[:, 1:]))
+        mesh_data.add(cell, numbering(rows[:, 1:]))
         properties.append(rows[:, 0])
     numbers = np.concatenate(properties)
-    listing.add_numbered(np.flatnonzero(numbers), numbers[numbers != 0])
-    return listing
+    mesh_data.add_numbered(np.flatnonzero(numbers), numbers[numbers != 0])
+    return mesh_data
 
 
 def _bulk(text: str) -> tuple[str, list[str]]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing
+from ridgepde.mesh.build.mesh_data import MeshData
 from ridgepde.mesh.shapes import CORNERS, FACETS, Shape, corner_lists, shape, shapes_by_size
 
 GMSH_EDGES = {
@@ -75,14 +75,14 @@ def kind_of(dimension: int, size: int) -> str:
     raise unsupported(f"polygons, polyhedra or other cells of {size} nodes")
 
 
-def add_cells(listing: Listing, table: Table, kind: str, nodes: Ints) -> Ints:
+def add_cells(mesh_data: MeshData, table: Table, kind: str, nodes: Ints) -> Ints:
     """Add elements (m, k) whose nodes are in `table`'s order, and return their indices."""
     size = nodes.shape[1]
     # A line is only ever a tag on a facet, and a triangle's centre has no say in its outline.
     size = {"point": 1, "line": 2}.get(kind, 6 if (kind, size) == ("triangle", 7) else size)
     if size not in table[kind]:
         raise unsupported(f"{kind} cells of {size} nodes")
-    return listing.add(table[kind][size], nodes[:, :size])
+    return mesh_data.add(table[kind][size], nodes[:, :size])
 
 
 @cache

@@ -16,7 +16,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
 from ridgepde.mesh.build import mesh_data
-from ridgepde.mesh.build.mesh_data import Listing, check_count, split_by
+from ridgepde.mesh.build.mesh_data import MeshData, check_count, split_by
 from ridgepde.mesh.io.cell_data import tags_among
 from ridgepde.mesh.io.node_orders import VTK, add_cells, kind_of, unsupported
 from ridgepde.mesh.io.numbers import cut_short
@@ -37,22 +37,22 @@ POLYLINE, POLYGON, PIXEL, VOXEL = 4, 7, 8, 11
 COUNTS = re.compile(rb'NumberOfCells="\s*(\d+)|\n(?:CELL_TYPES|CELLS|POLYGONS) +(\d+)')
 
 
-def read(path: Path) -> Listing:
+def read(path: Path) -> MeshData:
     warnings = _check_ends(path)
     arrays = _arrays(path)
     check_count(count := int(arrays["count"]), "elements")
     if not count:
         raise cut_short("it has no cells")
-    listing = Listing(arrays["points"].astype(float), warnings=warnings)
+    mesh_data = MeshData(arrays["points"].astype(float), warnings=warnings)
     elements = np.empty(count, int)
     for key, cells in split_by(arrays["keys"], np.arange(count)):
         size, code = divmod(key, 256)
         nodes = arrays["connectivity"][arrays["offsets"][cells, None] + np.arange(size)]
-        elements[cells] = _add(listing, code, nodes, arrays.get(f"nodes {key}"))
+        elements[cells] = _add(mesh_data, code, nodes, arrays.get(f"nodes {key}"))
     data = {name.removeprefix("data "): values for name, values in arrays.items() if name.startswith("data ")}
-    _, tagged, tags = tags_among(data, count, listing.warnings)
-    listing.add_numbered(elements[tagged], tags)
-    return listing
+    _, tagged, tags = tags_among(data, count, mesh_data.warnings)
+    mesh_data.add_numbered(elements[tagged], tags)
+    return mesh_data
 
 
 def _check_ends(path: Path) -> list[str]:
@@ -77,22 +77,22 @@ def _arrays(path: Path) -> dict[str, Floats]:
     return dict(np.load(io.BytesIO(result.stdout)))
 
 
-def _add(listing: Listing, code: int, nodes: Ints, reference: Floats | None) -> Ints:
+def _add(mesh_data: MeshData, code: int, nodes: Ints, reference: Floats | None) -> Ints:
     """`reference` (k, 3) is where the nodes of a Lagrange cell lie."""
     size = nodes.shape[1]
     if (code, size) in ((POLYGON, 3), (POLYGON, 4), (POLYLINE, 2)):
-        return add_cells(listing, VTK, kind_of(1 if code == POLYLINE else 2, size), nodes)
+        return add_cells(mesh_data, VTK, kind_of(1 if code == POLYLINE else 2, size), nodes)
     if code not in KINDS:
         raise unsupported({POLYGON: "polygons", 42: "polyhedra"}.get(code, f"cells of VTK's type {code}"))
     kind = KINDS[code]
     if code in (PIXEL, VOXEL):
         nodes = nodes[:, [0, 1, 3, 2, 4, 5, 7, 6][:size]]
     if reference is None or size in (min(VTK[kind]), 7):
-        return add_cells(listing, VTK, kind, nodes)
+        return add_cells(mesh_data, VTK, kind, nodes)
     dimension = 2 if kind in ("triangle", "quad") else 3
     reference = reference[:, :dimension]
     order = round(1 / reference[reference > 1e-9].min())
     cell = Shape(kind, order, reference)
     if order > 5 or not cell.is_complete:
         raise InputError(f"its Lagrange {kind} cells of {size} nodes are not supported. Export them with order 2")
-    return listing.add(cell, nodes)
+    return mesh_data.add(cell, nodes)

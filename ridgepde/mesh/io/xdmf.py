@@ -17,7 +17,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.mesh_data import Listing, check_bytes, check_count, split_by
+from ridgepde.mesh.build.mesh_data import MeshData, check_bytes, check_count, split_by
 from ridgepde.mesh.groups import Group
 from ridgepde.mesh.io.cell_data import tags_among
 from ridgepde.mesh.io.node_orders import CUBIC, VTK, add_cells, cubic_shape, kind_of, unsupported
@@ -80,28 +80,28 @@ class Document:
         return self.values(self.resolved(element).findall("DataItem")[0])
 
 
-def read(path: Path) -> Listing:
+def read(path: Path) -> MeshData:
     document = Document(ElementTree.parse(path).getroot(), path.parent)
-    listing = Listing(np.empty((0, 3)), repeats_cells=True)  # a grid of tags lists its cells again
+    mesh_data = MeshData(np.empty((0, 3)), repeats_cells=True)  # a grid of tags lists its cells again
     geometries: list[tuple[Floats, int]] = []
     taken: set[tuple[int, int | None]] = set()
     for grid, topology in _grids(document, document.root):
         check_count(_declared_count(topology), "elements")
-        first_point = _first_point(document, grid, geometries, listing)
-        elements = _add_elements(document, topology, first_point, listing)
+        first_point = _first_point(document, grid, geometries, mesh_data)
+        elements = _add_elements(document, topology, first_point, mesh_data)
         arrays = {
             attribute.get("Name", ""): document.data(attribute)
             for attribute in grid.findall("Attribute")
             if attribute.get("Center") == "Cell" and attribute.get("AttributeType", "Scalar") == "Scalar"
         }
-        name, tagged, tags = tags_among(arrays, len(elements), listing.warnings)
+        name, tagged, tags = tags_among(arrays, len(elements), mesh_data.warnings)
         groups = [Group(None, number, members) for number, members in split_by(tags, elements[tagged])]
-        keys = {(listing.blocks[-1].shape.dimension, group.number) for group in groups}
+        keys = {(mesh_data.blocks[-1].shape.dimension, group.number) for group in groups}
         if keys & taken:  # a second set of tags with numbers of the first
             groups = [replace(group, name=f"{name}_{group.number}", number=None) for group in groups]
         taken |= keys
-        listing.groups += groups
-    return listing
+        mesh_data.groups += groups
+    return mesh_data
 
 
 def _declared_count(topology: Element) -> int:
@@ -127,8 +127,8 @@ def _grids(document: Document, parent: Element) -> list[tuple[Element, Element]]
     return grids
 
 
-def _first_point(document: Document, grid: Element, geometries: list[tuple[Floats, int]], listing: Listing) -> int:
-    """Where the grid's points start in the listing, to which they are added if new."""
+def _first_point(document: Document, grid: Element, geometries: list[tuple[Floats, int]], mesh_data: MeshData) -> int:
+    """Where the grid's points start in the mesh data, to which they are added if new."""
     if (geometry := grid.find("Geometry")) is None:  # included from the mesh's grid
         if len(geometries) != 1:
             raise InputError("a grid takes its points from elsewhere. Write one mesh and its tags to one file")
@@ -145,19 +145,19 @@ def _first_point(document: Document, grid: Element, geometries: list[tuple[Float
     for known, start in geometries:
         if np.array_equal(known, points):
             return start
-    geometries.append((points, len(listing.points)))
-    listing.points = np.concatenate([listing.points, points])
+    geometries.append((points, len(mesh_data.points)))
+    mesh_data.points = np.concatenate([mesh_data.points, points])
     return geometries[-1][1]
 
 
-def _add_elements(document: Document, topology: Element, first_point: int, listing: Listing) -> Ints:
+def _add_elements(document: Document, topology: Element, first_point: int, mesh_data: MeshData) -> Ints:
     name = _type(topology)
     if name != "mixed" and name not in POLY and name[:3] not in KINDS:
         raise unsupported(f"a topology of type {name!r}")
     values = document.data(topology).astype(np.int64)
     shift = first_point - int(topology.get("BaseOffset", 0))
     if name == "mixed":
-        return _add_mixed(values, shift, listing)
+        return _add_mixed(values, shift, mesh_data)
     stated = re.search(r"\d+$", name)
     if name in POLY:
         size = int(topology.get("NodesPerElement", POLY[name] + 1))
@@ -167,8 +167,10 @@ def _add_elements(document: Document, topology: Element, first_point: int, listi
         size = int(stated[0]) if stated else int(topology.get("NodesPerElement", len(CORNERS[kind])))
     nodes = values.reshape(-1, size) + shift
     if size == len(CUBIC.get(kind, "").split()):
-        return listing.add(cubic_shape(kind, _has_lobatto_nodes(listing.points[nodes[:, _first_edge(kind)]])), nodes)
-    return add_cells(listing, VTK, kind, nodes)
+        return mesh_data.add(
+            cubic_shape(kind, _has_lobatto_nodes(mesh_data.points[nodes[:, _first_edge(kind)]])), nodes
+        )
+    return add_cells(mesh_data, VTK, kind, nodes)
 
 
 def _first_edge(kind: str) -> list[int]:
@@ -188,7 +190,7 @@ def _poly_kind(dimension: int, size: int) -> str:
     return kind_of(dimension, size)
 
 
-def _add_mixed(values: Ints, shift: int, listing: Listing) -> Ints:
+def _add_mixed(values: Ints, shift: int, mesh_data: MeshData) -> Ints:
     runs, position, count = defaultdict(list), 0, 0
     while position < len(values):
         code = int(values[position])
@@ -205,5 +207,5 @@ def _add_mixed(values: Ints, shift: int, listing: Listing) -> Ints:
     elements = np.empty(count, int)
     for (kind, _), same in runs.items():
         places, nodes = (np.concatenate(column) for column in zip(*same, strict=True))
-        elements[places] = add_cells(listing, VTK, kind, nodes + shift)
+        elements[places] = add_cells(mesh_data, VTK, kind, nodes + shift)
     return elements

@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgepde.arrays import Ints
 from ridgepde.mesh.simplices import hull_simplices, measures
-from ridgepde.patches.simplicial.patch import Facets, Patch, bend_rows, groups_of
+from ridgepde.patches.simplicial.patch import Facets, Patch, groups_of, map_rows
 
 # Relative departures from flatness below this are the mesher's rounding.
 FLAT = 1e-10
@@ -15,7 +15,7 @@ FLAT = 1e-10
 def merge_if_convex(patch: Patch, kinds: Ints) -> None:
     """Give a convex patch of straight cells the simplices of its hull. `kinds` is 0 on facets without tags."""
     mesh = patch.mesh
-    if mesh.bend is not None and (bend_rows(mesh, patch.cells) >= 0).any():
+    if mesh.geometry_map is not None and (map_rows(mesh, patch.cells) >= 0).any():
         return
     frame = patch.frame
     simplices = hull_simplices(patch.outline, frame(patch.outline))

@@ -127,7 +127,7 @@ class Patch:
             return self.simplices.reshape(-1, dimension)
         rim = self.boundary()
         points = rim.vertices.reshape(-1, dimension)
-        if self.mesh.bend is None:
+        if self.mesh.geometry_map is None:
             return points
         first, second = vertex_pairs(dimension)
         points = np.concatenate([rim.vertices, (rim.vertices[:, first] + rim.vertices[:, second]) / 2], axis=1)
@@ -165,16 +165,16 @@ class Face:
     facets: Facets
 
 
-def bend_rows(mesh: Mesh, cells: Ints) -> Ints:
-    return np.where(cells < 0, -1, mesh.bend_rows[cells])
+def map_rows(mesh: Mesh, cells: Ints) -> Ints:
+    return np.where(cells < 0, -1, mesh.map_rows[cells])
 
 
 def bent(mesh: Mesh, cells: Ints, points: Floats) -> Floats:
     """The true positions of straight-sided `points` (n, d) in `cells` (n,)."""
-    if mesh.bend is None:
+    if mesh.geometry_map is None:
         return points
-    rows, points = bend_rows(mesh, cells), points.copy()
-    points[rows >= 0] += mesh.bend(rows[rows >= 0], points[rows >= 0])[0]
+    rows, points = map_rows(mesh, cells), points.copy()
+    points[rows >= 0] += mesh.geometry_map(rows[rows >= 0], points[rows >= 0])[0]
     return points
 
 

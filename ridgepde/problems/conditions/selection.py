@@ -40,7 +40,7 @@ def one_sided(program: Program, mesh: Mesh, facets: Ints, cells: Ints) -> Progra
             is_on = np.abs(on) <= ROUNDING * np.abs(inner)
             signs = np.sign(np.where(is_on, inner, on))
             # A plane that leaves all the vertices on one side is settled too, since it may hide an outer switch.
-            if np.ptp(signs) == 0 and (is_on.all() or (switch.plane is not None and mesh.bend is None)):
+            if np.ptp(signs) == 0 and (is_on.all() or (switch.plane is not None and mesh.geometry_map is None)):
                 sides[switch] = bool(signs[0, 0] > 0)
         if not sides:
             break

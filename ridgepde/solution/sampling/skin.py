@@ -108,9 +108,11 @@ def _heights(mesh: Mesh, viewpoint: Viewpoint) -> Floats:
 def _steps(mesh: Mesh) -> Floats:
     """For each of the mesh's points."""
     steps = np.full(len(mesh.points), mesh.size)
-    if mesh.bend is not None:
-        cells = np.flatnonzero(mesh.bend_rows >= 0)
-        terms = mesh.bend.monomials[mesh.bend_rows[cells]][:, lattice(3, mesh.bend.degree).sum(axis=1) > 1]
+    if mesh.geometry_map is not None:
+        cells = np.flatnonzero(mesh.map_rows >= 0)
+        terms = mesh.geometry_map.monomials[mesh.map_rows[cells]][
+            :, lattice(3, mesh.geometry_map.degree).sum(axis=1) > 1
+        ]
         bulges = np.linalg.norm(terms, axis=2).max(axis=1) / 4 + mesh.rounding
         lengths = edge_lengths(mesh.points[mesh.cells[cells]]).mean(axis=1)
         np.minimum.at(steps, mesh.cells[cells], (lengths * np.sqrt(SAG * mesh.size / bulges))[:, None])
@@ -126,7 +128,7 @@ def _outer_corners(mesh: Mesh, materials: Ints, outer: Ints, steps: Floats) -> F
     sides = (3 * np.arange(len(outer))[:, None, None] + [[0, 1], [0, 2], [1, 2]]).reshape(-1, 2)
     sides = sides[np.lexsort(ends[sides].T)]
     one, other, material = sides[:-1], sides[1:], materials[facets.cells[:, 0]]
-    is_curved = (mesh.bend_rows[facets.cells[:, 0]] >= 0)[np.c_[one[:, 0], other[:, 0]] // 3].all(axis=1)
+    is_curved = (mesh.map_rows[facets.cells[:, 0]] >= 0)[np.c_[one[:, 0], other[:, 0]] // 3].all(axis=1)
     cosines = (at.normals[one] * at.normals[other]).sum(axis=2).mean(axis=1)
     is_smooth: Mask = cosines > np.cos(np.where(is_curved, LEAST_CURVED_TURN, LEAST_TURN[3]))
     is_smooth &= (ends[one] == ends[other]).all(axis=1) & (material[one[:, 0] // 3] == material[other[:, 0] // 3])

@@ -133,7 +133,7 @@ def _lines(field: Piecewise, roles: tuple[int, ...]) -> Floats:
     """Segments (k, 2, 2) along these facets of a plane domain."""
     mesh, parts = field.domain.mesh, [piece.facets[np.isin(piece.roles, roles)] for piece in field.pieces]
     ends, cells = np.concatenate([part.vertices for part in parts]), np.concatenate([part.cells for part in parts])
-    along = np.linspace(0, 1, 2 if mesh.bend is None else 7)[:, None]
+    along = np.linspace(0, 1, 2 if mesh.geometry_map is None else 7)[:, None]
     points = ends[:, :1] + along * (ends[:, 1:] - ends[:, :1])
     points = bent(mesh, cells[:, 0].repeat(len(along)), points.reshape(-1, 2)).reshape(points.shape)
     return np.stack([points[:, :-1], points[:, 1:]], axis=2).reshape(-1, 2, 2)

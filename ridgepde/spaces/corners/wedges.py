@@ -49,9 +49,9 @@ def corner_geometries(markers: FacetMarkers, least_turn: float | None = None) ->
     ends = vertices[:, [0, dimension - 2]]
     planes = _planes(ends)
     arms = vertices[:, -2:] - ends[:, :1]
-    is_curved = mesh.bend_rows[cells] >= 0
-    if mesh.bend is not None:
-        jacobians = mesh.bend(mesh.bend_rows[cells[is_curved]], ends[is_curved].mean(axis=1))[1]
+    is_curved = mesh.map_rows[cells] >= 0
+    if mesh.geometry_map is not None:
+        jacobians = mesh.geometry_map(mesh.map_rows[cells[is_curved]], ends[is_curved].mean(axis=1))[1]
         arms[is_curved] = arms[is_curved] @ jacobians.swapaxes(1, 2)
     flat = np.einsum("nai,nbi->nab", arms, planes) @ [1, 1j]
     facets = mesh.cell_facets[cells][rows, local[:, :-3:-1]]  # the facet along an arm is opposite the other's end

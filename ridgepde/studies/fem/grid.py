@@ -45,12 +45,12 @@ class Grid:
         order = np.argsort(cells, axis=1)
         cells, facets = np.take_along_axis(cells, order, 1), np.take_along_axis(facets, order, 1)
         across = _across(cells)
-        if mesh.bend is None:
+        if mesh.geometry_map is None:
             return cls(points, cells, parents, facets, across, points[cells], 1)
         nodes = tabulated(1, reference_nodes(mesh.dimension, 2))[0] @ points[cells]
-        rows = mesh.bend_rows[parents]
+        rows = mesh.map_rows[parents]
         curved = nodes[rows >= 0]
-        shifts = mesh.bend(np.repeat(rows[rows >= 0], nodes.shape[1]), curved.reshape(-1, mesh.dimension))[0]
+        shifts = mesh.geometry_map(np.repeat(rows[rows >= 0], nodes.shape[1]), curved.reshape(-1, mesh.dimension))[0]
         nodes[rows >= 0] = curved + shifts.reshape(curved.shape)
         return cls(points, cells, parents, facets, across, nodes, 2)
 

@@ -9,7 +9,7 @@ from numba import njit
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.mesh import lattice
-from ridgepde.patches.simplicial.patch import bend_rows
+from ridgepde.patches.simplicial.patch import map_rows
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 
@@ -58,11 +58,11 @@ def _straight(dimension: int) -> tuple[Floats, ...]:
 
 def _placed(pieces: Simplices, nodes: Floats, first: Ints, last: Ints) -> Points:
     mesh, dimension = pieces.mesh, pieces.mesh.dimension
-    if (bend := mesh.bend) is None:
+    if (geometry_map := mesh.geometry_map) is None:
         rows, (powers, *maps) = np.full(len(pieces), -1), _straight(dimension)
     else:
-        rows, powers = bend_rows(mesh, pieces.cells), lattice(dimension, bend.degree)
-        maps = [bend.origins, bend.inverses, bend.monomials]
+        rows, powers = map_rows(mesh, pieces.cells), lattice(dimension, geometry_map.degree)
+        maps = [geometry_map.origins, geometry_map.inverses, geometry_map.monomials]
     normals = np.zeros((0, dimension)) if pieces.normals is None else pieces.normals
     arrays = pieces.simplices, pieces.sizes, normals, nodes, first, last, rows, powers, *maps
     base, offset, weights, normals = _place(*map(np.ascontiguousarray, arrays))
