@@ -14,18 +14,24 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.features.dictionary import Dictionary as Dictionary
     from ridgepde.mesh.domain import Domain as Domain
     from ridgepde.problem_file import read_problem as read_problem
-    from ridgepde.problems.conditions.kinds import Dirichlet as Dirichlet
-    from ridgepde.problems.conditions.kinds import Neumann as Neumann
-    from ridgepde.problems.conditions.kinds import Robin as Robin
+    from ridgepde.problems.checks import Requirement as Requirement
+    from ridgepde.problems.conditions.dirichlet import Dirichlet as Dirichlet
+    from ridgepde.problems.conditions.neumann import Neumann as Neumann
+    from ridgepde.problems.conditions.periodic import Periodic as Periodic
+    from ridgepde.problems.conditions.robin import Robin as Robin
+    from ridgepde.problems.conditions.symmetry import Symmetry as Symmetry
+    from ridgepde.problems.equations.convection_diffusion import ConvectionDiffusion as ConvectionDiffusion
     from ridgepde.problems.equations.elasticity import Elasticity as Elasticity
-    from ridgepde.problems.equations.scalar import ConvectionDiffusion as ConvectionDiffusion
-    from ridgepde.problems.equations.scalar import Helmholtz as Helmholtz
-    from ridgepde.problems.equations.scalar import Interface as Interface
-    from ridgepde.problems.equations.scalar import Poisson as Poisson
+    from ridgepde.problems.equations.equation import Coefficient as Coefficient
+    from ridgepde.problems.equations.equation import Equation as Equation
+    from ridgepde.problems.equations.helmholtz import Helmholtz as Helmholtz
+    from ridgepde.problems.equations.poisson import Interface as Interface
+    from ridgepde.problems.equations.poisson import Poisson as Poisson
     from ridgepde.problems.forms.weak import Constant as Constant
     from ridgepde.problems.forms.weak import Function as Function
     from ridgepde.problems.forms.weak import RidgeSpace as RidgeSpace
     from ridgepde.problems.forms.weak import solve as solve
+    from ridgepde.problems.statements import Statement as Statement
     from ridgepde.solution import Solution as Solution
     from ridgepde.solution import load as load
     from ridgepde.studies.sweep import study as study
@@ -44,13 +50,19 @@ _HOMES = {
     "Domain": "mesh.domain",
     "Solution": "solution",
     "load": "solution",
-    "Dirichlet": "problems.conditions.kinds",
-    "Neumann": "problems.conditions.kinds",
-    "Robin": "problems.conditions.kinds",
-    "Poisson": "problems.equations.scalar",
-    "Interface": "problems.equations.scalar",
-    "ConvectionDiffusion": "problems.equations.scalar",
-    "Helmholtz": "problems.equations.scalar",
+    "Dirichlet": "problems.conditions.dirichlet",
+    "Neumann": "problems.conditions.neumann",
+    "Robin": "problems.conditions.robin",
+    "Symmetry": "problems.conditions.symmetry",
+    "Periodic": "problems.conditions.periodic",
+    "Poisson": "problems.equations.poisson",
+    "Interface": "problems.equations.poisson",
+    "ConvectionDiffusion": "problems.equations.convection_diffusion",
+    "Helmholtz": "problems.equations.helmholtz",
+    "Equation": "problems.equations.equation",
+    "Coefficient": "problems.equations.equation",
+    "Statement": "problems.statements",
+    "Requirement": "problems.checks",
     "Elasticity": "problems.equations.elasticity",
     "RidgeSpace": "problems.forms.weak",
     "Function": "problems.forms.weak",

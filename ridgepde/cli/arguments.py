@@ -6,8 +6,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from ridgepde import __version__
-
-VIEWS = ("solution", "patches", "error", "gradient")  # those of plotting.field, which would import NumPy
+from ridgepde.plotting import VIEWS
 
 
 def parser() -> ArgumentParser:

@@ -18,8 +18,9 @@ from ridgepde.cli.terminal import Status
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
 from ridgepde.parallel.communicator import world
+from ridgepde.plotting import VIEWS
 from ridgepde.plotting.bars import with_bar
-from ridgepde.plotting.field import VIEWS, SampledField
+from ridgepde.plotting.field import SampledField
 from ridgepde.plotting.pictures import Renderer, RenderingError, show
 from ridgepde.plotting.vtu import write_vtu
 from ridgepde.problem_file import ProblemFile

@@ -46,6 +46,8 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
     """It wins where few patches and corner functions give many digits: a scalar on a simple shape."""
     mesh = law.domain.mesh
     tolerance = options.tolerance or DEFAULT_TOLERANCE[mesh.dimension]
+    if any(condition.is_periodic for condition in law.conditions):
+        return False
     # Its patches hold the dictionaries themselves, whose study is what a fixed space is for.
     if options.space.resolution is not None:
         return True

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import hypot
 
 import numpy as np
 
@@ -71,11 +72,17 @@ class Estimator:
         weighted = discrete.weighted_residuals(level, list(functionals.values()))
 
         squares = weighted.products * weighted.products.sum() + weighted.nearby
-        error, norm = float(np.sqrt(squares.sum())), discrete.distance(0 * level)
-        size = min(norm, discrete.distance(level))
-        # A solution that equals its level to rounding is measured against its own norm.
-        if max(size, error) <= 10 * (VALUE_ROUNDING * norm + weighted.rounding):
-            size = norm
+        error, norms, distances = (
+            float(np.sqrt(squares.sum())),
+            discrete.distances(0 * level),
+            discrete.distances(level),
+        )
+        norm = hypot(*norms)
+        # The error may lie in any field, so the smallest one counts.
+        sizes = [min(hypot(*norms[each.rows]), hypot(*distances[each.rows])) for each in self._subdomains.fields]
+        # One that equals its level to rounding does not. If all do, the solution's own norm counts.
+        least = 10 * (VALUE_ROUNDING * norm + weighted.rounding)
+        size = min((size for size in sizes if max(size, error) > least), default=norm)
         size = max(size, error / 100)  # since a solution that has missed its only load is zero
         total = error + discrete.newton_gap * norm + weighted.rounding
         targets = [Target(total, self._tolerance * size, squares / (error or 1))]

@@ -33,7 +33,7 @@ class Exponents:
         if fan.is_curved_kink or fan.is_mirrored:
             return 1.0
         angles = fan.meant_angles
-        if len(angles) == 1 and (fan.fixed == fan.fixed[0, 0]).all():
+        if len(angles) == 1 and np.ptp(np.einsum("kcc->kc", fan.projectors)) == 0 and fan.projectors[0, 0, 0] in (0, 1):
             # Between two free or two fixed walls, just the re-entrant corners are singular. This is Laplace's exponent.
             return _below_one(np.pi / angles[0])
         if not fan.is_elliptic:
@@ -42,13 +42,13 @@ class Exponents:
             angles = [max(round(angle / ANGLE_STEP), 1) * ANGLE_STEP for angle in angles]
             if fan.is_one_wall and fan.turn < ANGLE_STEP:  # however slight, a kink stays one
                 angles = [np.pi + np.sign(angle - np.pi) * ANGLE_STEP for angle in fan.meant_angles]
-        tensors, fixed = _aligned(fan)
+        tensors, projectors = _aligned(fan)
         scale = np.abs(tensors).max()
         key = tuple(angles), (np.round(tensors / scale, 9 if len(fan.geometry.plane[0]) == 2 else 6) + 0.0).tobytes()
-        full_key = *key, fan.is_closed, fixed.tobytes()
+        full_key = *key, fan.is_closed, (projectors.round(6) + 0.0).tobytes()
         if full_key not in self._known:
             wedges = list(zip(np.cumsum([0, *angles[:-1]]), angles, tensors, strict=True))
-            found = exponents(wedges, None if fan.is_closed else fixed, 1.0)
+            found = exponents(wedges, None if fan.is_closed else projectors, 1.0)
             self._known[full_key] = _below_one(found.real.min(initial=1.0))
         return self._known[full_key]
 
@@ -58,16 +58,16 @@ def _below_one(exponent: float) -> float:
 
 
 def _aligned(fan: Fan) -> tuple[Floats, Floats]:
-    """The tensors and the fixed components, in axes that start at its first wall, so that like edges look alike."""
+    """The tensors and the projectors, in axes that start at its first wall, so that like edges look alike."""
     start, geometry = fan.sectors[0].start, fan.geometry
     turn = np.array([[np.cos(start), np.sin(start)], [-np.sin(start), np.cos(start)]])
     axes = np.eye(fan.subdomains.components)
-    if len(axes) == geometry.plane.shape[1] and (fan.fixed == fan.fixed[:, :1]).all():
+    if len(axes) == geometry.plane.shape[1]:
         axes = turn @ geometry.plane
         axes = np.r_[axes, [np.cross(*axes)]] if len(axes[0]) == 3 else axes
     tensors = np.einsum("ec,scadb->seadb", axes, np.array(fan.tensors))
     tensors = np.einsum("fd,seadb->seafb", axes, tensors)
-    return np.einsum("ia,seafb,jb->seifj", turn, tensors, turn), fan.fixed
+    return np.einsum("ia,seafb,jb->seifj", turn, tensors, turn), axes @ fan.projectors @ axes.T
 
 
 def may_be_logarithmic(fan: Fan) -> bool:
@@ -86,7 +86,7 @@ def logarithmic_gradient(fan: Fan, u: Floats, gradient: Floats) -> Floats | None
     tensor, ends = fan.tensors[0], [end for end in fan.ends if end is not None]
     stiffness = np.abs(tensor).max()
     for k, end in enumerate(ends):
-        u = np.where(end.fixed, fan.near(end.value, sector, k, [1e-9])[0], u)
+        u = u + fan.projectors[k] @ (fan.near(end.value, sector, k, [1e-9])[0] - u)
     rows, data = [], []
     for k, end in enumerate(ends):
         angle = sector.start + k * (fan.meant_angles[0] - NARROWING)
@@ -95,9 +95,10 @@ def logarithmic_gradient(fan: Fan, u: Floats, gradient: Floats) -> Floats | None
         values = fan.near(end.value, sector, k, [1e-6, 2e-6])
         constant, slope = (fan.near(program, sector, k, [1e-9], u)[0] for program in end.load.programs[:2])
         slopes = np.eye(count)[:, :, None] * along
-        rows.append(np.where(fan.fixed[k][:, None, None], slopes, np.einsum("cadb,a->cdb", tensor, normal) / stiffness))
-        given = (values[1] - values[0]) / (1e-6 * min(sector.lengths))
-        data.append(np.where(fan.fixed[k], given, (constant + slope @ u) / stiffness))
+        held, fluxes = fan.projectors[k], np.einsum("cadb,a->cdb", tensor, normal) / stiffness
+        rows.append(fluxes + np.tensordot(held, slopes - fluxes, 1))
+        given, load = (values[1] - values[0]) / (1e-6 * min(sector.lengths)), (constant + slope @ u) / stiffness
+        data.append(load + held @ (given - load))
     matrix, wanted = np.reshape(rows, (2 * count, -1)), np.ravel(data)
     if not (np.isfinite(matrix).all() and np.isfinite(wanted).all()):
         return None
@@ -122,7 +123,7 @@ def cause_and_remedy(fan: Fan, exponent: float) -> tuple[str, str]:
         )
     if len(fan.sectors) > 1:
         return f"materials meet in a sharp {corner}", f"Round the {corner}"
-    if (fan.fixed[0] != fan.fixed[1]).any():
-        held = "a support" if fan.subdomains.components > 1 else "a wall where u is given"
+    if not np.allclose(*fan.projectors):
+        held = "a support" if fan.subdomains.may_bend else "a wall where u is given"
         return f"{held} ends", "Make it yield, with a robin condition"
     return f"there is a sharp re-entrant {corner}", "Give it a fillet, meshed with second-order cells"

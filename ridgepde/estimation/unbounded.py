@@ -111,7 +111,7 @@ class Unbounded:
 
     def _jumps(self, quantity: Quantity) -> list[_Singularity]:
         subdomains = self._subdomains
-        values = {each.value for each in subdomains.conditions if any(each.fixed)}
+        values = {each.value for each in subdomains.conditions if each.is_held}
         is_one_constant = len(values) < 2 and all(value.constant is not None for value in values)
         if is_one_constant and all(each.jump.is_zero for each in subdomains.transmissions):
             return []

@@ -78,8 +78,8 @@ class Discrete(Protocol):
     @property
     def mean(self) -> Floats: ...
 
-    def distance(self, level: Floats) -> float:
-        """In L², from a constant (c,)."""
+    def distances(self, level: Floats) -> Floats:
+        """Of each component (c,) in L², from a constant (c,)."""
 
     def linearised(self, quantity: Quantity, accuracy: float) -> Linearised:
         """`accuracy` is what the quadrature of an integral aims at, relative to its size."""

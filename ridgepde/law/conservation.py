@@ -6,10 +6,12 @@ Shapes use c for the number of components (1 for a scalar) and d for the dimensi
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ridgepde.arrays import Ints
+from ridgepde.symbolic.fields import Field, shape_of
 
 if TYPE_CHECKING:
     from ridgepde.mesh.domain import Domain
@@ -45,6 +47,7 @@ class Material:
     source: Operator  # S, (c,)
     residual: Operator  # −∇·F − S, (c,)
     # Quantities of the state, by name. "flux" (c, d) is always there; elasticity adds "stress" and "von_mises".
+    # In a body of revolution, "measure" is the factor that F and S hold and integrals take.
     outputs: tuple[tuple[str, Program], ...]
 
     @property
@@ -66,18 +69,48 @@ class Material:
 
 @dataclass(frozen=True)
 class Condition:
-    """On one side of a facet: u = value in the fixed components, and F·n = load(u) in the others."""
+    """On one side of a facet: P(u − value) = 0 and (I − P)(F·n − load(u)) = 0, for a projector P.
 
-    fixed: tuple[bool, ...]
+    With a `shift` it is periodic instead: u here less u at x + shift is the value, and the flux carries over.
+    """
+
+    rank: int  # of P
+    projector: Program  # (c, c), which may depend on the normal
     value: Program  # (c,)
     load: Operator  # (c,)
+    shift: tuple[float, ...] | None = None
+    is_image: bool = False  # the side that a shift leads to
+
+    @property
+    def is_held(self) -> bool:
+        """Whether any part of u is given."""
+        return self.rank > 0
+
+    @property
+    def is_given(self) -> bool:
+        """Whether all of u is."""
+        return self.rank == self.value.shape[0]
+
+    @property
+    def is_periodic(self) -> bool:
+        return self.shift is not None or self.is_image
+
+    @cached_property
+    def fixed(self) -> tuple[bool, ...]:
+        """The Cartesian components that are given."""
+        matrix = self.projector.constant
+        return (False,) * self.value.shape[0] if matrix is None else tuple((matrix.diagonal() == 1).tolist())
+
+    @property
+    def is_oblique(self) -> bool:
+        return sum(self.fixed) < self.rank
 
     @property
     def programs(self) -> tuple[Program, ...]:
         return self.value, *self.load.programs
 
     def mapped(self, function: Callable[[Program], Program]) -> Condition:
-        return Condition(self.fixed, function(self.value), self.load.mapped(function))
+        return replace(self, value=function(self.value), load=self.load.mapped(function))
 
 
 @dataclass(frozen=True)
@@ -101,7 +134,7 @@ class ConservationLaw:
     """Equal materials, and equal conditions, appear once."""
 
     domain: Domain
-    shape: tuple[int, ...]  # of u: () or (c,)
+    fields: tuple[Field, ...]
     materials: tuple[Material, ...]
     cell_material: Ints  # (m,)
     conditions: tuple[Condition, ...]
@@ -109,6 +142,11 @@ class ConservationLaw:
     facet_condition: Ints
     # Materials that are not listed meet with u and F·n continuous. Listed ones stay apart even if they are equal.
     transmissions: Mapping[tuple[int, int], Transmission] = field(default_factory=dict)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of u: () or (c,)."""
+        return shape_of(self.fields)
 
     @property
     def components(self) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,10 +43,10 @@ class OperatorCoefficients:
             self.constant - other.constant, *(a if b is None else -b if a is None else a - b for a, b in pairs)
         )
 
-    def only(self, rows: Mask) -> OperatorCoefficients:
-        """With the other rows zero."""
-        parts = [None if part is None else (part.swapaxes(1, -1) * rows).swapaxes(1, -1) for part in self.factors]
-        return OperatorCoefficients(self.constant * rows, *parts)
+    def projected(self, matrices: Floats) -> OperatorCoefficients:
+        """With its rows combined by a matrix (n, r, r) at each point."""
+        parts = [None if part is None else np.einsum("nij,nj...->ni...", matrices, part) for part in self.factors]
+        return OperatorCoefficients(np.einsum("nij,nj->ni", matrices, self.constant), *parts)
 
     def scaled(self, weights: Floats) -> OperatorCoefficients:
         """Times one weight (n,) for each point."""

@@ -54,12 +54,12 @@ def divergence(flux: Any) -> Any:
 def material(lowering: Lowering, flux: Any, source: Any, residual: Any, outputs: Mapping[str, Any]) -> Material:
     """From F, S and −∇·F − S in UFL, with the unknown's own shape."""
     count, dimension = components(lowering), lowering.dimension
-    named = [(name, lowering(expression)) for name, expression in outputs.items()]
+    named = [(name, lowering(expression)) for name, expression in outputs.items() if name != "flux"]
     return Material(
         operator(lowering, flux, (count, dimension)),
         operator(lowering, source, (count,)),
         operator(lowering, residual, (count,)),
-        (("flux", lowering(flux).reshaped((count, dimension))), *named),
+        (("flux", lowering(outputs.get("flux", flux)).reshaped((count, dimension))), *named),
     )
 
 

@@ -11,12 +11,14 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.law.conservation import Condition, ConservationLaw, Material, Transmission
+from ridgepde.law.operators import combined
 from ridgepde.mesh.cutting import SNAP, cut_mesh
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.mesh import Mesh, lattice
 from ridgepde.mesh.simplices import measures
 from ridgepde.patches.markers import FacetMarkers
-from ridgepde.patches.simplicial.patch import Facets, Patch, groups_of
+from ridgepde.patches.simplicial.patch import Patch, groups_of
+from ridgepde.symbolic.fields import Field
 from ridgepde.symbolic.program import Program, Switch
 
 Part = TypeVar("Part", Material, Condition, Transmission)
@@ -25,7 +27,7 @@ Part = TypeVar("Part", Material, Condition, Transmission)
 @dataclass(frozen=True, eq=False)
 class Subdomains:
     domain: Domain
-    components: int
+    fields: tuple[Field, ...]
     mesh: Mesh
     cell_parents: Ints  # (m,): in the domain's mesh
     facet_parents: Ints  # (f,): in the domain's mesh, or -1
@@ -48,7 +50,7 @@ class Subdomains:
         transmissions[law.facet_condition[:, 0] >= 0] = -1
         subdomains = cls(
             law.domain,
-            law.components,
+            law.fields,
             mesh,
             np.arange(len(mesh.cells)),
             np.arange(len(mesh.facets)),
@@ -70,7 +72,22 @@ class Subdomains:
                     subdomains = cut
                     usable.append(switch)
             subdomains = subdomains._folded(usable)
-        return subdomains
+        jumps = [_across_period(each) for each in subdomains.conditions if each.shift is not None]
+        return replace(subdomains, transmissions=(*subdomains.transmissions, *jumps))
+
+    @property
+    def components(self) -> int:
+        return self.fields[-1].rows.stop
+
+    @property
+    def may_bend(self) -> bool:
+        return any(each.is_vector(self.mesh.dimension) for each in self.fields)
+
+    @property
+    def periods(self) -> dict[int, tuple[Floats, int]]:
+        """For each condition that has a shift: that, and its transmission."""
+        shifts = {k: np.array(each.shift) for k, each in enumerate(self.conditions) if each.shift is not None}
+        return {k: (shifts[k], label) for label, k in enumerate(shifts, len(self.transmissions) - len(shifts))}
 
     @property
     def programs(self) -> list[Program]:
@@ -95,14 +112,8 @@ class Subdomains:
             self._facet_kinds(),
         )
 
-    @cached_property
-    def fixed_facets(self) -> Facets:
-        """Those on which every component is given."""
-        is_fixed = np.array([*(all(condition.fixed) for condition in self.conditions), False])
-        return Facets.of(self.mesh, np.flatnonzero(is_fixed[self.facet_conditions[:, 0]]))
-
     def is_mostly_free(self, patch: Patch) -> bool:
-        free = [face for face in patch.faces if len(face.sides) == 1 and not all(self.conditions[face.label].fixed)]
+        free = [face for face in patch.faces if len(face.sides) == 1 and not self.conditions[face.label].is_given]
         if not free:
             return False
         sizes = {face: measures(face.facets.vertices).sum() for face in patch.faces}
@@ -172,6 +183,11 @@ class Subdomains:
             transmissions=transmissions,
             facet_transmissions=sides.reshape(-1, 2),
         )
+
+
+def _across_period(condition: Condition) -> Transmission:
+    zero = Program.of(np.zeros(condition.value.shape))
+    return Transmission(combined(zero, condition.value, -1), zero, Program.of(np.zeros(())))
 
 
 def _plane_switches(programs: Iterable[Program]) -> list[Switch]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import combinations
 from typing import Any, Protocol
 
 import numpy as np
@@ -41,10 +40,13 @@ class AnyPatch(Protocol):
     def frame(self) -> Frame: ...
 
 
-def floating_parts(subdomains: Subdomains, patches: Sequence[AnyPatch], tolerance: float) -> list[frozenset[int]]:
+def floating_parts(
+    subdomains: Subdomains, patches: Sequence[AnyPatch], tolerance: float, periodic: Sequence[Any] = ()
+) -> list[frozenset[int]]:
     """The parts, as origins of patches, in which u is fixed by its mean. Other freedoms raise InputError."""
     index = {id(patch): k for k, patch in enumerate(patches)}
     pairs = [(k, index[id(face.sides[-1])]) for k, patch in enumerate(patches) for face in patch.faces]
+    pairs += [(index[id(face.sides[0])], index[id(face.sides[1])]) for face in periodic]
     labels = components(len(patches), np.array(pairs)) if len(patches) > 1 else np.zeros(1, int)
     floating = []
     for _, members in groups_of(labels):
@@ -53,12 +55,14 @@ def floating_parts(subdomains: Subdomains, patches: Sequence[AnyPatch], toleranc
             continue
         centre = ", ".join(f"{value:.4g}" for value in part[0].simplices[0].mean(axis=0))
         where = "the domain" if labels.max() == 0 else f"the connected part of the domain around ({centre})"
-        if subdomains.components > 1:
+        if subdomains.may_bend:
             raise InputError(
                 f"the body is free to move: the conditions leave {where} a rigid translation or rotation, so the "
                 "solution is not unique. Fix more components with dirichlet",
                 KEY,
             )
+        if subdomains.components > 1:
+            raise InputError(f"the solution is not unique: nothing fixes the level of every field in {where}", KEY)
         # In a nonlinear law, ∂F/∂u is that of the diffusion.
         laws = [subdomains.materials[patch.subdomain] for patch in part]
         if not all(law.source.gradient.is_zero and (subdomains.is_nonlinear or law.flux.value.is_zero) for law in laws):
@@ -94,14 +98,12 @@ def _is_held(subdomains: Subdomains, part: Sequence[AnyPatch]) -> bool:
     """Whether the conditions and the reaction stop every motion that makes no flux."""
     count, dimension = subdomains.components, subdomains.mesh.dimension
     walls = [(p, face, subdomains.conditions[face.label]) for p in part for face in p.faces if len(face.sides) == 1]
-    if any(all(condition.fixed) for *_, condition in walls):
+    if any(condition.is_given for *_, condition in walls):
         return True
     centres = np.array([patch.frame.centre for patch in part])
     centre, size = centres.mean(axis=0), np.ptp(centres, axis=0).max() + max(part[0].frame.radii)
-    turns = np.zeros((0, count, dimension))
-    if count == dimension:
-        unit = np.eye(dimension)
-        turns = np.array([np.outer(a, b) - np.outer(b, a) for a, b in combinations(unit, 2)])
+    turns = np.concatenate([each.rotations(count, dimension) for each in subdomains.fields])
+    if len(turns):
         law_values = _law_values(subdomains, part[0], Points.at(part[0].simplices[:1].mean(axis=1)))
         tensor = law_values(law_values.material.flux.gradient)[0]
         if np.abs(np.tensordot(turns, tensor, ((1, 2), (2, 3)))).max() > 1e-9 * np.abs(tensor).max():
@@ -119,7 +121,7 @@ def _is_held(subdomains: Subdomains, part: Sequence[AnyPatch]) -> bool:
         if not (reaction := subdomains.materials[patch.subdomain].source.value).is_zero:
             rows.append(constraints(patch, Simplices(subdomains.mesh, patch.simplices, patch.cells), reaction))
     for patch, face, condition in walls:
-        for factor in (Program.of(np.diag(condition.fixed)), condition.load.value):
+        for factor in (condition.projector, condition.load.value):
             if not factor.is_zero:
                 rows.append(constraints(patch, Simplices.of_facets(subdomains.mesh, face.facets), factor))
                 if count == 1 and rows[-1].any():

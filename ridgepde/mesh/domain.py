@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cache, cached_property
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.errors import InputError
 from ridgepde.mesh import io
 from ridgepde.mesh.build import primitives
 from ridgepde.mesh.build.building import build
@@ -31,8 +32,20 @@ class Domain:
     """
 
     def __init__(
-        self, mesh: Mesh, regions: Sequence[Group] = (), boundaries: Sequence[Group] = (), warnings: Sequence[str] = ()
+        self,
+        mesh: Mesh,
+        regions: Sequence[Group] = (),
+        boundaries: Sequence[Group] = (),
+        warnings: Sequence[str] = (),
+        *,
+        axisymmetric: bool = False,
     ) -> None:
+        if axisymmetric and mesh.dimension == 3:
+            raise InputError("an axisymmetric domain is a plane section, not a solid", ("domain", "axisymmetric"))
+        if axisymmetric and (least := mesh.points[:, 0].min()) < -1e-7 * mesh.size:
+            message = f"an axisymmetric domain may not cross its axis, x = 0, but this one reaches x = {least:.6g}"
+            raise InputError(message, ("domain", "axisymmetric"))
+        self.axisymmetric = bool(axisymmetric)
         self.mesh = mesh
         self.regions = tuple(regions)
         self.boundaries = tuple(boundaries)
@@ -40,35 +53,37 @@ class Domain:
         self._selections: list[frozenset[Group]] = []  # those that were given synthetic subdomain ids
 
     @classmethod
-    def read(cls, path: str | PathLike[str]) -> Domain:
+    def read(cls, path: str | PathLike[str], *, axisymmetric: bool = False) -> Domain:
         """Read a Gmsh, MED, Medit, Abaqus, Nastran, Exodus, VTK, VTU or XDMF file with its tags."""
-        return cls(*io.read(Path(path)))
+        return cls(*io.read(Path(path)), axisymmetric=axisymmetric)
 
     @classmethod
-    def box(cls, lower: ArrayLike, upper: ArrayLike) -> Domain:
+    def box(cls, lower: ArrayLike, upper: ArrayLike, *, axisymmetric: bool = False) -> Domain:
         """A rectangle or a cuboid, with sides `xmin` … `zmax`, which are numbered from 1 in that order."""
         mesh, sides = primitives.box(lower, upper)
-        return cls(mesh, (), sides)
+        return cls(mesh, (), sides, axisymmetric=axisymmetric)
 
     @classmethod
-    def polygon(cls, vertices: ArrayLike, holes: Sequence[ArrayLike] = ()) -> Domain:
+    def polygon(cls, vertices: ArrayLike, holes: Sequence[ArrayLike] = (), *, axisymmetric: bool = False) -> Domain:
         """A polygon (n, 2) in either orientation. Side i starts at vertex i, counted from 1 and on through `holes`."""
         mesh, sides = primitives.polygon(vertices, holes)
-        return cls(mesh, (), sides)
+        return cls(mesh, (), sides, axisymmetric=axisymmetric)
 
     @classmethod
-    def from_meshio(cls, mesh: Any) -> Domain:
+    def from_meshio(cls, mesh: Any, *, axisymmetric: bool = False) -> Domain:
         """From a `meshio.Mesh`, with the tags in its cell sets or integer cell data."""
         from ridgepde.mesh.io.from_meshio import mesh_data_of
 
-        return cls(*build(mesh_data_of(mesh)))
+        return cls(*build(mesh_data_of(mesh)), axisymmetric=axisymmetric)
 
     @classmethod
-    def from_dolfinx(cls, mesh: Any, cell_tags: Any = None, facet_tags: Any = None) -> Domain:
+    def from_dolfinx(
+        cls, mesh: Any, cell_tags: Any = None, facet_tags: Any = None, *, axisymmetric: bool = False
+    ) -> Domain:
         """From a dolfinx mesh and its `MeshTags`. Under MPI every rank calls this, and gets the whole domain."""
         from ridgepde.mesh.io.from_dolfinx import mesh_data_of
 
-        return cls(*build(mesh_data_of(mesh, cell_tags, facet_tags)))
+        return cls(*build(mesh_data_of(mesh, cell_tags, facet_tags)), axisymmetric=axisymmetric)
 
     @property
     def dimension(self) -> int:
@@ -155,13 +170,18 @@ class Domain:
     def _ufl_id(self) -> int:
         import ufl
 
-        return ufl.Mesh(_coordinate_element(self.dimension)).ufl_id()  # UFL has no public way to draw an id but this
+        from ridgepde.mesh.ufl_element import NominalElement
+
+        # UFL has no public way to draw an id but this.
+        return ufl.Mesh(NominalElement(2, (2,), 1)).ufl_id()
 
     @cached_property
     def _ufl_mesh(self) -> Any:
         import ufl
 
-        return ufl.Mesh(_coordinate_element(self.dimension), ufl_id=self.ufl_id(), cargo=self)
+        from ridgepde.mesh.ufl_element import NominalElement
+
+        return ufl.Mesh(NominalElement(self.dimension, (self.dimension,), 1), ufl_id=self.ufl_id(), cargo=self)
 
     def _ufl_measure(self, kind: str, chosen: list[Group] | None, groups: tuple[Group, ...]) -> Any:
         import ufl
@@ -187,10 +207,3 @@ def _totals(groups: tuple[Group, ...], measures: Floats) -> dict[str, float]:
     for group in groups:
         by_label.setdefault(group.label, []).append(group)
     return {label: float(measures[union(same)].sum()) for label, same in by_label.items()}
-
-
-@cache
-def _coordinate_element(dimension: int) -> Any:
-    import basix.ufl
-
-    return basix.ufl.element("Lagrange", "triangle" if dimension == 2 else "tetrahedron", 1, shape=(dimension,))

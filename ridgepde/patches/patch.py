@@ -107,6 +107,9 @@ class CutFace:
     label: int  # the condition of a one-sided face, or the transmission of a two-sided one (-1: continuity)
     is_wall: bool  # it lies on facets of the mesh at which patches had to end, and not on a cut
     facets: Facets
+    # Between periodic sides: what carries its points to the second side, and the wall of each side that it lies on.
+    shift: Floats | None = None
+    walls: tuple[CutFace, ...] = ()
 
     @cached_property
     def areas(self) -> Floats:

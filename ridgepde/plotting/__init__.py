@@ -1,1 +1,3 @@
 """."""
+
+VIEWS = ("solution", "patches", "error", "gradient")

@@ -9,7 +9,6 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.plotting.viewpoint import Viewpoint
 
-VIEWS = ("solution", "patches", "error", "gradient")
 # Where a triangle of an opened solid lies: on its surface, behind the cut or before it; or on the cut.
 KEPT, REMOVED, SECTION = range(3)
 

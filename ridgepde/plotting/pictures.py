@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
-from ridgepde.plotting.field import VIEWS, SampledField
+from ridgepde.plotting import VIEWS
+from ridgepde.plotting.field import SampledField
 
 if TYPE_CHECKING:
     from ridgepde.mesh.domain import Domain

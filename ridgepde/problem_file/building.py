@@ -12,8 +12,9 @@ from typing import Any
 
 from ridgepde.errors import InputError, Key
 from ridgepde.mesh.domain import Domain
-from ridgepde.problems.conditions.kinds import Dirichlet, Neumann, Robin
-from ridgepde.problems.equations.kinds import KINDS
+from ridgepde.problems.conditions.condition import BoundaryCondition
+from ridgepde.problems.conditions.kinds import CONDITIONS
+from ridgepde.problems.equations.kinds import EQUATIONS
 from ridgepde.problems.problem import Problem
 from ridgepde.symbolic.parser import parse
 from ridgepde.symbolic.terms import Term
@@ -23,7 +24,7 @@ from ridgepde.symbolic.text import MAX_DEFINITIONS
 def problem_of(settings: Mapping[str, Any], folder: Path) -> Problem:
     """`folder` is where the mesh's path starts."""
     coefficients = dict(settings["equation"])
-    kind = KINDS[coefficients.pop("kind")]
+    kind = EQUATIONS[coefficients.pop("kind")]
     return kind(
         _domain_of(settings["domain"], settings.get("define", {}), folder),
         **coefficients,
@@ -34,15 +35,17 @@ def problem_of(settings: Mapping[str, Any], folder: Path) -> Problem:
 
 
 def _domain_of(given: Mapping[str, Any], definitions: Mapping[str, Any], folder: Path) -> Domain:
+    given = dict(given)
+    options = {"axisymmetric": given.pop("axisymmetric", False)}
     shape = next(name for name in given if name != "holes")
     try:
         if shape == "mesh":
-            return Domain.read(folder / os.path.expanduser(given["mesh"]))
+            return Domain.read(folder / os.path.expanduser(given["mesh"]), **options)
         constants = cache(lambda: _constants(definitions))
         points = {name: _evaluated(value, ("domain", name), constants) for name, value in given.items()}
         if shape == "box":
-            return Domain.box(*points["box"])
-        return Domain.polygon(points["polygon"], holes=points.get("holes", ()))
+            return Domain.box(*points["box"], **options)
+        return Domain.polygon(points["polygon"], holes=points.get("holes", ()), **options)
     except InputError as error:
         raise InputError(str(error), error.key if error.key[:1] == ("domain",) else ("domain", shape)) from None
 
@@ -68,10 +71,11 @@ def _evaluated(value: Any, key: Key, constants: Callable[[], dict[str, Term]]) -
         raise InputError(f"{error}. A coordinate may use pi, and names under define that are numbers.", key) from None
 
 
-def _condition_of(entry: Mapping[str, Any]) -> Dirichlet | Neumann | Robin:
-    selection = {"tag": entry.get("tag"), "where": entry.get("where")}
-    if "robin" in entry:
-        return Robin(**entry["robin"], **selection)
-    if "neumann" in entry:
-        return Neumann(entry["neumann"], **selection)
-    return Dirichlet(entry["dirichlet"], **selection)
+def _condition_of(entry: Mapping[str, Any]) -> BoundaryCondition:
+    (kind,) = (CONDITIONS[key] for key in entry if key in CONDITIONS)
+    names, given = [each.name for each in kind.own_fields()], entry[kind.key]
+    if len(names) < 2:
+        data = dict.fromkeys(names, given)
+    else:
+        data = {name: given[name.rstrip("_")] for name in names if name.rstrip("_") in given}
+    return kind(**data, tag=entry.get("tag"), where=entry.get("where"))

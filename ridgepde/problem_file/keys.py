@@ -8,6 +8,7 @@ from typing import Any
 
 from ridgepde.errors import InputError, Key
 from ridgepde.problem_file.document import LIMIT_NESTING, name_of
+from ridgepde.problems.conditions.kinds import CONDITIONS
 
 
 def holds_keywords(key: Key) -> bool:
@@ -15,8 +16,10 @@ def holds_keywords(key: Key) -> bool:
     match key:
         case () | ("domain" | "equation" | "solve" | "space" | "boundary" | "interfaces",):
             return True
-        case ("boundary" | "interfaces" | "report", _) | ("boundary", _, "robin"):
+        case ("boundary" | "interfaces" | "report", _):
             return True
+        case ("boundary", _, name):
+            return name in CONDITIONS
     return False
 
 

@@ -1,8 +1,10 @@
 """The structure of a problem file. What the values mean is checked by the domain and the equation."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING
 from typing import Annotated, Any, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model, model_validator
 
 from ridgepde.errors import InputError
 from ridgepde.problem_file import values
@@ -17,17 +19,17 @@ from ridgepde.problem_file.values import (
     Point,
     Switch,
     Whole,
+    Yes,
     choice,
 )
+from ridgepde.problems.conditions.condition import BoundaryCondition
+from ridgepde.problems.conditions.kinds import CONDITIONS
+from ridgepde.problems.equations.kinds import EQUATIONS
+from ridgepde.problems.keywords import SOLVE, SPACE, SolveKeywords, SpaceKeywords
+from ridgepde.problems.settings import Setting
 
-_SCALAR_KEYS = ("diffusion", "source")
-EQUATION_KEYS = {
-    "poisson": _SCALAR_KEYS,
-    "interface": _SCALAR_KEYS,
-    "convection-diffusion": (*_SCALAR_KEYS, "velocity", "reaction"),
-    "helmholtz": (*_SCALAR_KEYS, "wavenumber"),
-    "elasticity": ("young", "poisson", "source", "plane"),
-}
+EQUATION_KEYS = {kind: (*each.coefficients, *each.choices) for kind, each in EQUATIONS.items()}
+_TYPES = {float: Number, int: Whole, bool: Switch, Sequence[int]: Counts, Mapping[str, Any]: dict[str, Any], Any: Data}
 
 
 def optional(description: str) -> Any:
@@ -81,6 +83,7 @@ class DomainSchema(Section):
     )
     polygon: list[Point] = optional("Vertices in either orientation. Side i starts at vertex i, counted from 1.")
     holes: list[list[Point]] = optional("Polygons cut out of the polygon.")
+    axisymmetric: Switch = optional("Whether a plane domain is revolved about the y axis. Default false.")
 
     @model_validator(mode="after")
     def _check_holes(self) -> "DomainSchema":
@@ -89,21 +92,49 @@ class DomainSchema(Section):
         return self
 
 
-class EquationSchema(Section):
+def _section(name: str, base: type[Section], fields: Mapping[str, Any], description: str | None = None) -> Any:
+    return create_model(name, __base__=base, __doc__=description or base.__doc__, **fields)
+
+
+def _setting(setting: Setting) -> tuple[Any, Any]:
+    kind = Annotated[str, choice(*setting.choices)] if setting.choices else _TYPES[setting.type]
+    return kind, optional(setting.description)
+
+
+def _equation_keys() -> dict[str, Any]:
+    """The first equation that has a key describes it."""
+    keys: dict[str, Any] = {}
+    for equation in EQUATIONS.values():
+        for name, each in equation.coefficients.items():
+            default = "" if each.default is None else f" Default {each.default:g}."
+            keys.setdefault(name, (Data, optional(each.description + default)))
+        keys |= {name: _setting(setting) for name, setting in equation.choices.items()}
+    return keys
+
+
+def _condition_key(condition: type[BoundaryCondition]) -> tuple[Any, Any]:
+    fields, description = condition.own_fields(), str(condition.__doc__)
+    if len(fields) < 2:
+        return Data if fields else Yes, optional(description)
+    keys = {
+        each.name.rstrip("_"): (
+            Data,
+            Field(description=each.metadata["description"])
+            if each.default is MISSING
+            else optional(f"{each.metadata['description']} Default {each.default}."),
+        )
+        for each in fields
+    }
+    return _section(f"{condition.__name__}Schema", Section, keys, description), optional(description)
+
+
+class _Equation(Section):
     """The kind of equation and its coefficients. Each may be a map from region to value."""
 
     kind: Annotated[str, choice(*EQUATION_KEYS)]
-    diffusion: Data = optional("κ: a scalar or a matrix, which may depend on u. Default 1.")
-    source: Data = optional("f, which may depend on u, or 'exact'. Default 0.")
-    velocity: Data = optional("b, for convection-diffusion.")
-    reaction: Data = optional("c, for convection-diffusion.")
-    wavenumber: Data = optional("k, for helmholtz.")
-    young: Data = optional("Young's modulus, for elasticity.")
-    poisson: Data = optional("Poisson's ratio, for elasticity.")
-    plane: Annotated[str, choice("stress", "strain")] = optional("For elasticity in 2D.")
 
     @model_validator(mode="after")
-    def _check_kind(self) -> "EquationSchema":
+    def _check_kind(self) -> "_Equation":
         for name in sorted(self.model_fields_set - {"kind", *EQUATION_KEYS[self.kind]}):
             kinds = " or ".join(kind for kind, keys in EQUATION_KEYS.items() if name in keys)
             own = ", ".join(EQUATION_KEYS[self.kind])
@@ -111,22 +142,12 @@ class EquationSchema(Section):
         return self
 
 
-class RobinSchema(Section):
-    """κ ∂u/∂n + coefficient u = value."""
-
-    coefficient: Data
-    value: Data = optional("For convection to an ambient value, the coefficient times that value. Default 0.")
-
-
-class ConditionSchema(Section):
+class _Condition(Section):
     """A condition on the facets that tag or where selects, or with neither on the rest of the boundary."""
 
-    one_of = ("dirichlet", "neumann", "robin")
+    one_of = tuple(CONDITIONS)
     tag: Labels = optional("A boundary's name or number, or a list of them.")
     where: Expression = optional("A test that holds at all of a facet's vertices, such as y == 1.")
-    dirichlet: Data = optional("The value of u. In elasticity a null component is left free.")
-    neumann: Data = optional("The outward flux κ ∂u/∂n, or the traction.")
-    robin: RobinSchema = optional("κ ∂u/∂n + coefficient u = value.")
 
 
 class InterfaceSchema(Section):
@@ -138,31 +159,11 @@ class InterfaceSchema(Section):
     resistance: Data = optional("R: the jump of u is R times κ ∂u/∂n in a.")
 
 
-class SolveSchema(Section):
-    """How accurately to solve, and by what means."""
-
-    tolerance: Number = optional("The relative L2 error to reach. Default 1e-6 in 2D and 1e-4 in 3D.")
-    formulation: Annotated[str, choice("auto", "least-squares", "variational")] = optional("Default auto.")
-    max_unknowns: Whole = optional("Refinement stops before it passes this.")
-    max_seconds: Number = optional("Refinement ends in about this time, with the best solution so far.")
-    backend: Annotated[str, choice("petsc", "scipy")] = optional("Default petsc, where it is installed.")
-    preconditioner: Annotated[str, choice("auto", "direct", "block-jacobi", "two-level")] = optional("Default auto.")
-    petsc: dict[str, Any] = optional("PETSc options, such as {ksp_type: cg, pc_type: bjacobi}.")
-    guess: Data = optional("The first guess of a nonlinear problem.")
-
-
-class SpaceSchema(Section):
-    """The features. The solver chooses whatever is left out."""
-
-    activation: Annotated[str, choice("gaussian", "tanh-difference", "tanh")] = optional("Default gaussian.")
-    offsets: Annotated[str, choice("midpoint", "gauss-legendre")] = optional("Default midpoint.")
-    sampling: Annotated[str, choice("prescribed", "random")] = optional("Default prescribed.")
-    seed: Whole = optional("For random sampling.")
-    preset: Annotated[str, choice("tuned", "paper")] = optional("Default tuned.")
-    resolution: Whole = optional("M. Giving it fixes the space: one solve and no refinement.")
-    smoothness: Number = optional("s, for the margin of the paper preset.")
-    patches: Counts = optional("A count, or counts per axis of a box.")
-    corners: Switch = optional("Whether singular functions are added at corners. Default true.")
+_CONDITION_KEYS = {key: _condition_key(condition) for key, condition in CONDITIONS.items()}
+EquationSchema = _section("EquationSchema", _Equation, _equation_keys())
+ConditionSchema = _section("ConditionSchema", _Condition, _CONDITION_KEYS)
+SolveSchema = _section("SolveSchema", Section, {k: _setting(s) for k, s in SOLVE.items()}, SolveKeywords.__doc__)
+SpaceSchema = _section("SpaceSchema", Section, {k: _setting(s) for k, s in SPACE.items()}, SpaceKeywords.__doc__)
 
 
 class QuantitySchema(Section):
@@ -189,11 +190,11 @@ class ProblemSchema(Section):
     domain: DomainSchema
     define: dict[Label, Data] = optional("Named expressions, each of which may use the earlier ones.")
     exact: Data = optional("The known solution, or a map from region to it, for errors and data given as 'exact'.")
-    equation: EquationSchema
-    boundary: list[ConditionSchema] = optional("Conditions. A facet that none selects has zero flux.")
+    equation: EquationSchema  # type: ignore[valid-type]
+    boundary: list[ConditionSchema] = optional("Zero flux holds where none does.")  # type: ignore[valid-type]
     interfaces: list[InterfaceSchema] = optional("Conditions between regions. By default u and flux are continuous.")
-    solve: SolveSchema = optional("How accurately to solve, and by what means.")
-    space: SpaceSchema = optional("The features. The solver chooses whatever is left out.")
+    solve: SolveSchema = optional(str(SolveKeywords.__doc__))  # type: ignore[valid-type]
+    space: SpaceSchema = optional(str(SpaceKeywords.__doc__))  # type: ignore[valid-type]
     report: dict[Label, QuantitySchema] = optional("Named numbers to report.")
 
 
@@ -201,7 +202,7 @@ _SECTIONS: dict[str, type[Section]] = {
     "domain": DomainSchema,
     "equation": EquationSchema,
     "boundary": ConditionSchema,
-    "robin": RobinSchema,
+    **{key: kind for key, (kind, _) in _CONDITION_KEYS.items() if len(CONDITIONS[key].own_fields()) > 1},
     "interfaces": InterfaceSchema,
     "solve": SolveSchema,
     "space": SpaceSchema,

@@ -51,6 +51,12 @@ def _switch(value: Any) -> bool:
     return str(value).strip().lower() == "true"
 
 
+def _yes(value: Any) -> bool:
+    if not _switch(value):
+        raise InputError("this condition takes only true. To do without it, remove the entry.")
+    return True
+
+
 def _path(value: Any) -> str:
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
         raise unexpected(value, "the path of a mesh file")
@@ -103,6 +109,7 @@ _LABEL = {"type": ["integer", "string"]}
 Number = Annotated[float, PlainValidator(_number), WithJsonSchema({"type": "number"})]
 Whole = Annotated[int, PlainValidator(_whole), WithJsonSchema({"type": "integer"})]
 Switch = Annotated[bool, PlainValidator(_switch), WithJsonSchema({"type": "boolean"})]
+Yes = Annotated[bool, PlainValidator(_yes), WithJsonSchema({"const": True})]
 FilePath = Annotated[str, PlainValidator(_path), WithJsonSchema({"type": "string"})]
 Label = Annotated[Any, PlainValidator(_label), WithJsonSchema(_LABEL)]
 Labels = Annotated[

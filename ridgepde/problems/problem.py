@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.exact import Exact
 from ridgepde.law.operators import components
 from ridgepde.mesh.domain import Domain
-from ridgepde.problems import settings
 from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.boundary import Loads, boundary_conditions
+from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.conditions.interfaces import materials_and_transmissions
-from ridgepde.problems.conditions.kinds import BoundaryCondition
+from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports import checked_reports, reading_of, reported, with_regions_apart
 from ridgepde.problems.statements import LocalEquation, Statement
@@ -52,11 +52,12 @@ class Problem:
         if not isinstance(domain, Domain):
             raise InputError(f"the domain must be a Domain, such as Domain.read(path), not {domain!r:.80}", ("domain",))
         self.domain = domain
-        defaults = {name: keywords.pop(name) for name in settings.SOLVE_KEYS if name in keywords}
-        self.options = settings.updated(Options(), defaults, domain.dimension)
+        defaults = {name: keywords.pop(name) for name in SOLVE_KEYS if name in keywords}
+        self.options = updated(Options(), defaults, domain.dimension)
         self._scope = scope = self._new_scope(define)
         self._solutions, self._cell_solution = self._exact_pieces(exact)
         statements, cell_statement = self._statements(keywords)
+        statements = [statement.weighted(scope) for statement in statements]
 
         members, cell_equation = classes([cell_statement, self._cell_solution])
         equations = [
@@ -71,12 +72,14 @@ class Problem:
                     )
             materials, cell_material, transmissions = materials_and_transmissions(equations, cell_equation, interfaces)
         conditions, facet_condition = boundary_conditions(equations, cell_equation, boundary, self._loads())
-        law = ConservationLaw(domain, scope.shape, materials, cell_material, conditions, facet_condition, transmissions)
+        law = ConservationLaw(
+            domain, scope.fields, materials, cell_material, conditions, facet_condition, transmissions
+        )
         self.law, self.reports = with_regions_apart(law, checked_reports(scope, law, report))
         self.guess = self._checked_guess(guess)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
-        return Scope(self.domain, (), definitions)
+        raise NotImplementedError
 
     def _statements(self, coefficients: Mapping[str, Any]) -> tuple[list[Statement], Ints]:
         """The forms that the equation takes, and the one (m,) in each cell."""
@@ -128,11 +131,11 @@ class Problem:
         values = tuple(lower(solution).reshaped((count,)) for solution in self._solutions)
         return Exact(values, tuple(map(gradient, values)), self._cell_solution)
 
-    def solve(self, *, progress: Callable[[Step], None] | None = None, **options: Any) -> Solution:
+    def solve(self, *, progress: Callable[[Step], None] | None = None, **options: Unpack[SolveKeywords]) -> Solution:
         """The keywords are `space` and the keys under `solve` in a file. They override the problem's own."""
         from ridgepde.drivers.stationary import solve_law
 
-        chosen = settings.updated(self.options, options, self.domain.dimension)
+        chosen = updated(self.options, options, self.domain.dimension)
         guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
         return solve_law(self.law, chosen, guess=guess, quantities=self.reports, progress=progress)
 

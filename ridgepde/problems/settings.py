@@ -3,20 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from math import inf, prod
+from dataclasses import dataclass, replace
+from math import prod
 from numbers import Integral, Real
-from typing import Any
+from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from ridgepde.adaptivity.options import LIMIT_UNKNOWNS, Options
 from ridgepde.errors import InputError, Key
 from ridgepde.symbolic.parser import quoted, suggestion
 
 Check = Callable[[Any, Key], Any]
 
-LIMIT_RESOLUTION = 200  # beyond what fits on one patch in any preset
 LIMIT_PATCHES = 1_000_000
 
 
@@ -30,7 +28,7 @@ def known_keys(given: Any, known: Iterable[str], key: Key) -> None:
             raise InputError(f"unknown key {quoted(name)}{remedy} The keys are {', '.join(known)}", (*key, name))
 
 
-def _refused(value: Any, key: Key, expected: str) -> InputError:
+def refused(value: Any, key: Key, expected: str) -> InputError:
     return InputError(f"{key[-1]} must be {expected}, not {value!r:.80}", key)
 
 
@@ -38,96 +36,85 @@ def choice(*choices: str) -> Check:
     def check(value: Any, key: Key) -> str:
         word = value.strip().lower().replace("_", "-") if isinstance(value, str) else None
         if word not in choices:
-            raise _refused(value, key, f"{', '.join(choices[:-1])} or {choices[-1]}")
+            raise refused(value, key, f"{', '.join(choices[:-1])} or {choices[-1]}")
         return word
 
     return check
 
 
-def _whole(least: int, most: int) -> Check:
+def whole(least: int, most: int) -> Check:
     def check(value: Any, key: Key) -> int:
         is_whole = isinstance(value, Integral) or (isinstance(value, float) and value.is_integer())
         if isinstance(value, bool) or not is_whole or not least <= value <= most:
-            raise _refused(value, key, f"a whole number from {least} to {most:,}")
+            raise refused(value, key, f"a whole number from {least} to {most:,}")
         return int(value)
 
     return check
 
 
-def _positive(below: float, expected: str) -> Check:
+def positive(below: float, expected: str) -> Check:
     def check(value: Any, key: Key) -> float:
         if isinstance(value, bool) or not isinstance(value, Real) or value <= 0 or not value < below:
-            raise _refused(value, key, expected)
+            raise refused(value, key, expected)
         return float(value)
 
     return check
 
 
-def _patches(value: Any, key: Key) -> int | tuple[int, ...]:
-    count = _whole(1, LIMIT_PATCHES)
+def counts(value: Any, key: Key) -> int | tuple[int, ...]:
+    count = whole(1, LIMIT_PATCHES)
     if not isinstance(value, list | tuple):
         return count(value, key)
-    counts = tuple(count(each, key) for each in value)
-    if prod(counts) > LIMIT_PATCHES:
-        raise _refused(value, key, f"at most {LIMIT_PATCHES:,} in all")
-    return counts
+    by_axis = tuple(count(each, key) for each in value)
+    if prod(by_axis) > LIMIT_PATCHES:
+        raise refused(value, key, f"at most {LIMIT_PATCHES:,} in all")
+    return by_axis
 
 
-def _switch(value: Any, key: Key) -> bool:
+def switch(value: Any, key: Key) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise _refused(value, key, "true or false")
+        raise refused(value, key, "true or false")
     return bool(value)
 
 
-def _petsc(value: Any, key: Key) -> dict[str, Any]:
+def petsc(value: Any, key: Key) -> dict[str, Any]:
     if not isinstance(value, Mapping):
-        raise _refused(value, key, "a map of PETSc options, such as {ksp_type: cg}")
+        raise refused(value, key, "a map of PETSc options, such as {ksp_type: cg}")
     return dict(value)
 
 
-relative_error = _positive(1, "a relative error between 0 and 1, such as 1e-6")
-
-_SOLVE: dict[str, Check] = {
-    "tolerance": relative_error,
-    "formulation": choice("auto", "least-squares", "variational"),
-    "max_unknowns": _whole(1, LIMIT_UNKNOWNS),
-    "max_seconds": _positive(inf, "a positive number of seconds"),
-    "backend": choice("petsc", "scipy"),
-    "preconditioner": choice("auto", "direct", "block-jacobi", "two-level"),
-    "petsc": _petsc,
-}
-_SPACE: dict[str, Check] = {
-    "activation": choice("gaussian", "tanh-difference", "tanh"),
-    "offsets": choice("midpoint", "gauss-legendre"),
-    "sampling": choice("prescribed", "random"),
-    "seed": _whole(0, 2**63 - 1),
-    "preset": choice("tuned", "paper"),
-    "resolution": _whole(1, LIMIT_RESOLUTION),
-    "smoothness": _positive(inf, "a positive number"),
-    "patches": _patches,
-    "corners": _switch,
-}
-SOLVE_KEYS = (*_SOLVE, "space", "guess")
+relative_error = positive(1, "a relative error between 0 and 1, such as 1e-6")
 
 
-def _with(base: Any, given: Mapping[str, Any], checks: Mapping[str, Check], section: str) -> Any:
-    """None puts a setting back to its default."""
+@dataclass(frozen=True)
+class Setting:
+    """The annotation of a keyword. One whose type is a `Literal` is a choice, and needs no check."""
+
+    description: str
+    check: Check | None = None
+    choices: tuple[str, ...] = ()
+    type: Any = None
+
+    def __call__(self, value: Any, key: Key) -> Any:
+        return (self.check or choice(*self.choices))(value, key)
+
+
+def settings_of(keywords: type) -> dict[str, Setting]:
+    """Those of a TypedDict."""
+    found = {}
+    for name, hint in get_type_hints(keywords, include_extras=True).items():
+        if get_origin(hint) is Annotated:
+            union, setting = get_args(hint)
+            first = next(iter(get_args(union)), union)
+            found[name] = replace(setting, choices=get_args(first) if get_origin(first) is Literal else (), type=first)
+    return found
+
+
+def changed(base: Any, given: Mapping[str, Any], settings: Mapping[str, Setting], section: str) -> Any:
+    """The dataclass with the given ones of its fields replaced. None puts one back to its default."""
     changes = {
-        name: getattr(type(base)(), name) if given[name] is None else check(given[name], (section, name))
-        for name, check in checks.items()
-        if name in given
+        name: getattr(type(base)(), name) if given[name] is None else setting(given[name], (section, name))
+        for name, setting in settings.items()
+        if name in given and hasattr(base, name)
     }
     return replace(base, **changes) if changes else base
-
-
-def updated(base: Options, given: Mapping[str, Any], dimension: int) -> Options:
-    """`base` with the keys under `solve`, and those under `space`, replaced by the given ones."""
-    known_keys(given, SOLVE_KEYS, ("solve",))
-    options = _with(base, given, _SOLVE, "solve")
-    if given.get("space") is None:
-        return options
-    known_keys(given["space"], _SPACE, ("space",))
-    space = _with(base.space, given["space"], _SPACE, "space")
-    if isinstance(space.patches, tuple) and len(space.patches) != dimension:
-        raise _refused(list(space.patches), ("space", "patches"), f"one count, or one for each of the {dimension} axes")
-    return replace(options, space=space)

@@ -30,6 +30,13 @@ class Statement:
     outputs: Mapping[str, Any] = field(default_factory=dict)
     derived: Key | None = None
 
+    def weighted(self, scope: Scope) -> Statement:
+        """With the domain's measure in F and S, so that the law holds in the plain one."""
+        if scope.radius is None:
+            return self
+        outputs = {"flux": self.flux, "measure": scope.weighted(1), **self.outputs}
+        return replace(self, flux=scope.weighted(self.flux), source=scope.weighted(self.source), outputs=outputs)
+
     @cached_property
     def residual(self) -> Any:
         return -operators.divergence(self.flux) - self.source

@@ -63,9 +63,11 @@ def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accura
     """The integral of each piece's program, and the measure of the parts."""
 
     def integrand(piece: Piece, points: Points) -> Floats:
-        return piece.evaluate(program_in(piece), points).reshape(len(points), -1)
+        return piece.evaluate(program_in(piece), points).reshape(len(points), -1) * piece.measure(points)[:, None]
 
-    def measure(simplices: Simplices) -> float:
+    def measure(piece: Piece, simplices: Simplices) -> float:
+        if "measure" in piece.outputs:
+            return float((points := piece.rule(simplices)).weights @ piece.measure(points))
         if simplices.mesh.geometry_map is None:
             return float(simplices.sizes.sum())
         dimension = simplices.simplices.shape[1] - 1
@@ -75,7 +77,7 @@ def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accura
     total = _over(parts, integrand, list(dict.fromkeys(program_in(part.piece) for part in parts)), accuracy)
     if not np.isfinite(total.value).all():
         raise InputError("the integrand is not finite in part of the domain", ("report",))
-    return total, sum(part.share * measure(part.simplices) for part in parts)
+    return total, sum(part.share * measure(part.piece, part.simplices) for part in parts)
 
 
 def errors(field: Piecewise, exact: Exact) -> dict[str, float | None]:
@@ -182,8 +184,13 @@ def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any) -> Flo
             continue
         for points in piece.rule(Simplices.of_facets(piece.mesh, facets), 2).batches(BATCH):
             fluxes = piece.evaluate(piece.outputs["flux"], points)
-            parts.append(np.einsum("n,nci,ni->c", points.weights, fluxes, np.asarray(points.normals)))
-    return np.sum(parts, axis=0)
+            parts.append(
+                np.einsum("n,nci,ni->c", points.weights * piece.measure(points), fluxes, np.asarray(points.normals))
+            )
+    total = np.sum(parts, axis=0)
+    if field.domain.axisymmetric and field.shape == (2,):  # radial forces cancel round the axis
+        total[0] = 0
+    return total
 
 
 def flux_facets(field: Piecewise, tag: Any, region: Any, direction: Any) -> list[tuple[int, Facets, Floats | None]]:

@@ -46,6 +46,10 @@ class Piece:
     def rule(self, pieces: Simplices, extra_degree: int = 0) -> Points:
         return quadrature(pieces, [(self.function.space.frame, self.degree + extra_degree)], self.corners)
 
+    def measure(self, points: Points) -> Floats:
+        """The factor (n,) in integrals: 1, or in a body of revolution the circumference."""
+        return self.outputs["measure"](points.x) if "measure" in self.outputs else np.ones(len(points))
+
     def evaluate(self, program: Program, points: Points) -> Floats:
         state = self.function.jet(points, max(program.state_order, 0))
         return program(points.x, points.normals, state)

@@ -104,7 +104,7 @@ def _flux(field: Piecewise, quantity: Quantity) -> Reading:
         else:
             points = rough_points(walls[-1].simplices)
             fluxes = np.einsum("nci,ni->nc", piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals))
-            magnitude += points.weights @ np.linalg.norm(fluxes, axis=1)
+            magnitude += points.weights @ (np.linalg.norm(fluxes, axis=1) * piece.measure(points))
     area = sum(part.simplices.sizes.sum() for part in walls)
     return Reading(value.reshape(quantity.shape), 0.0, None, float(magnitude), area * _rough_means(walls, quantity)[1])
 

@@ -196,7 +196,13 @@ def _unpacked(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Piecew
             entry.get("edges") and unpack(entry["edges"]),
         )
 
-    domain = Domain(mesh, groups(header["regions"]), groups(header["boundaries"]), tuple(header["warnings"]))
+    domain = Domain(
+        mesh,
+        groups(header["regions"]),
+        groups(header["boundaries"]),
+        tuple(header["warnings"]),
+        axisymmetric="measure" in header["laws"][0],
+    )
     return Piecewise(
         domain, tuple(header["shape"]), unpack(header["cell_material"]), list(map(piece, header["pieces"]))
     )

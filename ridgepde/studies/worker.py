@@ -133,8 +133,8 @@ def _solved(job: Job) -> dict[str, Any]:
 def _warm_up() -> None:
     """A tiny solve loads the libraries, which `seconds` leaves out."""
     from ridgepde.mesh.domain import Domain
-    from ridgepde.problems.conditions.kinds import Dirichlet
-    from ridgepde.problems.equations.scalar import Poisson
+    from ridgepde.problems.conditions.dirichlet import Dirichlet
+    from ridgepde.problems.equations.poisson import Poisson
 
     Poisson(Domain.box([0, 0], [1, 1]), source="x", boundary=[Dirichlet(0)]).solve(tolerance=1e-2)
 

@@ -17,11 +17,12 @@ from ufl.corealg.map_dag import map_expr_dag
 from ufl.corealg.traversal import unique_pre_traversal
 
 from ridgepde.errors import InputError
+from ridgepde.mesh.ufl_element import NominalElement
 from ridgepde.symbolic import chain, graph
 from ridgepde.symbolic.graph import Node
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
-from ridgepde.symbolic.terminals import Alias, Sampled, element
+from ridgepde.symbolic.terminals import Alias, Sampled
 
 Index = tuple[int, ...]
 
@@ -209,7 +210,7 @@ def by_state(node: Node, index: Index) -> Node:
 @cache
 def _partial(op: str, argument: int) -> Node:
     """UFL's derivative of an operation by one argument, with the components of a test function as the arguments."""
-    pair = element(2, (2,))
+    pair = NominalElement(2, (2,), 2)
     symbols = ufl.TestFunction(ufl.FunctionSpace(ufl.Mesh(pair), pair))
     arguments = [ufl.variable(symbols[i]) for i in range(graph.OPERATIONS[op][0])]
     kind = next(name for name, meaning in _OPERATIONS.items() if meaning == op and name != "_Tanh")

@@ -3,28 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import ufl
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import Key
+from ridgepde.mesh.ufl_element import NominalElement
 
 if TYPE_CHECKING:
     from ridgepde.mesh.domain import Domain
 
 
-@cache
-def element(dimension: int, shape: tuple[int, ...]) -> Any:
-    """UFL wants an element. Only its shape matters, and that second derivatives need not vanish."""
-    import basix.ufl
-
-    return basix.ufl.element("Lagrange", "triangle" if dimension == 2 else "tetrahedron", 2, shape=shape or None)
-
-
 def space(domain: Domain, shape: tuple[int, ...]) -> Any:
-    return ufl.FunctionSpace(domain.ufl_domain(), element(domain.dimension, shape))
+    return ufl.FunctionSpace(domain.ufl_domain(), NominalElement(domain.dimension, shape, 2))
 
 
 class Sampled(ufl.Coefficient):

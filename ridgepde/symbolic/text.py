@@ -17,6 +17,7 @@ import ufl
 
 from ridgepde.errors import InputError, Key
 from ridgepde.symbolic import graph
+from ridgepde.symbolic.fields import Field
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.parser import MAX_LENGTH, NAME, WORDS, parse, quoted
 from ridgepde.symbolic.program import Program
@@ -65,13 +66,22 @@ class Scope:
     """The names that text may use on a domain, for an unknown of this shape."""
 
     def __init__(
-        self, domain: Domain, shape: Shape = (), definitions: Mapping[str, Any] | None = None, unknown: Any = None
+        self,
+        domain: Domain,
+        shape: Shape = (),
+        definitions: Mapping[str, Any] | None = None,
+        unknown: Any = None,
+        fields: tuple[Field, ...] = (),
     ) -> None:
-        self.domain, self.shape = domain, shape
+        self.domain, self.shape, self.fields = domain, shape, fields or (Field("u", shape),)
         self.unknown = ufl.Coefficient(space(domain, shape)) if unknown is None else unknown
         self.lower = Lowering(domain.dimension, self.unknown)
         self.normal = ufl.FacetNormal(domain.ufl_domain())
         position = ufl.SpatialCoordinate(domain.ufl_domain())
+        # Of a body of revolution. A hair more keeps the law elliptic on the axis.
+        self.radius = (
+            position[0] + 1e-14 * domain.mesh.size - min(domain.bounds[0, 0], 0) if domain.axisymmetric else None
+        )
         axes = list(enumerate(AXES[: domain.dimension]))
         self.names = {axis: Term(position[i]) for i, axis in axes} | {"pi": Term(pi)}
         self.names |= {"n" + axis: Term(self.normal[i]) for i, axis in axes}
@@ -82,9 +92,15 @@ class Scope:
             self._missing["u"] = f"u is a vector; use its components {', '.join('u' + a for a in AXES[: shape[0]])}"
         else:
             self.names["u"] = Term(self.unknown)
+        if len(self.fields) > 1:
+            self.names |= {each.name: Term(self.unknown[each.start]) for each in self.fields if not each.shape}
         self._define({} if definitions is None else definitions)
         for name in (*self._derivatives(), *STRESSES):
             self._missing.setdefault(name, f"{quoted(name)} is known only in reports")
+
+    def weighted(self, expression: Any) -> Any:
+        """Times the measure, which in a body of revolution is the circumference."""
+        return expression if self.radius is None else 2 * pi * self.radius * expression
 
     def _derivatives(self) -> dict[str, tuple[int, ...]]:
         """Their names, and their places in ∇u."""

@@ -11,7 +11,7 @@ from ridgepde import __version__
 from ridgepde.cli import arguments
 from ridgepde.cli.settings import variations_of
 from ridgepde.errors import InputError
-from ridgepde.plotting.field import VIEWS
+from ridgepde.plotting import VIEWS
 
 WALL = Path(__file__).parents[2] / "meshes/wall.msh"
 

@@ -5,7 +5,7 @@ from ridgepde.adaptivity import options
 from ridgepde.mesh.build import mesh_data, primitives
 from ridgepde.mesh.io import decks
 from ridgepde.problem_file import document
-from ridgepde.problems import settings
+from ridgepde.problems import keywords, settings
 from ridgepde.studies import sweep
 from ridgepde.symbolic import parser, text
 
@@ -17,6 +17,6 @@ def test_the_documented_limits_are_those_in_force():
         *(document.LIMIT_BYTES, document.LIMIT_VALUES, document.LIMIT_NESTING),
         *(text.MAX_DEFINITIONS, parser.MAX_LENGTH, parser.MAX_SIZE, parser.MAX_NESTING),
         *(mesh_data.MAX_BYTES, mesh_data.MAX_CELLS, mesh_data.MAX_NODES, decks.MAX_FILES, primitives.MAX_VERTICES),
-        *(options.LIMIT_UNKNOWNS, options.LIMIT_PATCH_UNKNOWNS, settings.LIMIT_RESOLUTION, settings.LIMIT_PATCHES),
+        *(options.LIMIT_UNKNOWNS, options.LIMIT_PATCH_UNKNOWNS, keywords.LIMIT_RESOLUTION, settings.LIMIT_PATCHES),
         sweep.LIMIT_RUNS,
     ]

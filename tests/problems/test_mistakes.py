@@ -38,7 +38,7 @@ AB = {"between": ["a", "b"]}
         ({"define": dict.fromkeys("abc", "x" + " " * 50_000)}, "characters in all", "define"),
         ({"define": {"a b": 1}}, "not a name", "define.a b"),
         ({"define": {"a": "b", "b": 1}}, "before it is defined", "define.a"),
-        ({"boundary": [0]}, "Dirichlet, Neumann or Robin", "boundary.0"),
+        ({"boundary": [0]}, "Dirichlet, Neumann, Robin", "boundary.0"),
         ({"boundary": [Dirichlet("u")]}, "unknown u", "boundary.0.dirichlet"),
         ({"boundary": [Dirichlet(None)]}, "real number", "boundary.0.dirichlet"),
         ({"boundary": [Dirichlet("1/x", tag="left")]}, "finite", "boundary.0.dirichlet"),

@@ -37,8 +37,10 @@ class AdaptiveGalerkin:
             settled(partition, partition, most_patches, is_first=True)
         else:
             divide(partition, given.patches)
-        self._galerkin = Galerkin(task.options, world(), floating_parts(subdomains, list(partition), task.tolerance))
         self._spaces = SpaceBuilder(subdomains, given, task.tolerance)
+        periodic = [face for face in self._spaces.paired(partition.faces()) if face.walls]
+        floating = floating_parts(subdomains, list(partition), task.tolerance, periodic)
+        self._galerkin = Galerkin(task.options, world(), floating)
         self._fields, self._validator = FieldBuilder(task.law, subdomains, partition.edges), Validator(partition.edges)
         self._refiner = Refiner(partition, task.tolerance, subdomains.components, most_patches)
 

@@ -19,8 +19,8 @@ SMALLEST = 1e-7
 
 
 def partition_of(subdomains: Subdomains) -> Partition:
-    fixed = [*(condition.fixed for condition in subdomains.conditions), (False,) * subdomains.components]
-    return Partition(subdomains.markers, np.array(fixed))
+    ranks = np.array([*(condition.rank for condition in subdomains.conditions), 0])
+    return Partition(subdomains.markers, ranks[:, None] > np.arange(subdomains.components))
 
 
 def settled(partition: Partition, patches: Iterable[CutPatch], most: int, is_first: bool = False) -> list[CutPatch]:

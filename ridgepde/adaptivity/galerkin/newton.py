@@ -27,7 +27,7 @@ def first_guess(space: Space, guess: Sequence[Program] | None) -> Floats:
         return np.vstack([part.basis.fitted(part.rule, law_values(program)) for part, law_values, program in parts])
     total, area = np.zeros(subdomains.components), 1e-300
     for face in space.faces:
-        if len(face.sides) == 1 and any((condition := subdomains.conditions[face.face.label]).fixed):
+        if len(face.sides) == 1 and (condition := subdomains.conditions[face.face.label]).is_held:
             points = face.rule.points
             total += points.weights @ CoefficientValues(face.sides[0].material, points, None, None)(condition.value)
             area += points.weights.sum()

@@ -10,6 +10,7 @@ from ridgepde.adaptivity.least_squares.layers import layer_cut
 from ridgepde.adaptivity.least_squares.newton import first_guess, newton
 from ridgepde.adaptivity.least_squares.refinement import ResidualRefiner, first_resolution
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
+from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.least_squares.discrete import LeastSquaresSolution
 from ridgepde.estimation.least_squares.resonance import ResonanceTest, may_resonate
@@ -33,6 +34,10 @@ class AdaptiveLeastSquares:
 
     def __init__(self, task: Task) -> None:
         subdomains, given, tolerance = task.subdomains, task.options.space, task.tolerance
+        if subdomains.periods:
+            raise InputError(
+                "least squares takes no periodic sides; remove solve.formulation", ("solve", "formulation")
+            )
         self._task, self._tabulations, self._resonance = task, TabulationCache(), ResonanceTest(subdomains)
         self.partition = partition = SimplicialPartition(subdomains.markers)
         geometries = corner_geometries(subdomains.markers)
@@ -45,7 +50,7 @@ class AdaptiveLeastSquares:
             self._corners,
             lambda patch: layer_cut(subdomains, self.patch_law(patch, 2), tolerance),
             # Rounding swamps the bending of a slender patch, but not that of its parts.
-            lambda patch: subdomains.components > 1 and self.patch_law(patch, 2).space.is_slender,
+            lambda patch: subdomains.may_bend and self.patch_law(patch, 2).space.is_slender,
         )
         if given.patches is None:
             partitioner.settled(list(partition))
@@ -54,7 +59,7 @@ class AdaptiveLeastSquares:
         self._assembler = Assembler(subdomains, task.options, floating, world())
         self._refiner = ResidualRefiner(partition, partitioner, self.patch_law, self._assembler.probe_cache)
         # The normal equations lose the digits that a slender body needs to bend.
-        self.remedy = "; if the part is slender, try `formulation: variational`" if subdomains.components > 1 else ""
+        self.remedy = "; if the part is slender, try `formulation: variational`" if subdomains.may_bend else ""
         self._last: LeastSquaresSolution | None = None
         self._parents: dict[Patch, Patch] = {}
 

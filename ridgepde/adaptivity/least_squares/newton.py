@@ -28,7 +28,7 @@ def first_guess(
     total, length = np.zeros(subdomains.components), 1e-300
     for patch_law in patch_laws:
         for face in patch_law.patch.faces:
-            if len(face.sides) == 1 and any((condition := subdomains.conditions[face.label]).fixed):
+            if len(face.sides) == 1 and (condition := subdomains.conditions[face.label]).is_held:
                 points = face_collocation(face.facets, [patch_law.space], to_validate=False)
                 total += points.weights @ CoefficientValues(patch_law.material, points, None, None)(condition.value)
                 length += points.weights.sum()

@@ -49,8 +49,8 @@ class GalerkinSolution:
         self.mean = (self.space.masses * self.space.one) @ x / self.volume
         self.solver: Mapping[str, Any] = system.report
 
-    def distance(self, level: Floats) -> float:
-        return self.space.norm(self.x - np.outer(self.space.one, level))
+    def distances(self, level: Floats) -> Floats:
+        return np.array([self.space.norm(each[:, None]) for each in (self.x - np.outer(self.space.one, level)).T])
 
     def linearised(self, quantity: Quantity, accuracy: float) -> Functional:
         return Lineariser(self._system, self.x, self.field, accuracy)(quantity)

@@ -83,13 +83,13 @@ class Lineariser:
     def _integral(self, functional: Functional) -> Functional:
         quantity = functional.quantity
         # Rules from moments have nodes outside the domain, so they serve only an integrand that is affine in u.
-        is_affine = all(
+        is_affine = not self._field.domain.axisymmetric and all(
             not program.uses & ~graph.STATE and all(slope.constant is not None for slope in quantity.slopes(material))
             for material, program in enumerate(quantity.programs)
         )
         total, squares, measure = np.zeros(1), 0.0, 0.0
         for part, points, share in self._rules(quantity, is_affine):
-            points = replace(points, weights=share * points.weights)
+            points = replace(points, weights=share * points.weights * self._measure(part, points))
             values, loads = self._sum(quantity, part, points)
             functional.loads[self._space.rows(part.patch)] += loads
             total, squares = total + points.weights @ values, squares + points.weights @ (values**2).sum(axis=1)
@@ -104,7 +104,8 @@ class Lineariser:
         # The adjoint is loaded on the tag, or through a derivative on the rim of the region.
         if quantity.tag is not None:
             for face, side, share in self._tagged(quantity):
-                slopes = self._slopes(quantity, face.sides[side], self._facing(face, side))[1]
+                part, points = face.sides[side], self._facing(face, side)
+                slopes = self._slopes(quantity, part, points)[1] * self._measure(part, points)[:, None, None, None]
                 functional.tractions[face] = functional.tractions.get(face, 0) + scale * share * slopes[:, 0]
         elif quantity.uses_gradient:
             is_chosen = self._in_region(quantity)
@@ -113,13 +114,18 @@ class Lineariser:
                     if is_chosen[part.patch.subdomain]:
                         points = self._facing(face, side)
                         slopes = self._slopes(quantity, part, points)[1][:, 1:]
-                        load = np.einsum("qa,qack->qck", np.asarray(points.normals), slopes)
+                        load = np.einsum(
+                            "q,qa,qack->qck", self._measure(part, points), np.asarray(points.normals), slopes
+                        )
                         functional.tractions[face] = functional.tractions.get(face, 0) + scale * load
         return functional
 
+    def _measure(self, part: PatchSpace, points: Points) -> Floats:
+        return self._field.pieces[self._space.index[part.patch]].measure(points)
+
     def _facing(self, face: FaceSpace, side: int, points: Points | None = None) -> Points:
         """With normals that leave this side."""
-        points = face.validation_points if points is None else points
+        points = face.seen_by(side, face.validation_points if points is None else points)
         return replace(points, normals=-points.normals) if side and points.normals is not None else points
 
     def _in_region(self, quantity: Quantity) -> Floats:
@@ -144,7 +150,13 @@ class Lineariser:
         in_region[slice(-1) if quantity.region is None else domain.cells_in(quantity.region)] = True
         for face in self._space.faces:
             facets = face.face.facets
-            if face.face.is_wall and is_tagged[subdomains.facet_parents[facets.numbers[0]]]:
+            for side, wall in enumerate(face.face.walls):
+                if (
+                    is_tagged[subdomains.facet_parents[wall.facets.numbers[0]]]
+                    and in_region[subdomains.cell_parents[wall.facets.cells[0, 0]]]
+                ):
+                    yield face, side, 1.0
+            if face.face.is_wall and not face.face.walls and is_tagged[subdomains.facet_parents[facets.numbers[0]]]:
                 is_in = in_region[subdomains.cell_parents[facets.cells[0]]] & (facets.cells[0] >= 0)
                 yield from ((face, side, 1 / is_in.sum()) for side in range(len(face.sides)) if is_in[side])
 
@@ -158,13 +170,17 @@ class Lineariser:
                 continue
             total += system.flux(face, side, self._unknowns)
             system.add_flux_loads(face, side, functional.loads)
-            functional.gaps[face] = -sign * np.eye(count)
-            if len(face.sides) == 1 and not (load := face.subdomains.conditions[face.face.label].load.value).is_zero:
+            functional.gaps[face] = functional.gaps.get(face, 0) - sign * np.eye(count)
+            if len(face.sides) == 1 and not (load := face.condition.load.value).is_zero:
                 law_values = face.sides[0].law_values(
                     face.validation_points, self._x[self._space.rows(face.face.sides[0])]
                 )
                 functional.tractions[face] = law_values(load).swapaxes(1, 2)
-        walls = [system.flux(face, 0, self._unknowns) for face in system.faces if len(face.sides) == 1]
+        walls = [
+            system.flux(face, 0, self._unknowns) for face in system.faces if len(face.sides) == 1 or face.face.walls
+        ]
         magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
+        if self._field.domain.axisymmetric and self._space.subdomains.may_bend:  # radial forces cancel round the axis
+            total[0] = functional.loads[..., 0] = 0
         functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)
         return functional

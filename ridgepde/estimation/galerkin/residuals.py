@@ -58,18 +58,20 @@ class FaceSprings:
     ) -> None:
         """`most` limits the length that a side resolves."""
         self._face, self._points, subdomains = face, points, face.subdomains
-        self._forms = [side.form(points, state) for side, state in zip(face.sides, states, strict=True)]
+        self._seen = [face.seen_by(side, points) for side in range(len(face.sides))]
+        self._forms = [side.form(own, state) for side, own, state in zip(face.sides, self._seen, states, strict=True)]
         self._springs, normals = [], np.asarray(points.normals)
-        for side, form, volume in zip(face.sides, self._forms, volumes, strict=True):
+        for side, own, form, volume in zip(face.sides, self._seen, self._forms, volumes, strict=True):
             limits = most
             for corner in side.span.corners:  # a singular flux is not square-integrable
-                limits = np.minimum(limits, np.sqrt((points.seen_from(corner.ends[0]) ** 2).sum(axis=1)) + 1e-200)
+                limits = np.minimum(limits, np.sqrt((own.seen_from(corner.ends[0]) ** 2).sum(axis=1)) + 1e-200)
             matrix = side.patch.box.matrix
             self._springs.append(spring(normals, form.factors, matrix, volume.thinnest, side.degree, limits))
         self._data: Floats | None = None  # (2, q, c): what the law adds to the mismatches
         self._load: Floats | None = None
         self._resistance: Floats | None = None
         self._misweighed: Floats | None = None
+        self._projector: Floats | None = None  # of a wall that holds more than Cartesian components
         self._stiffnesses = np.empty((len(face.sides), 2, len(points), subdomains.components))
         if len(face.sides) == 1:
             self._set_wall(states[0])
@@ -78,13 +80,15 @@ class FaceSprings:
 
     def stiffen_toward(self, edges: SingularEdges) -> None:
         sides = self._face.sides
-        patch = min((side.patch for side in sides), key=lambda patch: len(patch.edges))
+        patch, points = min(
+            zip((side.patch for side in sides), self._seen, strict=True), key=lambda pair: len(pair[0].edges)
+        )
         if not len(patch.edges) or self._face.is_free or any(side.span.corners for side in sides):
             return
         if len(segments := patch.segments[edges.is_strong[patch.edges]]):
             lengths = sum(own[0] for own in self._springs) / len(sides)
             degree = min(side.degree for side in sides)
-            self._stiffnesses[:, JUMP] *= stiffening(self._points.x, segments, lengths, degree)[:, None]
+            self._stiffnesses[:, JUMP] *= stiffening(points.x, segments, lengths, degree)[:, None]
 
     def spread_loads(self, is_spotted: list[bool]) -> None:
         """A spot's flux, which the modes cannot follow, must run along a thin patch and not just into it.
@@ -101,8 +105,10 @@ class FaceSprings:
 
     def _set_wall(self, state: Floats) -> None:
         face, compliance = self._face, self._springs[0][1]
-        condition = face.subdomains.conditions[face.face.label]
-        self._stiffnesses[0, JUMP] = np.outer(1 / compliance, condition.fixed)
+        condition = face.condition
+        self._stiffnesses[0, JUMP] = np.outer(1 / compliance, np.logical_or(condition.fixed, condition.is_oblique))
+        if condition.is_oblique:
+            self._projector = values(condition.projector, face.sides[0].law_values(self._points, state), BOUNDARY)
         if any(not program.is_zero for program in face.programs):
             law_values = face.sides[0].law_values(self._points, state)
             load, factors = affine(condition.load, law_values, BOUNDARY)
@@ -142,7 +148,7 @@ class FaceSprings:
         points, count, columns = self._points, self._stiffnesses.shape[3], result.quadrature.shape[1]
         sums, slopes = np.zeros((2, len(points), count, 2 * columns)), np.zeros(1)
         for k, (side, form) in enumerate(zip(self._face.sides, self._forms, strict=True)):
-            jets = (side.span.terms(points).reshape(-1, len(series[k])) @ series[k]).reshape(
+            jets = (side.span.terms(self._seen[k]).reshape(-1, len(series[k])) @ series[k]).reshape(
                 len(points), -1, *sums.shape[2:]
             )
             add_traces(jets, np.asarray(points.normals), form.factors, form.constant, 1.0 - 2 * k, columns, sums)
@@ -160,6 +166,8 @@ class FaceSprings:
             for kind, given in ((JUMP, data.gaps), (FLUX, data.loads)):
                 for column, value in given.items():
                     sums[kind, ..., column::columns] -= value[..., None]
+        if self._projector is not None:
+            sums[JUMP], sums[FLUX] = self._projector @ sums[JUMP], sums[FLUX] - self._projector @ sums[FLUX]
         for k, stiffnesses, own in zip(numbers, self._stiffnesses, self._springs, strict=True):
             add_energies(sums, stiffnesses, points.weights, own, result.energies[k], result.nearby[k])
         if self._face.facet_width:

@@ -2,13 +2,14 @@
 
 With the rows R and their residual r, the error of a quantity J is r·ψ, for the ψ that represents J among residuals.
 Within the space that is ψ = R (RᵀR)⁻¹ J, which the system's own factor gives. Its size on each patch and face weighs
-the residual there (Eriksson, Estep, Hansbo and Johnson, 1995).
+the residual there.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
+from math import hypot
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class LeastSquaresSolution:
         self, law: ConservationLaw, approximation: Approximation, newton_gap: float, resonance: ResonanceTest
     ) -> None:
         self.approximation, self.newton_gap, self._law, self._resonance = approximation, newton_gap, law, resonance
-        self.solver, self.mean, self.distance = approximation.solver, approximation.mean, approximation.distance
+        self.solver, self.mean, self.distances = approximation.solver, approximation.mean, approximation.distances
         self.volume = sum(indicator.volume for indicator in approximation.indicators)
         self.coefficients = sum(function.coefficients.size for function in approximation.functions)
 
@@ -63,7 +64,9 @@ class LeastSquaresSolution:
         )
         dimension = self._law.domain.dimension
         lengths = volumes ** (1 / dimension)
-        rough = min(solved.norm, solved.distance(level)) * (rough + [unresolved_share(each) for each in patch_laws])
+        rough = min(solved.norm, hypot(*solved.distances(level))) * (
+            rough + [unresolved_share(each) for each in patch_laws]
+        )
         # These are errors in L², so they stand for residuals of any sort: a flux or a wave that the space cannot
         # follow, and what a narrow load does within its patch.
         rough += missed * widths * lengths ** (1 - dimension / 2)

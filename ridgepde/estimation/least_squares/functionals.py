@@ -78,14 +78,15 @@ def _rules(system: RowSystem, field: Piecewise, quantity: Quantity) -> list[tupl
         parts = [(k, Simplices.of_facets(field.domain.mesh, facets), 1.0) for k, facets, _ in chosen]
     else:
         parts = [(part.number, part.simplices, part.share) for part in parts_of(field, quantity.tag, quantity.region)]
-    measure = sum(share * simplices.sizes.sum() for _, simplices, share in parts) if quantity.kind == "mean" else 1.0
     # An adjoint need only be rough.
     is_tagged = quantity.tag is not None
     rules = [
         (k, field.pieces[k].rule(simplices, -2) if is_tagged else system.patch_laws[k].space.validation_points, share)
         for k, simplices, share in parts
     ]
-    return [(k, replace(rule, weights=rule.weights * share / measure)) for k, rule, share in rules]
+    weights = [share * rule.weights * field.pieces[k].measure(rule) for k, rule, share in rules]
+    total = sum(each.sum() for each in weights) if quantity.kind == "mean" else 1.0
+    return [(k, replace(rule, weights=own / total)) for (k, rule, _), own in zip(rules, weights, strict=True)]
 
 
 def _slopes(piece: Piece, quantity: Quantity, points: Points) -> OperatorCoefficients:
@@ -101,14 +102,14 @@ def _slopes(piece: Piece, quantity: Quantity, points: Points) -> OperatorCoeffic
 
 def _as_load(law: ConservationLaw, quantity: Quantity) -> Quantity:
     """A flux that one condition prescribes as the integral of that load, which converges as u does, or is exact."""
-    if quantity.kind != "flux" or quantity.region is not None:
+    if quantity.kind != "flux" or quantity.region is not None or law.domain.axisymmetric:
         return quantity
     numbers = law.facet_condition[law.domain.facets_in(quantity.tag)]
     if (numbers[:, 1] >= 0).any() or np.ptp(numbers[:, 0]) or numbers[0, 0] < 0:
         return quantity
     condition = law.conditions[numbers[0, 0]]
     load = condition.load
-    if any(condition.fixed) or not load.gradient.is_zero or any(p.differentiated_samples for p in load.programs):
+    if condition.is_held or not load.gradient.is_zero or any(p.differentiated_samples for p in load.programs):
         return quantity
     u = [graph.leaf("state", (component,)) for component in range(law.components)]
     nodes = tuple(

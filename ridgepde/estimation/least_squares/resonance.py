@@ -56,7 +56,7 @@ def may_resonate(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> bool
         for condition, law_values in _walls(subdomains, patch_law):
             peclet = law_values.normal_velocity * subdomains.mesh.size / law_values.diffusion
             enters, leaves = bool(peclet.min() < -HARMLESS_PECLET), bool(peclet.max() > HARMLESS_PECLET)
-            if all(condition.fixed):
+            if condition.is_given:
                 has_inlet, has_outlet = has_inlet or enters, has_outlet or leaves
                 continue
             # Where the flux holds the flow's own term, it is a wall that stops the flow which is unstable.
@@ -71,7 +71,7 @@ def misses_layer(subdomains: Subdomains, patch_law: PatchLaw) -> bool:
     for condition, law_values in _walls(subdomains, patch_law):
         depths = np.ptp(patch_law.patch.outline @ np.asarray(law_values.points.normals).T, axis=0)
         peclet = law_values.normal_velocity * depths / law_values.diffusion
-        if any(condition.fixed) and (peclet > RESOLVED_LAYERS * patch_law.space.degree).any():
+        if condition.is_held and (peclet > RESOLVED_LAYERS * patch_law.space.degree).any():
             return True
     return False
 

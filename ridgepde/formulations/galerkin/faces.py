@@ -46,7 +46,7 @@ class _Terms:
         self._part, self._volumes, self._states, self._rule = part, volumes, states, part.rule
         self._count, points = part.subdomains.components, part.rule.points
         self._law_values = part.sides[0].law_values(points, states[0])
-        self._terms = [side.span.terms(points) for side in part.sides]
+        self._terms = [side.span.terms(part.seen_by(k, points)) for k, side in enumerate(part.sides)]
         first, size = len(volumes[0].matrix), sum(len(volume.matrix) for volume in volumes)
         self._own = [slice(0, first), slice(first, size)]
         # Each unknown's part of the first side's value less the second's.
@@ -57,21 +57,21 @@ class _Terms:
         self.total, self.may_resonate, self.is_plain = np.zeros((size, size + 1)), False, True
 
     def add_load(self) -> None:
-        condition, weights = self._part.subdomains.conditions[self._part.face.label], self._rule.points.weights
-        if all(condition.fixed):
+        condition, weights = self._part.condition, self._rule.points.weights
+        if condition.is_given:
             return
         load, factors = affine(condition.load, self._law_values, BOUNDARY)
-        weights = np.outer(weights, np.logical_not(condition.fixed))
-        self.total[:, -1] -= self._tested(weights * load)
+        free = weights[:, None, None] * (np.eye(self._count) - values(condition.projector, self._law_values, BOUNDARY))
+        self.total[:, -1] -= self._tested((free @ load[..., None])[..., 0])
         if factors.any():
-            factors = factors * weights[..., None, None]
+            self.may_resonate = bool((np.einsum("qcc->qc", factors[..., 0]) * np.einsum("qcc->qc", free) > 0).any())
+            factors = (free @ factors.reshape(*factors.shape[:2], -1)).reshape(-1, *factors.shape[1:])
             self.total[:, :-1] -= self._jumps[:, :-1].T @ self._applied(factors, 0)
-            self.may_resonate = bool((np.einsum("qcc->qc", factors[..., 0]) * weights > 0).any())
             self.is_plain = False
 
     def add_coupling(self) -> None:
         part, rule = self._part, self._rule
-        forms = [side.form(rule.points, state) for side, state in zip(part.sides, self._states, strict=True)]
+        forms = [side.form(part.seen_by(k, rule.points), self._states[k]) for k, side in enumerate(part.sides)]
         flux_gap = self._set_data()
         # The mean flux leans to the side that is softer and deeper, which covers contrast and slivers alike.
         portions = [area / side.held_area for area, side in zip(part.face.reference_areas, part.sides, strict=True)]
@@ -108,9 +108,9 @@ class _Terms:
         """Add to the jumps what makes the true one zero, and keep only those that are held. Returns the flux's jump."""
         part, jumps = self._part, self._jumps.reshape(self._rule.nodes, self._count, -1)
         if len(part.sides) == 1:
-            condition = part.subdomains.conditions[part.face.label]
-            jumps[..., -1] = -values(condition.value, self._law_values, BOUNDARY)
-            jumps[:, np.logical_not(condition.fixed)] = 0
+            jumps[..., -1] = -values(part.condition.value, self._law_values, BOUNDARY)
+            if not part.condition.is_given:
+                jumps[:] = values(part.condition.projector, self._law_values, BOUNDARY) @ jumps
         elif part.face.label >= 0:
             jumps[..., -1], flux_gap = (values(program, self._law_values, INTERFACES) for program in part.programs[:2])
             return flux_gap

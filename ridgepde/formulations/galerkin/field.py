@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from dataclasses import replace
 from weakref import WeakKeyDictionary
 
@@ -27,7 +28,11 @@ class FieldBuilder:
 
     def __call__(self, system: System, x: Floats) -> Piecewise:
         space, unknowns, pieces = system.space, system.restricted(x), []
-        wall_spaces = {part.face: part for part in space.faces if part.face.is_wall}
+        through: dict[tuple[CutFace, int], Floats] = defaultdict(lambda: np.zeros(x.shape[1]))
+        for each in space.faces:
+            for side in range(len(each.sides) * each.face.is_wall):
+                wall = (each.face.walls[side], 0) if each.face.walls else (each.face, side)
+                through[wall] += system.flux(each, side, unknowns)
         for part in space.patches:
             walls = [(face, side) for face, side in part.patch.sides() if face.is_wall]
             own = x[space.rows(part.patch)]
@@ -36,7 +41,7 @@ class FieldBuilder:
             piece = self._pieces[part][1]
             fluxes, start = np.zeros((len(piece.roles), x.shape[1])), 0
             for face, side in walls:
-                flux = system.flux(wall_spaces[face], side, unknowns)
+                flux = through[face, side]
                 fluxes[start : (start := start + len(face.areas))] = np.outer(face.areas / face.areas.sum(), flux)
             pieces.append(replace(piece, function=part.basis.function(own), fluxes=fluxes))
         return Piecewise(self._law.domain, self._law.shape, self._law.cell_material, pieces)

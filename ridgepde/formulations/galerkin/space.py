@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import comb
 
@@ -13,12 +13,13 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients, SubdomainLaw
 from ridgepde.law.coefficients import CoefficientValues
-from ridgepde.law.conservation import Material
+from ridgepde.law.conservation import Condition, Material
 from ridgepde.law.probes import probe_points
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.simplices import SKEW, edge_lengths, measures
 from ridgepde.patches.edges import FLAT
 from ridgepde.patches.patch import CutFace, CutPatch
+from ridgepde.patches.periodic import PeriodicFaces
 from ridgepde.quadrature import interior, moments
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.basis import PatchBasis, Span
@@ -182,7 +183,17 @@ class FaceSpace:
 
     @cached_property
     def has_varying_data(self) -> bool:
-        return any(program.constant is None for program in self.programs)
+        programs = (*self.programs, self.condition.projector) if len(self.sides) == 1 else self.programs
+        return any(program.constant is None for program in programs)
+
+    @property
+    def condition(self) -> Condition:
+        """Of a face with one side."""
+        return self.subdomains.conditions[self.face.label]
+
+    def seen_by(self, side: int, points: Points) -> Points:
+        """Its points, where that side has them."""
+        return replace(points, base=points.base + self.face.shift) if side and self.face.shift is not None else points
 
     @cached_property
     def facet_width(self) -> float:
@@ -220,6 +231,9 @@ class FaceSpace:
 
     def inner_rule(self, richness: int) -> Points:
         corners = list(dict.fromkeys(corner for side in self.sides for corner in side.span.corners))
+        if self.face.shift is not None:
+            moved = [replace(each, ends=each.ends - self.face.shift) for each in self.sides[1].span.corners]
+            corners = [*self.sides[0].span.corners, *moved]
         degree = self._degree + richness * EXTRA_DEGREES
         return interior.resolving_points(self.face.pieces, self.face.sides, degree, self.probes, corners)
 
@@ -250,7 +264,7 @@ class FaceSpace:
 
 
 def has_penalty(subdomains: Subdomains, face: CutFace) -> bool:
-    return len(face.sides) == 2 or any(subdomains.conditions[face.label].fixed)
+    return len(face.sides) == 2 or (condition := subdomains.conditions[face.label]).is_held or condition.is_periodic
 
 
 class Space:
@@ -303,13 +317,15 @@ class SpaceBuilder:
         self._subdomains, self._options, self._wants_digits = subdomains, options, tolerance < MOMENT_TOLERANCE
         self._laws = [SubdomainLaw.of(material, subdomains.is_nonlinear) for material in subdomains.materials]
         self._corners = StrongCorners(subdomains, tolerance, options.corners)
+        images = [k for k, condition in enumerate(subdomains.conditions) if condition.is_image]
+        self.paired = PeriodicFaces(subdomains.periods, images)
         self._patches: dict[tuple[CutPatch, int], PatchSpace] = {}
         self._faces: dict[tuple[object, ...], FaceSpace] = {}
 
     def __call__(self, degrees: Mapping[CutPatch, int], faces: Sequence[CutFace]) -> Space:
         self._patches = {key: self._patches.get(key) or self._new(*key) for key in degrees.items()}
         by_patch = {patch: part for (patch, _), part in self._patches.items()}
-        beside = [(face, tuple(by_patch[side] for side in face.sides)) for face in faces]
+        beside = [(face, tuple(by_patch[side] for side in face.sides)) for face in self.paired(faces)]
         self._faces = {key: self._faces.get(key) or FaceSpace(*key) for key in beside}
         return Space(self._subdomains, list(self._patches.values()), list(self._faces.values()))
 

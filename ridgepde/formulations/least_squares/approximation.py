@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from math import hypot
 
 import numpy as np
 
@@ -70,15 +71,13 @@ class Approximation:
 
     @cached_property
     def norm(self) -> float:
-        return self.distance(0 * self.mean)
+        return hypot(*self.distances(0 * self.mean))
 
     @cached_property
     def mean(self) -> Floats:
         """(c,)."""
         return np.average([each.mean for each in self.indicators], 0, [each.volume for each in self.indicators])
 
-    def distance(self, level: Floats) -> float:
-        """In L², from a constant (c,)."""
-        squares = ((np.array([each.mean for each in self.indicators]) - level) ** 2).sum(axis=1)
-        volumes, variations = np.transpose([(each.volume, each.variation) for each in self.indicators])
-        return float(np.sqrt(squares @ volumes + variations.sum()))
+    def distances(self, level: Floats) -> Floats:
+        """Of each component (c,) in L², from a constant (c,)."""
+        return np.sqrt(sum(each.volume * (each.mean - level) ** 2 + each.variation for each in self.indicators))

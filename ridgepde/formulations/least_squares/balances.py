@@ -90,8 +90,8 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
     """What flows into each loosely held piece, measured on the soft side, balances its source."""
     length, dimension = subdomains.mesh.size, subdomains.mesh.dimension
     stiffness = np.array([patch_law.diffusion for patch_law in patch_laws])
-    is_all_fixed = all(all(c.fixed) or c.load.value.is_zero for c in subdomains.conditions) and any(
-        all(condition.fixed) for condition in subdomains.conditions
+    is_all_fixed = all(c.is_given or c.load.value.is_zero for c in subdomains.conditions) and any(
+        condition.is_given for condition in subdomains.conditions
     )
     is_in_contact = all(transmission.resistance.is_zero for transmission in subdomains.transmissions)
     if is_all_fixed and is_in_contact and stiffness.max() < LOOSELY_HELD * stiffness.min():
@@ -104,9 +104,7 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
         for face in patch_law.patch.faces:
             if len(face.sides) == 1:
                 condition = subdomains.conditions[face.label]
-                held = (
-                    stiffness[k] if any(condition.fixed) else length * _largest(patch_law, face, condition.load.value)
-                )
+                held = stiffness[k] if condition.is_held else length * _largest(patch_law, face, condition.load.value)
                 anchors[k] = max(anchors[k], held)
             elif face.sides[0] is patch_law.patch:
                 joints[face] = min(stiffness[k], stiffness[index[face.sides[1]]])

@@ -121,7 +121,7 @@ def face_residuals(
         on_values /= np.sqrt(np.maximum(nearness, NEAREST))
     if in_energy:
         on_values *= min(patch_law.emphasis for patch_law in patch_laws) * _leniency(patch_laws[0])
-    if len(traces) == 1 and all(subdomains.conditions[face.label].fixed):
+    if len(traces) == 1 and subdomains.conditions[face.label].is_given:
         assert traces[0].value is not None
         gaps = traces[0].value * on_values[:, None]
         return Rows.affine({face.sides[0]: gaps.reshape(-1, gaps.shape[-1])})
@@ -142,11 +142,13 @@ def face_residuals(
         return components * len(arms), on_total[0] / points.weights[0]
 
     if len(traces) == 1:
-        (only,), fixed = traces, np.array(subdomains.conditions[face.label].fixed)
+        (only,), condition = traces, subdomains.conditions[face.label]
+        fixed = np.array(condition.fixed)
         on_fluxes /= 1 + only.exchange * h / (p * stiff)
         on_total /= 1 + only.exchange.max() * h / typical
         values, fluxes = (
-            None if part is None else part[which] for part, which in ((only.value, fixed), (only.flux, ~fixed))
+            None if part is None else part[which]
+            for part, which in ((only.value, fixed | condition.is_oblique), (only.flux, ~fixed))
         )
         return Rows.affine({face.sides[0]: rows(values, fluxes)}, balance(int((~fixed).sum())))
     resistance = traces[0].exchange

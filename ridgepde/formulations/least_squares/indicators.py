@@ -26,7 +26,7 @@ class LocalIndicator:
     is_unresolved: bool  # the source varies too quickly for the space
     volume: float
     mean: Floats  # (c,), of u
-    variation: float  # ∫|u − mean|²
+    variation: Floats  # (c,): ∫|u − mean|²
     missed: float  # the net source or load, over the stiffness, in narrow features that the fit's points miss
     misweighed: float  # and what their quadrature gets wrong of the rest
     roughness: float  # the relative error that a flux which the space cannot follow may cause
@@ -36,7 +36,7 @@ class LocalIndicator:
     @property
     def norm(self) -> float:
         """∫|u|²."""
-        return self.variation + self.volume * float(self.mean @ self.mean)
+        return float(self.variation.sum() + self.volume * self.mean @ self.mean)
 
     @property
     def residual(self) -> float:
@@ -69,7 +69,7 @@ def local_indicator(patch_law: PatchLaw, function: LocalFunction, probes: Points
         missed = max(0.0, probes.weights @ (np.linalg.norm(at_probes, axis=1) / scale) - explained)
     volume = float(points.weights.sum())
     mean = points.weights @ values / volume
-    variation = float(points.weights @ ((values - mean) ** 2).sum(axis=1))
+    variation = points.weights @ (values - mean) ** 2
     inside, roots = float(weights**2 @ squares + total), (weights / np.sqrt(stiffness))[:, None]
     if patch_law.material.residual.constant.may_be_rough:
         # The residual's integral bounds what the fit has misweighed: what the space follows cancels in it.

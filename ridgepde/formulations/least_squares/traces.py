@@ -22,7 +22,7 @@ BOUNDARY, INTERFACES = ("boundary",), ("interfaces",)
 class Trace:
     """Affine rows (c, n, k + 1) at a face's points, with the data folded into their constants.
 
-    On a one-sided face `value` is u − g, and `flux` is F·n in fixed components and F·n − load in the others.
+    On a one-sided face `value` is P(u − g), and `flux` is (I − P)(F·n − load).
     On a two-sided one they are u and F·n; the first side's value has the jump added, and the second side's flux
     has the flux jump taken off, so that the two sides agree where there is no resistance.
     """
@@ -46,12 +46,13 @@ def trace(subdomains: Subdomains, face: Face, patch_law: PatchLaw, basis: Basis 
     exchange = np.zeros(len(points))
     if len(face.sides) == 1:
         condition = subdomains.conditions[face.label]
-        fixed = np.array(condition.fixed)
-        value = replace(value, constant=-law_values(condition.value, BOUNDARY)) if fixed.any() else None
-        if not fixed.all():
+        value = replace(value, constant=-law_values(condition.value, BOUNDARY)) if condition.is_held else None
+        if not condition.is_given:
             load = law_values.operator(condition.load, BOUNDARY)
-            load = load.only(~fixed) if fixed.any() else load
             flux = law_values.conormal - load
+            if value is not None:
+                projector = law_values(condition.projector, BOUNDARY)
+                value, flux = value.projected(projector), flux.projected(np.eye(count) - projector)
             if load.value is not None:
                 exchange = np.abs(load.value).max(axis=(1, 2))
     else:

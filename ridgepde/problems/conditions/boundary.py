@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -11,14 +12,17 @@ import ufl
 
 from ridgepde.arrays import Ints
 from ridgepde.errors import InputError, Key
-from ridgepde.law import operators
 from ridgepde.law.conservation import Condition
 from ridgepde.mesh.mesh import Mesh
-from ridgepde.problems.checks import Inside, shown
-from ridgepde.problems.conditions.kinds import BoundaryCondition, Dirichlet, Neumann, Robin
-from ridgepde.problems.conditions.selection import lie_in_plane, selected
+from ridgepde.patches.edges import FLAT
+from ridgepde.patches.simplicial.patch import groups_of
+from ridgepde.problems.checks import Inside, bent, normals, shown
+from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
+from ridgepde.problems.conditions.kinds import CONDITIONS
+from ridgepde.problems.conditions.neumann import Neumann
+from ridgepde.problems.conditions.selection import ROUNDING, lie_in_plane, selected
 from ridgepde.problems.regions import classes, merged
-from ridgepde.problems.statements import LocalEquation, is_exact
+from ridgepde.problems.statements import LocalEquation
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.parser import quoted
 from ridgepde.symbolic.program import Program
@@ -34,50 +38,51 @@ def boundary_conditions(
     """The distinct conditions, and the one (f, 2) on each side of each facet."""
     scope = equations[0].scope
     mesh = scope.domain.mesh
-    entries = _listed(entries)
-    facet_entry = _entry_of_each_facet(scope, entries)
+    entries, numbers = _listed(entries)
+    facet_entry = _entry_of_each_facet(scope, entries, numbers)
     is_outer = mesh.facet_cells[:, 1] < 0
     inner = np.flatnonzero(~is_outer & (facet_entry >= 0))
     facets = np.concatenate([np.flatnonzero(is_outer), inner, inner])
     sides = (np.arange(len(facets)) >= len(facets) - len(inner)).astype(int)
     cells, side_entry = mesh.facet_cells[facets, sides], facet_entry[facets]
     side_load = np.zeros(len(facets), int) if loads is None else loads[1][facets]
-    is_derived = np.array([_is_derived(entry) for entry in entries] + [False])[side_entry]
+    is_derived = np.array([entry.is_derived for entry in entries] + [False])[side_entry]
     members, side_class = classes([side_entry + 1, side_load, cell_equation[cells] * is_derived])
 
     found: list[Condition] = []
     side_condition = np.empty(len(facets), int)
     for number, member in enumerate(members):
         chosen, place = np.flatnonzero(side_class == number), int(side_entry[member])
-        condition = _condition(
-            entries[place] if place >= 0 else Neumann(0),
-            ("boundary", place),
+        entry = entries[place] if place >= 0 else Neumann(0)
+        wall = Wall(
             equations[cell_equation[cells[member]]],
             Inside(mesh, cells[chosen], facets[chosen]),
-            None if loads is None else loads[0][side_load[member]],
+            ("boundary", numbers[place] if place >= 0 else place, entry.key),
+            ufl.zero(*scope.shape) if loads is None else loads[0][side_load[member]],
         )
-        for settled, part in _in_planes(mesh, condition, facets[chosen], cells[chosen], is_derived[member]):
-            side_condition[chosen[part]] = len(found)
-            found.append(settled)
+        for flat, some in _on_flat_walls(mesh, entry.on(wall), facets[chosen], cells[chosen]):
+            own = chosen[some]
+            for settled, part in _in_planes(mesh, flat, facets[own], cells[own], is_derived[member]):
+                side_condition[own[part]] = len(found)
+                found.append(settled)
     conditions, places = merged(found)
     facet_condition = np.full(mesh.facet_cells.shape, -1)
     facet_condition[facets, sides] = places[side_condition]
     return conditions, facet_condition
 
 
-def _listed(entries: Any) -> list[Any]:
-    entries = [] if entries is None else list(entries) if isinstance(entries, list | tuple) else [entries]
+def _listed(given: Any) -> tuple[list[BoundaryCondition], list[int]]:
+    """The entries with their companions, and the number of the given entry that each comes from."""
+    entries = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     for place, entry in enumerate(entries):
-        if not isinstance(entry, Dirichlet | Neumann | Robin):
+        if not isinstance(entry, BoundaryCondition):
+            *others, last = (each.__name__ for each in CONDITIONS.values())
             raise InputError(
-                f"a boundary condition must be ridgepde's Dirichlet, Neumann or Robin, not {type(entry).__name__}",
+                f"a boundary condition must be ridgepde's {', '.join(others)} or {last}, not {type(entry).__name__}",
                 ("boundary", place),
             )
-    return entries
-
-
-def _is_derived(entry: Any) -> bool:
-    return any(map(is_exact, entry.value if isinstance(entry.value, list | tuple) else [entry.value]))
+    companions = {place: entry.companion for place, entry in enumerate(entries) if entry.companion is not None}
+    return [*entries, *companions.values()], [*range(len(entries)), *companions]
 
 
 def _selection(entry: BoundaryCondition, place: int) -> tuple[str, Key]:
@@ -90,7 +95,7 @@ def _selection(entry: BoundaryCondition, place: int) -> tuple[str, Key]:
     return "the rest of the boundary", ("boundary", place)
 
 
-def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition]) -> Ints:
+def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition], numbers: Sequence[int]) -> Ints:
     """(f,), -1 where no entry selects the facet."""
     mesh = scope.domain.mesh
     outer = np.flatnonzero(mesh.facet_cells[:, 1] < 0)
@@ -98,7 +103,7 @@ def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition]) -> 
     rest: Ints | None = None
     for place in sorted(range(len(entries)), key=lambda i: entries[i].tag is None and entries[i].where is None):
         entry = entries[place]
-        words, key = _selection(entry, place)
+        words, key = _selection(entry, numbers[place])
         if entry.tag is not None:
             facets, remedy = _tagged(scope, entry, key), "choose a tag that has facets"
         elif entry.where is not None:
@@ -120,8 +125,9 @@ def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition]) -> 
             facet = facets[shared.argmax()]
             other = int(facet_entry[facet])
             raise InputError(
-                f"conditions {other + 1} ({_selection(entries[other], other)[0]}) and {place + 1} ({words}) both "
-                f"select the facet at {shown(mesh.points[mesh.facets[facet]].mean(axis=0))}; narrow one of them",
+                f"conditions {numbers[other] + 1} ({_selection(entries[other], other)[0]}) and {numbers[place] + 1} "
+                f"({words}) both select the facet at {shown(mesh.points[mesh.facets[facet]].mean(axis=0))}; "
+                "narrow one of them",
                 key,
             )
         facet_entry[facets] = place
@@ -133,7 +139,7 @@ def _tagged(scope: Scope, entry: BoundaryCondition, key: Key) -> Ints:
         raise InputError("a condition selects by tag or by where, not by both; remove one", (*key[:-1], "where"))
     with keyed(key):
         facets = scope.domain.facets_in(entry.tag)
-    if not isinstance(entry, Dirichlet) and (scope.domain.mesh.facet_cells[facets, 1] >= 0).any():
+    if not entry.may_be_inside and (scope.domain.mesh.facet_cells[facets, 1] >= 0).any():
         raise InputError(
             f"the tag {entry.tag!r:.80} has facets inside the domain, which take only dirichlet; "
             "for a source between two regions, use flux_jump under interfaces",
@@ -142,45 +148,22 @@ def _tagged(scope: Scope, entry: BoundaryCondition, key: Key) -> Ints:
     return facets
 
 
-def _condition(entry: Any, key: Key, equation: LocalEquation, inside: Inside, load: Any) -> Condition:
-    scope = equation.scope
-    count = operators.components(scope.lower)
-    load = ufl.zero(*scope.shape) if load is None else load
-
-    def given(data: Any, key: Key, allowed: int, *shapes: tuple[int, ...]) -> Any:
-        expression = scope.expression(data, key, *shapes)
-        inside.check(scope.program(expression, key, allowed), key)
-        return expression
-
-    if isinstance(entry, Dirichlet):
-        key = (*key, "dirichlet")
-        data, fixed = entry.value, (True,) * count
-        if is_exact(data):
-            data = equation.exact(key)
-        elif scope.shape and isinstance(data, list | tuple) and len(data) == count:
-            fixed = tuple(item is not None for item in data)
-            data = [
-                0 if item is None else equation.exact(key)[i] if is_exact(item) else item for i, item in enumerate(data)
-            ]
-        value = scope.lower(given(data, key, graph.NORMAL, scope.shape)).reshaped((count,))
-        free = ufl.as_vector([0 if is_fixed else load[i] if scope.shape else load for i, is_fixed in enumerate(fixed)])
-        return Condition(fixed, value, operators.operator(scope.lower, free, (count,)))
-
-    allowed = graph.NORMAL | graph.STATE
-    absorbed = ufl.zero(*scope.shape)
-    if isinstance(entry, Robin):
-        shapes = dict.fromkeys(((), scope.shape * 2))
-        absorbed = given(entry.coefficient, (*key, "robin", "coefficient"), allowed, *shapes) * scope.unknown
-    key = (*key, "robin", "value") if isinstance(entry, Robin) else (*key, "neumann")
-    if is_exact(entry.value):
-        derived = equation.at_exact(equation.normal_flux + absorbed - load, key)
-        inside.check(derived, key)
-        total = operators.shifted(operators.operator(scope.lower, load - absorbed, (count,)), derived)
-    else:
-        total = operators.operator(
-            scope.lower, load + given(entry.value, key, allowed, scope.shape) - absorbed, (count,)
-        )
-    return Condition((False,) * count, Program.of(np.zeros(count)), total)
+def _on_flat_walls(mesh: Mesh, condition: Condition, facets: Ints, cells: Ints) -> list[tuple[Condition, Ints]]:
+    """With a constant projector for each of a few flat walls, which is far quicker to integrate."""
+    whole = [(condition, np.arange(len(facets)))]
+    if condition.projector.constant is not None:
+        return whole
+    directions, parts = normals(mesh, facets, cells), []
+    walls = list(groups_of(np.unique(np.rint(directions / FLAT) + 0.0, axis=0, return_inverse=True)[1].ravel()))
+    for _, part in walls if len(walls) <= 4 * mesh.dimension else ():
+        normal, point = directions[part].mean(axis=0), mesh.points[mesh.facets[facets[part[:1]], 0]]
+        middles = mesh.points[mesh.facets[facets[part]]].mean(axis=1)
+        if np.abs((bent(mesh, cells[part], middles) - middles) @ normal).max() > ROUNDING * mesh.size:
+            return whole
+        normal[np.abs(normal) < ROUNDING] = 0
+        projector = Program.of(condition.projector(point, normal[None] / np.linalg.norm(normal))[0])
+        parts.append((replace(condition, projector=projector), part))
+    return parts or whole
 
 
 def _in_planes(

@@ -108,6 +108,7 @@ def _transmission(contact: _Contact, a: LocalEquation, b: LocalEquation, chosen:
     key = (*contact.key, "resistance")
     resistance = scope.expression(entry.get("resistance", 0), key)
     inside.check(scope.program(resistance, key, graph.NORMAL), key, NOT_NEGATIVE)
+    resistance /= scope.weighted(1)
 
     def jump(name: str, in_a: Any, in_b: Any) -> Program:
         key, data = (*contact.key, name), entry.get(name, 0)
@@ -115,7 +116,8 @@ def _transmission(contact: _Contact, a: LocalEquation, b: LocalEquation, chosen:
             before = one_sided(a.at_exact(in_a, key), mesh, facets, cells[:, 0])
             program = combined(one_sided(b.at_exact(in_b, key), mesh, facets, cells[:, 1]), before, -1)
         else:
-            program = scope.program(scope.expression(data, key, scope.shape), key, graph.NORMAL)
+            given = scope.expression(data, key, scope.shape)
+            program = scope.program(scope.weighted(given) if name == "flux_jump" else given, key, graph.NORMAL)
         inside.check(program, key)
         return program.reshaped((components(scope.lower),))
 

@@ -1,38 +1,12 @@
-"""Boundary conditions as users state them.
+"""The conditions that a problem file can name."""
 
-Each selects facets by `tag` (a name, a number or a list), by `where` (true at all of a facet's vertices), or
-by neither, which takes the rest of the boundary.
-"""
+from ridgepde.problems.conditions.condition import BoundaryCondition
+from ridgepde.problems.conditions.dirichlet import Dirichlet
+from ridgepde.problems.conditions.neumann import Neumann
+from ridgepde.problems.conditions.periodic import Periodic
+from ridgepde.problems.conditions.robin import Robin
+from ridgepde.problems.conditions.symmetry import Symmetry
 
-from __future__ import annotations
-
-from dataclasses import dataclass, field
-from typing import Any
-
-
-@dataclass(frozen=True, eq=False)
-class BoundaryCondition:
-    tag: Any = field(default=None, kw_only=True)
-    where: Any = field(default=None, kw_only=True)
-
-
-@dataclass(frozen=True, eq=False)
-class Dirichlet(BoundaryCondition):
-    """u = value. A component that is None is left free."""
-
-    value: Any
-
-
-@dataclass(frozen=True, eq=False)
-class Neumann(BoundaryCondition):
-    """κ ∂u/∂n = value, with n outward. In elasticity the value is the traction."""
-
-    value: Any
-
-
-@dataclass(frozen=True, eq=False)
-class Robin(BoundaryCondition):
-    """κ ∂u/∂n + coefficient·u = value."""
-
-    coefficient: Any
-    value: Any = 0
+CONDITIONS: dict[str, type[BoundaryCondition]] = {
+    each.key: each for each in (Dirichlet, Neumann, Robin, Symmetry, Periodic)
+}

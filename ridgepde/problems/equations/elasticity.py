@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
+from dataclasses import replace
+from typing import Any, Literal, Unpack
 
-from ufl import Identity, as_matrix, grad, sqrt, sym, tr
+from ufl import Identity, as_matrix, as_vector, div, grad, sqrt, sym
 
 from ridgepde.errors import InputError
 from ridgepde.mesh.domain import Domain
 from ridgepde.problems.checks import POSITIVE, Requirement
 from ridgepde.problems.equations.equation import Coefficient, Equation
-from ridgepde.problems.settings import choice
+from ridgepde.problems.keywords import Data, ProblemKeywords
+from ridgepde.problems.settings import Setting
 from ridgepde.problems.statements import Statement
 from ridgepde.symbolic.text import Scope
 
+NEAR_AXIS = 1e-4  # of the domain's size
 _COMPRESSIBLE = Requirement("above -1 and below 0.5", lambda ratio: (ratio > -1) & (ratio < 0.5))
 _THIN = Requirement("above -1 and at most 0.5", lambda ratio: (ratio > -1) & (ratio <= 0.5))
 
@@ -25,33 +28,64 @@ class Elasticity(Equation):
     Its outputs are "stress", which is 3 by 3 in 2D too, and "von_mises".
     """
 
-    def __init__(self, domain: Domain, *, plane: str | None = None, **keywords: Any) -> None:
-        self.plane = None if plane is None else choice("stress", "strain")(plane, ("equation", "plane"))
-        self.coefficients = {
-            "young": Coefficient(requirement=POSITIVE, may_use_u=False),
-            "poisson": Coefficient(requirement=_THIN if self.plane == "stress" else _COMPRESSIBLE, may_use_u=False),
-            "source": Coefficient(0, ranks=(1,)),
-        }
-        super().__init__(domain, **keywords)
+    kind = "elasticity"
+    fields = {"u": 1}
+    coefficients = {
+        "young": Coefficient(None, "Young's modulus, for elasticity.", requirement=POSITIVE, may_use_u=False),
+        "poisson": Coefficient(None, "Poisson's ratio, for elasticity.", requirement=_COMPRESSIBLE, may_use_u=False),
+        "source": Coefficient(0, ranks=(1,)),
+    }
+    choices = {"plane": Setting("For elasticity in 2D.", choices=("stress", "strain"))}
+
+    def __init__(
+        self,
+        domain: Domain,
+        *,
+        young: Data = None,
+        poisson: Data = None,
+        source: Data = 0,
+        plane: Literal["stress", "strain"] | None = None,
+        **keywords: Unpack[ProblemKeywords],
+    ) -> None:
+        self.plane = None if plane is None else self.choices["plane"](plane, ("equation", "plane"))
+        if self.plane == "stress":
+            self.coefficients = self.coefficients | {
+                "poisson": replace(self.coefficients["poisson"], requirement=_THIN)
+            }
+        super().__init__(domain, young=young, poisson=poisson, source=source, **keywords)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
-        if self.domain.dimension == 2 and self.plane is None:
+        is_plane = self.domain.dimension == 2 and not self.domain.axisymmetric
+        if is_plane and self.plane is None:
             raise InputError(
                 "elasticity in 2D needs plane: stress (a thin plate) or plane: strain (a long body); add one",
                 ("equation", "plane"),
             )
-        if self.domain.dimension == 3 and self.plane is not None:
-            raise InputError("plane has no meaning on a domain in 3D; remove it", ("equation", "plane"))
-        return Scope(self.domain, (self.domain.dimension,), definitions)
+        if not is_plane and self.plane is not None:
+            where = "an axisymmetric domain" if self.domain.axisymmetric else "a domain in 3D"
+            raise InputError(f"plane has no meaning on {where}; remove it", ("equation", "plane"))
+        return super()._new_scope(definitions)
 
     def statement(self, u: Any, given: Any) -> Statement:
-        young, nu = given.young, given.poisson
+        young, nu, radius = given.young, given.poisson, self._scope.radius
         shear = young / (2 * (1 + nu))
         lame = young * nu / ((1 + nu) * (1 - nu if self.plane == "stress" else 1 - 2 * nu))
-        strain = sym(grad(u))
-        s = flux = 2 * shear * strain + lame * tr(strain) * Identity(len(u))
-        if self.plane is not None:
-            across = lame * tr(strain) if self.plane == "strain" else 0
+
+        def stress(hoop: Any) -> tuple[Any, Any]:
+            """In the domain's own axes, and across a plane domain."""
+            pressure = lame * (div(u) + hoop)
+            across = 0 if self.plane == "stress" else pressure + 2 * shear * hoop
+            return 2 * shear * sym(grad(u)) + pressure * Identity(len(u)), across
+
+        (s, across), source = stress(0 if radius is None else u[0] / radius), given.source
+        flux = s
+        if radius is not None:
+            source = source - as_vector([across / radius, 0])
+            # On the axis u/r is ∂u/∂r, which the least error in u would otherwise swamp.
+            core = (NEAR_AXIS * self.domain.mesh.size) ** 2
+            if self.domain.bounds[0, 0] ** 2 < core:
+                s, across = stress((u[0] * radius + core * u[0].dx(0)) / (radius**2 + core))
+        if len(u) == 2:
             s = as_matrix([[s[0, 0], s[0, 1], 0], [s[1, 0], s[1, 1], 0], [0, 0, across]])
         von_mises = sqrt(sum((s[i, i] - s[j, j]) ** 2 / 2 + 3 * s[i, j] ** 2 for i, j in ((0, 1), (1, 2), (2, 0))))
-        return Statement(flux, given.source, {"stress": s, "von_mises": von_mises})
+        return Statement(flux, source, {"stress": s, "von_mises": von_mises})

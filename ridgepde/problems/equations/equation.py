@@ -5,18 +5,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, ClassVar
 
 from ridgepde.arrays import Ints
 from ridgepde.errors import InputError, Key
 from ridgepde.problems.checks import Requirement
+from ridgepde.problems.keywords import PROBLEM_KEYS
 from ridgepde.problems.problem import Problem
 from ridgepde.problems.regions import classes, pieces
-from ridgepde.problems.settings import SOLVE_KEYS, known_keys
+from ridgepde.problems.settings import Setting, known_keys
 from ridgepde.problems.statements import Statement, is_exact
 from ridgepde.symbolic import graph
-
-_PROBLEM_KEYS = ("boundary", "interfaces", "define", "exact", "report")
+from ridgepde.symbolic.fields import fields_of, shape_of
+from ridgepde.symbolic.text import Scope
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Coefficient:
     """`ranks` are those it may have: 0 for a scalar, 1 for a vector, 2 for a matrix. With no default it is required."""
 
     default: float | None = None
+    description: str = ""
     ranks: tuple[int, ...] = (0,)
     requirement: Requirement | None = None
     may_use_u: bool = True
@@ -32,7 +34,14 @@ class Coefficient:
 class Equation(Problem):
     """Any coefficient may be a map from region to value. The one named `source` is added to S, and may be "exact"."""
 
-    coefficients: Mapping[str, Coefficient]
+    kind: ClassVar[str]  # in a problem file
+    coefficients: Mapping[str, Coefficient] = {}
+    choices: ClassVar[Mapping[str, Setting]] = {}  # further keywords, which its constructor takes
+    fields: ClassVar[Mapping[str, int]] = {"u": 0}  # the rank of each, whose components follow one another in u
+
+    def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
+        fields = fields_of({name: (self.domain.dimension,) * rank for name, rank in self.fields.items()})
+        return Scope(self.domain, shape_of(fields), definitions, fields=fields)
 
     def statement(self, u: Any, given: Any) -> Statement:
         """−∇·F = S in UFL, from the coefficients in UFL as attributes of `given`."""
@@ -40,14 +49,16 @@ class Equation(Problem):
 
     def _statements(self, coefficients: Mapping[str, Any]) -> tuple[list[Statement], Ints]:
         declared = self.coefficients
-        known_keys(coefficients, (*declared, *_PROBLEM_KEYS, *SOLVE_KEYS), ("equation",))
+        known_keys(coefficients, (*declared, *PROBLEM_KEYS), ("equation",))
         read = {name: self._read(name, coefficients.get(name), kind) for name, kind in declared.items()}
         members, cell_statement = classes([cell_piece for _, cell_piece in read.values()])
         statements = []
         for cell in members:
             local = {name: values[cell_piece[cell]] for name, (values, cell_piece) in read.items()}
             given = SimpleNamespace(**{name: value for name, (value, _) in local.items()})
-            statements.append(replace(self.statement(self._scope.unknown, given), derived=local["source"][1]))
+            statements.append(
+                replace(self.statement(self._scope.unknown, given), derived=local.get("source", (0, None))[1])
+            )
         return statements, cell_statement
 
     def _read(self, name: str, data: Any, kind: Coefficient) -> tuple[list[tuple[Any, Key | None]], Ints]:

@@ -1,13 +1,8 @@
-"""The problem classes by their `kind` in a problem file."""
+"""The equations that a problem file can name."""
 
+from ridgepde.problems.equations.convection_diffusion import ConvectionDiffusion
 from ridgepde.problems.equations.elasticity import Elasticity
-from ridgepde.problems.equations.scalar import ConvectionDiffusion, Helmholtz, Interface, Poisson
-from ridgepde.problems.problem import Problem
+from ridgepde.problems.equations.helmholtz import Helmholtz
+from ridgepde.problems.equations.poisson import Interface, Poisson
 
-KINDS: dict[str, type[Problem]] = {
-    "poisson": Poisson,
-    "interface": Interface,
-    "convection-diffusion": ConvectionDiffusion,
-    "helmholtz": Helmholtz,
-    "elasticity": Elasticity,
-}
+EQUATIONS = {each.kind: each for each in (Poisson, Interface, ConvectionDiffusion, Helmholtz, Elasticity)}

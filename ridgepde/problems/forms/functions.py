@@ -12,7 +12,8 @@ from ufl.algorithms import extract_type
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
 from ridgepde.mesh.domain import Domain
-from ridgepde.symbolic.terminals import Alias, element
+from ridgepde.mesh.ufl_element import NominalElement
+from ridgepde.symbolic.terminals import Alias
 from ridgepde.symbolic.text import Scope
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class RidgeSpace(ufl.FunctionSpace):
         if shape != () and not is_vector:
             raise InputError(f"shape must be () for a scalar or (c,) for c components, not {shape!r:.80}")
         self.domain, self.shape = _checked(domain), shape
-        super().__init__(domain.ufl_domain(), element(domain.dimension, shape))
+        super().__init__(domain.ufl_domain(), NominalElement(domain.dimension, shape, 2))
 
 
 class Function(Alias):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 import ufl
@@ -13,12 +13,13 @@ from ridgepde.arrays import Ints
 from ridgepde.errors import InputError
 from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.boundary import Loads
-from ridgepde.problems.conditions.kinds import BoundaryCondition
+from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.forms import ellipticity, integrands
 from ridgepde.problems.forms.functions import Constant, Function, RidgeSpace
+from ridgepde.problems.keywords import SOLVE_KEYS, FormKeywords
 from ridgepde.problems.problem import Problem
 from ridgepde.problems.regions import classes
-from ridgepde.problems.settings import SOLVE_KEYS, known_keys
+from ridgepde.problems.settings import known_keys
 from ridgepde.problems.statements import Statement
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.lowering import Lowering, expanded
@@ -37,7 +38,7 @@ def solve(
     *,
     unknown: Function | None = None,
     progress: Callable[[Step], None] | None = None,
-    **options: Any,
+    **options: Unpack[FormKeywords],
 ) -> Solution:
     """Solve `a == L` or `F == 0`. The options are those of `Problem.solve`, and `interfaces` and `define`.
 

@@ -135,7 +135,7 @@ def _corners_at(
         materials, tensors = [subdomains.materials[sector.subdomain] for sector in sectors], fan.tensors
         top = TOP if dimension == 2 else TOP_OF_EDGES
         wedges = [(s.start, s.angle, tensor) for s, tensor in zip(sectors, tensors, strict=True)]
-        found = exponents(wedges, None if is_closed else fan.fixed, top + NEARLY_WHOLE)
+        found = exponents(wedges, None if is_closed else fan.projectors, top + NEARLY_WHOLE)
         if fan.has_jump:
             found = np.r_[0j, found]
         elif for_gradients and (found.real > 1 - (NEARLY_WHOLE if geometry.is_curved else 1e-6)).all():

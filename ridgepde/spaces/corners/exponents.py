@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
+from scipy.linalg import block_diag, null_space
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats
 
 # Polynomials of degree BASE + SLOPE × angle resolve φ to rounding for the exponents that matter, up to about 4.
 DEGREE_BASE, DEGREE_SLOPE = 9, 4.5
@@ -22,27 +23,27 @@ def isotropic_map(diffusion: Floats) -> Floats:
     return np.array([1, (1j * np.sqrt(a * c - b * b) - b) / c])
 
 
-def exponents(sectors: Sequence[tuple[float, float, Floats]], fixed: Mask | None, top: float) -> Floats:
+def exponents(sectors: Sequence[tuple[float, float, Floats]], projectors: Floats | None, top: float) -> Floats:
     """Those with 0 < Re λ ≤ top, complex and sorted.
 
-    A sector is its start, its angle and the tensor (c, 2, c, 2) from ∇u to F. `fixed` (2, c) says which components
-    vanish on the first and the last wall, where the others have no flux; it is None for a closed fan.
+    A sector is its start, its angle and the tensor (c, 2, c, 2) from ∇u to F. `projectors` (2, c, c) give the
+    part of u that vanishes on the first and the last wall, where the rest has no flux; they are None for a closed fan.
     """
     start, angle, tensor = sectors[0]
-    if fixed is not None and len(sectors) == 1 and len(tensor) == 1:
+    if projectors is not None and len(sectors) == 1 and len(tensor) == 1:
         z, thirds = isotropic_map(tensor[0, :, 0]), start + angle / 3 * np.arange(4)
         rays = z[0] * np.cos(thirds) + z[1] * np.sin(thirds)
         step = np.pi / np.angle(rays[1:] / rays[:-1]).sum()
-        found = step * (np.arange(1, top / step + 2) - (fixed[0, 0] != fixed[1, 0]) / 2) + 0j
+        found = step * (np.arange(1, top / step + 2) - (projectors[0, 0, 0] != projectors[1, 0, 0]) / 2) + 0j
     else:
-        found = _pencil_roots(sectors, fixed)
+        found = _pencil_roots(sectors, projectors)
     found = found[(found.real > LEAST_EXPONENT) & (found.real <= top + 1e-6) & (np.abs(found.imag) < top)]
     return np.sort_complex(np.where(np.abs(found.imag) < 1e-6, found.real, found))
 
 
-def _pencil_roots(sectors: Sequence[tuple[float, float, Floats]], fixed: Mask | None) -> Floats:
+def _pencil_roots(sectors: Sequence[tuple[float, float, Floats]], projectors: Floats | None) -> Floats:
     """Galerkin's method for ∫ A(λφ e_r + φ' e_θ) : (−λψ e_r + ψ' e_θ) dθ = 0, a quadratic eigenvalue problem."""
-    count, nodes = len(sectors[0][2]), len(sectors) + (fixed is not None)
+    count, nodes = len(sectors[0][2]), len(sectors) + (projectors is not None)
     degrees = [int(DEGREE_BASE + DEGREE_SLOPE * angle) for _, angle, _ in sectors]
     size = nodes + sum(degrees) - len(degrees)
     pencil = np.zeros((3, size, count, size, count))
@@ -59,10 +60,11 @@ def _pencil_roots(sectors: Sequence[tuple[float, float, Floats]], fixed: Mask | 
         scatter = np.eye(size)[where]
         pencil += np.einsum("pmanb,mi,nj->piajb", local, scatter, scatter, optimize=True)
         first_bubble += degree - 1
-    free = np.ones((size, count), bool)
-    if fixed is not None:
-        free[[0, nodes - 1]] = ~fixed
-    stiffness, skew, mass = pencil.reshape(3, size * count, -1)[:, free.ravel()][:, :, free.ravel()]
+    bases = [np.eye(count)] * size
+    if projectors is not None:
+        bases[0], bases[nodes - 1] = (null_space(projector, 1e-6) for projector in projectors)
+    free = block_diag(*bases)
+    stiffness, skew, mass = free.T @ pencil.reshape(3, size * count, -1) @ free
     scale = 1 / np.sqrt(np.abs(np.diag(stiffness)))
     stiffness, skew, mass = (matrix * scale * scale[:, None] for matrix in (stiffness, skew, mass))
     # Shift and invert, about a point that is no root, so that the small roots come out to full accuracy.
@@ -71,7 +73,7 @@ def _pencil_roots(sectors: Sequence[tuple[float, float, Floats]], fixed: Mask | 
     inverses = np.linalg.eigvals(np.vstack([np.eye(len(mass), 2 * len(mass), len(mass)), -solved]))
     roots = shift + 1 / inverses[np.abs(inverses) > 1e-3].astype(complex)
     # Each constant that the walls allow is a double root at zero, which rounding splits.
-    constants = count if fixed is None else int((~fixed.any(axis=0)).sum())
+    constants = count if projectors is None else int((np.linalg.eigvalsh(projectors.sum(axis=0)) < 1e-9).sum())
     roots = roots[np.argsort(np.abs(roots))[2 * constants :]]
     if constants == 2 == count and all(_ignores_rotation(tensor) for _, _, tensor in sectors):
         roots[np.abs(roots - 1).argmin()] = 1  # known exactly, and ill-conditioned in a nearly incompressible body

@@ -37,9 +37,15 @@ class Fan:
         return [None if self.is_closed or number < 0 else self.subdomains.conditions[number] for number in self.numbers]
 
     @cached_property
-    def fixed(self) -> Mask:
-        """(2, c): the components that are given on each of those walls."""
-        return np.array([self.subdomains.components * (False,) if end is None else end.fixed for end in self.ends])
+    def projectors(self) -> Floats:
+        """(2, c, c): onto what is given on each of those walls."""
+        free = np.zeros(2 * (self.subdomains.components,))
+        return np.array(
+            [
+                free if end is None else self.near(end.projector, self.sectors[-k], k, [1e-9])[0]
+                for k, end in enumerate(self.ends)
+            ]
+        )
 
     @property
     def turn(self) -> float:
@@ -72,7 +78,7 @@ class Fan:
             return False
         return any(
             end is not None
-            and sum(end.fixed) == (len(end.fixed) > 1)
+            and end.rank == self.subdomains.may_bend
             and end.value.constant is not None
             and all(program.is_zero for program in end.load.programs)
             for end in self.ends
@@ -94,7 +100,7 @@ class Fan:
     @cached_property
     def has_jump(self) -> bool:
         """Whether the given values of u, and its given jumps, disagree on the way round."""
-        subdomains, (first, last), is_given = self.subdomains, self.ends, self.fixed.all(axis=0)
+        subdomains, (first, last), is_given = self.subdomains, self.ends, np.einsum("kcc->c", self.projectors) == 2
         steps = []
         for sector in self.sectors if self.is_closed else self.sectors[1:]:
             facet, side = sector.facets[0], sector.sides[0]

@@ -48,6 +48,10 @@ class Statement:
         operators = [operator for each in law.materials for operator in (each.flux, each.source)] + loads
         if not all(load.gradient.is_zero for load in loads):
             raise InexpressibleError("a boundary condition that depends on derivatives of u")
+        if law.domain.axisymmetric:
+            raise InexpressibleError("an axisymmetric domain")
+        if any(each.is_periodic or each.is_oblique for each in law.conditions):
+            raise InexpressibleError("a periodic side, or symmetry on a wall that is not along the axes")
         if not all(each.hessian.is_zero for each in operators):
             raise InexpressibleError("a flux or a source that depends on second derivatives of u")
         self.law, self.order, self._guess = law, order, guess or ()
@@ -58,7 +62,7 @@ class Statement:
         materials = law.cell_material[grid.parents]
         self.materials = [(law.materials[i], np.flatnonzero(materials == i)) for i in np.unique(materials)]
         self.conditions = list(conditioned(law, grid))
-        self.loads = [(each, sides) for each, sides in self.conditions if not (all(each.fixed) or _is_zero(each.load))]
+        self.loads = [(each, sides) for each, sides in self.conditions if not (each.is_given or _is_zero(each.load))]
         self.interfaces = list(interfaces(law, grid)) if law.transmissions else []
         self.floating = [] if law.shape else self._floating_parts()
 
@@ -73,7 +77,7 @@ class Statement:
         for material, members in self.materials:
             is_held[members] = not material.source.value.is_zero
         for condition, sides in self.conditions:
-            is_held[sides // cells.shape[1]] |= any(condition.fixed) or not condition.load.value.is_zero
+            is_held[sides // cells.shape[1]] |= condition.is_held or not condition.load.value.is_zero
         return [np.flatnonzero(parts == part) for part in np.setdiff1d(parts, parts[is_held])]
 
     def matrix_kind(self) -> str:
@@ -99,7 +103,7 @@ class Statement:
         nodal = np.zeros((cell_nodes.max() + 1, self.law.components))
         is_fixed = np.zeros(nodal.shape, bool)
         for condition, numbers in self.conditions:
-            if any(condition.fixed):
+            if condition.is_held:
                 sides, fixed = Sides(grid, self.order, numbers, at_nodes=True), np.flatnonzero(condition.fixed)
                 places = sides.nodes(cell_nodes)[..., None], fixed
                 nodal[places], is_fixed[places] = sides.values(condition.value)[..., fixed], True

@@ -1,0 +1,94 @@
+"""What a boundary condition is: a dataclass whose fields are its keys, and which states itself on a wall."""
+
+from __future__ import annotations
+
+from dataclasses import Field, dataclass, field, fields
+from typing import Any, ClassVar
+
+import numpy as np
+import ufl
+
+from ridgepde.errors import Key
+from ridgepde.law import operators
+from ridgepde.law.conservation import Condition, Operator
+from ridgepde.problems.checks import Inside
+from ridgepde.problems.statements import LocalEquation, is_exact
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.text import Shape
+
+MAY_USE_U = graph.NORMAL | graph.STATE
+
+
+@dataclass(frozen=True, eq=False)
+class BoundaryCondition:
+    """It selects facets by `tag` (a name, a number or a list), by `where` (a test), or by neither: the rest.
+
+    In a file it stands under `key`: its one field directly, several as a map, and none as `true`.
+    """
+
+    key: ClassVar[str]
+    may_be_inside: ClassVar[bool] = False  # on tagged facets within the domain
+
+    tag: Any = field(default=None, kw_only=True)
+    where: Any = field(default=None, kw_only=True)
+
+    @classmethod
+    def own_fields(cls) -> list[Field[Any]]:
+        return [each for each in fields(cls) if not each.kw_only]
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether any of its data come from the exact solution, and so differ from region to region."""
+        values = [getattr(self, each.name) for each in self.own_fields()]
+        return any(
+            is_exact(item) for value in values for item in (value if isinstance(value, list | tuple) else [value])
+        )
+
+    @property
+    def companion(self) -> BoundaryCondition | None:
+        """What it puts on further facets."""
+        return None
+
+    def on(self, wall: Wall) -> Condition:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class Wall:
+    """Facets that have one condition, and one equation beside them."""
+
+    equation: LocalEquation
+    inside: Inside
+    key: Key  # of the condition's data
+    load: Any  # what a weak form adds to F·n, in UFL
+
+    @property
+    def components(self) -> int:
+        return operators.components(self.equation.scope.lower)
+
+    def given(self, data: Any, key: Key, allowed: int, *shapes: Shape) -> Any:
+        """The data in UFL, checked on the facets. `key` continues the wall's own."""
+        scope, key = self.equation.scope, (*self.key, *key)
+        expression = scope.expression(data, key, *shapes or (scope.shape,))
+        self.inside.check(scope.program(expression, key, allowed), key)
+        return expression
+
+    def operator(self, load: Any = None) -> Operator:
+        """For F·n = load, beside a weak form's."""
+        scope = self.equation.scope
+        total = self.load if load is None else self.load + load
+        return operators.operator(scope.lower, scope.weighted(total), (self.components,))
+
+    def loaded(self, data: Any, key: Key, absorbed: Any = None) -> Condition:
+        """F·n + absorbed = data, in every component."""
+        equation, count = self.equation, self.components
+        absorbed = ufl.zero(*equation.scope.shape) if absorbed is None else absorbed
+        if is_exact(data):
+            key = (*self.key, *key)
+            derived = equation.at_exact(equation.normal_flux + equation.scope.weighted(absorbed - self.load), key)
+            self.inside.check(derived, key)
+            load = operators.shifted(self.operator(-absorbed), derived)
+        else:
+            load = self.operator(self.given(data, key, MAY_USE_U) - absorbed)
+        return Condition(0, Program.of(np.zeros((count, count))), Program.of(np.zeros(count)), load)

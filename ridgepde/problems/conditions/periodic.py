@@ -1,0 +1,51 @@
+"""Two sides that are one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from ridgepde.errors import InputError
+from ridgepde.law.conservation import Condition
+from ridgepde.patches.periodic import shift_between
+from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.text import keyed
+
+
+@dataclass(frozen=True, eq=False)
+class Periodic(BoundaryCondition):
+    """u here less u on the shifted facets of another tag is the jump, and the flux carries over."""
+
+    key = "periodic"
+
+    with_: Any = field(metadata={"description": "The tag of the other side, whose facets need not match."})
+    jump: Any = field(default=0, metadata={"description": "u here less u there."})
+
+    @property
+    def companion(self) -> BoundaryCondition:
+        return _Image(tag=self.with_)
+
+    def on(self, wall: Wall) -> Condition:
+        scope, free = wall.equation.scope, _unloaded(wall)
+        with keyed((*wall.key, "with")):
+            shift = shift_between(scope.domain.mesh, np.asarray(wall.inside.facets), scope.domain.facets_in(self.with_))
+        jump = scope.lower(wall.given(self.jump, ("jump",), graph.NORMAL)).reshaped((wall.components,))
+        return replace(free, value=jump, shift=tuple(shift.tolist()))
+
+
+@dataclass(frozen=True, eq=False)
+class _Image(BoundaryCondition):
+    key = Periodic.key
+
+    def on(self, wall: Wall) -> Condition:
+        return replace(_unloaded(wall), is_image=True)
+
+
+def _unloaded(wall: Wall) -> Condition:
+    free = wall.loaded(0, ())
+    if not all(program.is_zero for program in free.load.programs):
+        raise InputError("a periodic side takes no ds term; restrict that term to other tags", wall.key)
+    return free
