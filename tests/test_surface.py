@@ -102,7 +102,7 @@ def printed_keys(root, folder):
 
 
 def surface(root, folder):
-    pages = "".join(page.read_text(encoding="utf-8") for page in root.glob("docs/*.md"))
+    pages = "".join(page.read_text(encoding="utf-8") for page in root.glob("docs/*.md") if page.stem != "contributing")
     schema = json_schema()
     return {*names(pages), *flags(parser()), *file_keys(schema, "", schema["$defs"]), *printed_keys(root, folder)}
 

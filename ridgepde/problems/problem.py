@@ -22,7 +22,7 @@ from ridgepde.problems.conditions.interfaces import materials_and_transmissions
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports import checked_reports, reading_of, reported, with_regions_apart
-from ridgepde.problems.statements import LocalEquation, Statement
+from ridgepde.problems.statements import LocalEquation, Manufactured, Statement
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text import Scope, keyed
@@ -66,10 +66,8 @@ class Problem:
         ]
         with keyed(("equation",)):
             for number, equation in enumerate(equations):
-                if equation.derived_source is not None:
-                    self._inside(cell_equation == number).check(
-                        equation.derived_source, equation.statement.derived or ()
-                    )
+                if isinstance(equation.statement, Manufactured) and equation.derived_source is not None:
+                    self._inside(cell_equation == number).check(equation.derived_source, equation.statement.key)
             materials, cell_material, transmissions = materials_and_transmissions(equations, cell_equation, interfaces)
         conditions, facet_condition = boundary_conditions(equations, cell_equation, boundary, self._loads())
         law = ConservationLaw(

@@ -23,12 +23,11 @@ def is_exact(data: Any) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """F, S and further outputs in UFL. With `derived`, the key of a source `exact`, S is yet to gain that source."""
+    """F, S and further outputs in UFL."""
 
     flux: Any
     source: Any
     outputs: Mapping[str, Any] = field(default_factory=dict)
-    derived: Key | None = None
 
     def weighted(self, scope: Scope) -> Statement:
         """With the domain's measure in F and S, so that the law holds in the plain one."""
@@ -40,6 +39,13 @@ class Statement:
     @cached_property
     def residual(self) -> Any:
         return -operators.divergence(self.flux) - self.source
+
+
+@dataclass(frozen=True, eq=False)
+class Manufactured(Statement):
+    """S is yet to gain the source that makes the exact solution one."""
+
+    key: Key = ()  # of that source
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,8 +72,8 @@ class LocalEquation:
 
     @cached_property
     def derived_source(self) -> Program | None:
-        key = self.statement.derived
-        return None if key is None else self.at_exact(self.statement.residual, key)
+        stated = self.statement
+        return self.at_exact(stated.residual, stated.key) if isinstance(stated, Manufactured) else None
 
     def material(self) -> Material:
         stated = self.statement

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -14,7 +14,7 @@ from ridgepde.problems.keywords import PROBLEM_KEYS
 from ridgepde.problems.problem import Problem
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.settings import Setting, known_keys
-from ridgepde.problems.statements import Statement, is_exact
+from ridgepde.problems.statements import Manufactured, Statement, is_exact
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.fields import fields_of, shape_of
 from ridgepde.symbolic.text import Scope
@@ -56,9 +56,8 @@ class Equation(Problem):
         for cell in members:
             local = {name: values[cell_piece[cell]] for name, (values, cell_piece) in read.items()}
             given = SimpleNamespace(**{name: value for name, (value, _) in local.items()})
-            statements.append(
-                replace(self.statement(self._scope.unknown, given), derived=local.get("source", (0, None))[1])
-            )
+            stated, key = self.statement(self._scope.unknown, given), local.get("source", (0, None))[1]
+            statements.append(stated if key is None else Manufactured(stated.flux, stated.source, stated.outputs, key))
         return statements, cell_statement
 
     def _read(self, name: str, data: Any, kind: Coefficient) -> tuple[list[tuple[Any, Key | None]], Ints]:
