@@ -37,8 +37,26 @@ def extreme_spots(field: Piecewise, quantity: Quantity) -> tuple[Reading, list[S
 
 def slopes_at(program: Program, quantity: Quantity, points: Points, jet: Callable[[], Sequence[Floats]]) -> Floats:
     """The derivatives (q, 1 + d, c, k) of its k values by u and ∇u, which `jet` gives; 0 where there are none."""
-    programs = slopes_of(program, quantity.components, quantity.dimension)
-    state = jet() if any(slope.state_order >= 0 for slope in programs) else []
-    by_value, by_gradient = (slope(points.x, points.normals, state) for slope in programs)
-    slopes = np.concatenate([by_value[..., None], by_gradient], axis=3).transpose(0, 3, 2, 1)
+    if program.jumps_with_state and not quantity.is_pointwise:
+        slopes = _secants(program, points, jet())
+    else:
+        programs = slopes_of(program, quantity.components, quantity.dimension)
+        state = jet() if any(slope.state_order >= 0 for slope in programs) else []
+        by_value, by_gradient = (slope(points.x, points.normals, state) for slope in programs)
+        slopes = np.concatenate([by_value[..., None], by_gradient], axis=3).transpose(0, 3, 2, 1)
     return np.where(np.isfinite(slopes), slopes, 0)
+
+
+def _secants(program: Program, points: Points, state: Sequence[Floats]) -> Floats:
+    """A jump's slope is a layer on its level. These spread it over a band that a patch's points meet."""
+    jet = np.concatenate([state[0][:, None], state[1].swapaxes(1, 2)], axis=1)
+    steps = np.ptp(jet, axis=0) / 4 + 1e-9 * np.abs(jet).max(axis=0) + 1e-300
+    slopes = np.empty((*jet.shape, len(program.nodes)))
+    for index in np.ndindex(steps.shape):
+        step = np.zeros(steps.shape)
+        step[index] = steps[index]
+        above, below = (
+            program(points.x, points.normals, [j[:, 0], j[:, 1:].swapaxes(1, 2)]) for j in (jet + step, jet - step)
+        )
+        slopes[:, *index] = (above - below).reshape(len(jet), -1) / (2 * steps[index])
+    return slopes

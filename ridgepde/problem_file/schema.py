@@ -147,7 +147,7 @@ class _Condition(Section):
 
     one_of = tuple(CONDITIONS)
     tag: Labels = optional("A boundary's name or number, or a list of them.")
-    where: Expression = optional("A test that holds at all of a facet's vertices, such as y == 1.")
+    where: Expression = optional("A test that holds all over a facet, such as y == 1.")
 
 
 class InterfaceSchema(Section):

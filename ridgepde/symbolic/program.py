@@ -156,6 +156,10 @@ class Program:
             for level, is_jump in switches.innermost(self.nodes)
         ]
 
+    @cached_property
+    def jumps_with_state(self) -> bool:
+        return any(node.op in graph.COMPARISONS and node.uses & graph.STATE for node in graph.walk(self.nodes))
+
     def on_side(self, sides: Mapping[Switch, bool | None]) -> Program:
         """The program where each switch's level is positive (True), negative (False) or zero (None)."""
         if not self.uses & graph.SWITCH:

@@ -113,7 +113,7 @@ def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition], num
             facets = selected(mesh, outer, test)
             lower, upper = mesh.points.min(axis=0), mesh.points.max(axis=0)
             remedy = (
-                "it must hold at all the vertices of a facet on the boundary, and the domain reaches from "
+                "it must hold all over a facet on the boundary, and the domain reaches from "
                 f"{shown(lower)} to {shown(upper)}. To select part of a side, give the side a vertex there"
             )
         else:
