@@ -74,7 +74,8 @@ def obstacle(task: Task, discrete: Discrete, last: Assessment, records: Sequence
     # Near rounding, a stall shows sooner.
     patience = 0.4 if last.estimate < NEAR_ROUNDING else 1.0
     is_long = len(records) - 1 - settled_at >= int(patience * STALL_STEPS)
-    is_long = is_long and sizes[-1] >= patience * STALL_GROWTH * sizes[settled_at]
+    # A narrow feature stays unresolved until the patches have closed in on it, which a small space can afford.
+    is_long = is_long and sizes[-1] >= patience * STALL_GROWTH * max(sizes[settled_at], 1000 * (patience == 1))
     if (is_long and last.estimate < 0.1) or len(records) >= MOST_STEPS:
         return exhausted(last)
     if _follows_kinks(discrete, last, excesses):

@@ -36,10 +36,10 @@ def formulation_named(name: str) -> Callable[[Task], Formulation]:
     return AdaptiveGalerkin
 
 
-def has_lost_digits(solution: Solution) -> bool:
-    """Whether least squares, which squares the condition number, has stopped short of what Galerkin's method keeps."""
-    is_rounded = solution.formulation == "least-squares" and solution.status == "rounding"
-    return is_rounded and solution.error_estimate > NEAR_ROUNDING
+def may_do_better(solution: Solution) -> bool:
+    """Whether least squares has stopped where Galerkin's method may not, which keeps digits and balances fluxes."""
+    is_rounded = solution.status == "rounding" and solution.error_estimate > NEAR_ROUNDING
+    return solution.formulation == "least-squares" and (is_rounded or solution.status == "newton")
 
 
 def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> bool:
@@ -51,6 +51,9 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
     # Its patches hold the dictionaries themselves, whose study is what a fixed space is for.
     if options.space.resolution is not None:
         return True
+    # A residual at points cannot see the diffusion jump with u.
+    if any(material.flux.gradient.jumps_with_state for material in law.materials):
+        return False
     if law.components > 1 or any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities):
         return False
     # In the plane it also wins on the layers and peaks that flows and varying data bring, at any tolerance.

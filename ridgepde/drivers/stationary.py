@@ -9,7 +9,7 @@ from dataclasses import replace
 from ridgepde.adaptivity.formulation import Task
 from ridgepde.adaptivity.loop import AdaptiveRun
 from ridgepde.adaptivity.options import Options
-from ridgepde.drivers.choice import chosen_formulation, formulation_named, has_lost_digits
+from ridgepde.drivers.choice import chosen_formulation, formulation_named, may_do_better
 from ridgepde.errors import AccuracyWarning
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
@@ -39,9 +39,9 @@ def solve_law(
 
     with serial_blas():
         solution = solved(chosen_formulation(law, options, quantities))
-        if options.formulation == "auto" and has_lost_digits(solution):
+        if options.formulation == "auto" and may_do_better(solution):
             first, second = solution, solved("variational", solution.seconds)
-            solution = second if second.error_estimate < first.error_estimate else first
+            solution = second if second.converged or second.error_estimate < first.error_estimate else first
             solution.seconds = first.seconds + second.seconds
     if solution.reason is not None:
         missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "

@@ -90,6 +90,8 @@ class Estimator:
         for quantity, own in zip(functionals, weighted.quantities, strict=True):
             reading = replace(readings[quantity], rounding=max(readings[quantity].rounding, own.rounding))
             allowed = allowance(quantity, reading, level, size / np.sqrt(discrete.volume), self._tolerance)
+            # An iteration that has not ended leaves its share in every quantity.
+            reading = replace(reading, bar=(reading.bar or 0.0) + discrete.newton_gap * reading.magnitude)
             targets.append(_bar(quantity, reading, own, weighted, max(allowed, 10 * own.rounding)))
             readings[quantity] = replace(reading, bar=targets[-1].error)
 

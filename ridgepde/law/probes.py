@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 from math import ceil, log2
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats, Ints
+from ridgepde.errors import AccuracyWarning
+from ridgepde.law.coefficients import Jets
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.locate import Locator
 from ridgepde.mesh.mesh import lattice
@@ -18,15 +21,16 @@ from ridgepde.mesh.simplices import measures
 from ridgepde.patches.simplicial.patch import Face, Frame, Patch, bent, map_rows
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
+from ridgepde.symbolic import intervals
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
-# Bisection stops at this many open boxes, as along a layer, or after this many halvings of the width.
-MOST_BOXES, MOST_LEVELS = 1500, 24
+# Of more open boxes than this, as along a layer, a sample of a fifth as many stands for the rest.
+MOST_BOXES = 1500
+# Bisection ends after this many halvings of the width, unless a peak may still hide in a box.
+MOST_LEVELS = 24
 # A box stays open if the data may spread this much in it: a peak that no point has met does, a resolved one does not.
 WIDE = 0.5
-# On a line, one probe point stands for this many boxes in a row if they could not spread half that much together.
-QUIET_RUN = 8
 # Fewer boxes than this take no less time.
 FEWEST_BOXES = 48
 # Collocation resolves pieces down to this share of a patch's or a face's width.
@@ -34,6 +38,14 @@ RESOLVED_WIDTH = 1 / 24
 MOST_PROBES = 400
 # A function given as a callable can only be sampled: at this many points in the domain, or on a face.
 SAMPLES, FACE_SAMPLES = 100_000, 2_000
+
+
+class SparseProbes(Points):
+    """Only a sample of the points that a feature needs, so a rule that is refined around them misses part of it."""
+
+    @classmethod
+    def of(cls, points: Points) -> SparseProbes:
+        return cls(points.base, points.offset, points.weights, points.normals)
 
 
 class ProbeCache:
@@ -63,62 +75,106 @@ class ProbeCache:
         return self._found[face]
 
 
-def probe_points(pieces: Simplices, frame: Frame, programs: Sequence[Program], share: float) -> Points | None:
-    """Points, with weights, in and around narrow features. `share` is the pieces' share of the domain."""
-    found = []
-    if suspects := [program for program in programs if program.can_hide_features]:
-        found += _by_intervals(pieces, frame, Program(nodes := sum((p.nodes for p in suspects), ()), (len(nodes),)))
-    for sample in dict.fromkeys(sample for program in programs for sample in program.samples):
+def probe_points(
+    pieces: Simplices, frame: Frame, programs: Sequence[Program], share: float, state: Jets | None = None
+) -> Points | None:
+    """Points, with weights, in and around narrow features. `share` is the pieces' share of the domain.
+
+    With a `state`, they are those that its values bring about, and not those of the data alone.
+    """
+    parts = [program.localising if state is None else program.localising_in_state for program in programs]
+    nodes = tuple(dict.fromkeys(node for part in parts for node in part.nodes))
+    found = _by_intervals(pieces, frame, Program(nodes, (len(nodes),)), state) if nodes else []
+    for sample in dict.fromkeys(sample for program in programs for sample in program.samples if state is None):
         if hasattr(sample.function, "_probe_points"):
-            found += _inherited(pieces, sample.function._probe_points)
+            found += [_thinned(each, np.ones(len(each))) for each in _inherited(pieces, sample.function._probe_points)]
         else:
             found.append(_outliers(pieces, frame, sample, share))
-    if not found:
-        return None
-    points = Points.joined(found)
-    if len(points) <= MOST_PROBES:
-        return points
-    chosen = points[np.random.default_rng(0).permutation(len(points))[:MOST_PROBES]]
-    return replace(chosen, weights=chosen.weights * (len(points) / MOST_PROBES))
+    return type(found[0]).joined(found) if found else None
 
 
-def _by_intervals(pieces: Simplices, frame: Frame, program: Program) -> list[Points]:
-    """Bisect wherever interval arithmetic allows a large change, so that no peak is too narrow to be found."""
-    k, dimension = pieces.simplices.shape[1] - 1, pieces.mesh.dimension
+def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets | None) -> list[Points]:
+    """Bisect wherever interval arithmetic allows a part a large change, so that no peak is too narrow to be found."""
+    k, mesh = pieces.simplices.shape[1] - 1, pieces.mesh
     resolved = measures(pieces.simplices).sum() * RESOLVED_WIDTH**k
-    seen = np.empty((0, dimension))
-    found, wanted = [], FEWEST_BOXES
-    for level in range(MOST_LEVELS):
-        halvings = max(0, ceil(log2(wanted / len(pieces))))
-        pieces = pieces.subdivided(halvings, frame.matrix)
+    found, heights, wanted, counts = [], [], FEWEST_BOXES, np.ones(len(pieces))
+    is_sparse = False
+    sizes = mass = np.zeros(len(parts.nodes))
+    for level in itertools.count():
+        for _ in range(max(0, ceil(log2(wanted / len(pieces))))):
+            pieces, counts = pieces.halved(np.ones(len(pieces), bool), frame.matrix), np.tile(counts, 2)
         centres = pieces.place(*simplex_rule(k, 1))
-        seen = np.concatenate([seen[:: 1 + len(seen) // 500], centres.x])
-        vertices = bent(pieces.mesh, np.repeat(pieces.cells, k + 1), pieces.simplices.reshape(-1, dimension))
-        vertices = np.concatenate([vertices.reshape(pieces.simplices.shape), centres.x[:, None]], axis=1)
-        corners = vertices.swapaxes(0, 1)
-        spreads = program.spreads(reduce(np.minimum, corners), reduce(np.maximum, corners), seen)
-        is_open = spreads > WIDE
-        is_tiny = (
-            centres.weights.min() < (1e4 * pieces.mesh.rounding) ** k or centres.weights.max() < 1e-6**k * resolved
+        values, bounds = _bounded(pieces, centres, parts, state)
+        sizes = np.maximum(sizes, values.max(axis=0))
+        spreads = intervals.spreads(parts.nodes, *bounds[0], sizes, bounds[1:])
+        is_open, weights = spreads > WIDE, centres.weights * counts
+        is_hiding = (spreads > 10) & np.isfinite(spreads)
+        is_finest = centres.weights.min() < (1e3 * mesh.rounding) ** k
+        is_last = is_finest or (
+            (level >= MOST_LEVELS or centres.weights.max() < 1e-6**k * resolved) and not is_hiding.any()
         )
-        if is_open.sum() > max(MOST_BOXES, level == 0 and len(pieces)) or level == MOST_LEVELS - 1 or is_tiny:
+        before, mass = mass, (weights * np.isinf(spreads)) @ values
+        if is_last:
+            if is_hiding.any():
+                _warn_of_limit(centres.x[is_hiding.argmax()])
+            # What lies nearer to a singularity falls off as it has so far, level by level.
+            weights[np.isinf(spreads)] /= 1 - min((mass / (before + 1e-300)).max(), 0.95)
             is_open[:] = False
         if (is_probe := ~is_open & (centres.weights < resolved) & (level > 0)).any():
-            has_runs = k == 1 and (1 << halvings) % QUIET_RUN == 0
-            found.append(_sparing(centres, is_probe, spreads) if has_runs else centres[is_probe])
+            found.append(replace(centres, weights=weights)[is_probe])
+            heights.append(values[is_probe])
         if not is_open.any():
             break
-        pieces = pieces[is_open]
-        wanted = max(FEWEST_BOXES, len(pieces) << k)
-    return found
+        is_sparse = is_sparse or int(is_open.sum()) > max(MOST_BOXES, level == 0 and len(pieces))
+        kept, stands_for = _sample(frame(centres.x[is_open]), MOST_BOXES // 5 if is_sparse else len(pieces))
+        kept = np.flatnonzero(is_open)[kept]
+        pieces, counts, wanted = pieces[kept], counts[kept] * stands_for, max(FEWEST_BOXES, len(kept) << k)
+    if not found:
+        return []
+    points, values = Points.joined(found), np.concatenate(heights)
+    points = _thinned(points, (values / (points.weights @ values + 1e-300)).sum(axis=1))
+    return [SparseProbes.of(points) if is_sparse else points]
 
 
-def _sparing(centres: Points, is_probe: Mask, spreads: Floats) -> Points:
-    """The probe points on a line, where each run of boxes is of adjacent parts of one segment."""
-    is_quiet = np.where(is_probe, spreads, np.inf).reshape(-1, QUIET_RUN).sum(axis=1) < WIDE / 2
-    weights = (centres.weights * is_probe).reshape(-1, QUIET_RUN)
-    weights[is_quiet] = weights[is_quiet].sum(axis=1, keepdims=True) * (np.arange(QUIET_RUN) == QUIET_RUN // 2)
-    return replace(centres, weights=weights.ravel())[weights.ravel() > 0]
+def _bounded(
+    pieces: Simplices, centres: Points, parts: Program, state: Jets | None
+) -> tuple[Floats, list[tuple[Floats, Floats]]]:
+    """The sizes of the parts at the centres; and the ranges of x, u and ∇u over each simplex, from its vertices."""
+    total, width, dimension = pieces.simplices.shape
+    vertices = bent(pieces.mesh, np.repeat(pieces.cells, width), pieces.simplices.reshape(-1, dimension))
+    x = np.concatenate([centres.x[None], vertices.reshape(total, width, -1).swapaxes(0, 1)])
+    jet = [] if state is None else state(Points.at(x.reshape(-1, dimension)), 1)
+    jet = [each.reshape(width + 1, total, *each.shape[1:]) for each in jet]
+    values = np.nan_to_num(np.abs(parts(centres.x, state=[each[0] for each in jet])), posinf=0)
+    return values, [(each.min(axis=0), each.max(axis=0)) for each in (x, *jet)]
+
+
+def _sample(local: Floats, most: int) -> tuple[Ints, Floats]:
+    """Some of the points, and how many each stands for. Every neighbourhood keeps some, so a lone peak is not lost."""
+    if len(local) <= most:
+        return np.arange(len(local)), np.ones(len(local))
+    keys = np.floor(local / (2 * RESOLVED_WIDTH)) @ 100.0 ** np.arange(local.shape[1])
+    _, cells, crowds = np.unique(keys, return_inverse=True, return_counts=True)
+    order = np.lexsort((np.random.default_rng(0).random(len(cells)), cells))
+    ranks = np.arange(len(cells)) - (np.cumsum(crowds) - crowds)[cells[order]]
+    kept = order[ranks < (each := max(most // len(crowds), 4))]
+    return kept, np.maximum(crowds[cells[kept]] / each, 1)
+
+
+def _thinned(points: Points, heights: Floats) -> Points:
+    """At most MOST_PROBES, half by number and half by their share of the heights' integral, which they keep."""
+    if len(points) <= MOST_PROBES:
+        return points
+    masses = points.weights * heights
+    chances = (masses / (masses.sum() or 1) + 1 / len(points)) * MOST_PROBES / 2
+    chosen = np.unique(np.searchsorted(np.cumsum(chances), np.arange(0.5, chances.sum())))
+    return replace(points[chosen], weights=points.weights[chosen] / np.minimum(chances[chosen], 1))
+
+
+def _warn_of_limit(x: Floats) -> None:
+    near = ", ".join(f"{value:.2g}" for value in x)
+    message = f"The data may have a peak near ({near}) that is too narrow to be found, and that no estimate covers."
+    warnings.warn(f"{message} Widen it, or give it as a flux.", AccuracyWarning, stacklevel=2)
 
 
 def _outliers(pieces: Simplices, frame: Frame, sample: Sample, share: float) -> Points:

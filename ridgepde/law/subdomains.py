@@ -101,6 +101,10 @@ class Subdomains:
         return any(program.state_order >= 0 for operator in operators for program in operator.programs)
 
     @cached_property
+    def jumps_with_state(self) -> bool:
+        return any(program.jumps_with_state for program in self.programs)
+
+    @cached_property
     def markers(self) -> FacetMarkers:
         transmissions = self.facet_transmissions
         return FacetMarkers(

@@ -100,18 +100,6 @@ class Simplices:
         simplices = np.concatenate([self.simplices[kept], bisected(self.simplices[split], metric)])
         return self.replaced(simplices, np.concatenate([kept, split, split]))
 
-    def subdivided(self, halvings: int, metric: Floats) -> Simplices:
-        """All of them, halved so many times. The parts of a segment are consecutive, and in order."""
-        if self.simplices.shape[1] > 2 or not halvings:
-            pieces = self
-            for _ in range(halvings):
-                pieces = pieces.halved(np.ones(len(pieces), bool), metric)
-            return pieces
-        count = 1 << halvings
-        shares = (np.arange(count)[:, None] + [0, 1]).reshape(-1, 1) / count
-        ends = self.simplices[:, :1] * (1 - shares) + self.simplices[:, 1:] * shares
-        return self.replaced(ends.reshape(-1, *self.simplices.shape[1:]), np.arange(len(self)).repeat(count))
-
     def place(self, barycentric: Floats, weights: Floats) -> Points:
         """The rule (q, k + 1), (q,) on every simplex, bent with its cell."""
         count, dimension = len(weights), self.mesh.dimension

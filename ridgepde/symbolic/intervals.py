@@ -20,12 +20,17 @@ BOXES = 8192  # at a time, since every node's interval is kept
 _RISING = ("exp", "sinh", "tanh", "atan", "erf", "gt", "ge", "min", "max", "and", "or", "add")
 _RANGES = {"sqrt": (0, np.inf), "log": (0, np.inf), "asin": (-1, 1), "acos": (-1, 1)}
 _SMOOTH = ("add", "mul", "sin", "cos", "where", "and", "or", "not", "eq")
-_UNBOUNDED = graph.STATE | graph.NORMAL | graph.SAMPLE | graph.TEST
+_UNBOUNDED = graph.NORMAL | graph.SAMPLE | graph.TEST
 
 
-def localising(roots: Sequence[Node]) -> list[Node]:
-    """The nodes, functions of the position alone, that can vary much faster than their arguments."""
-    return [node for node in graph.walk(roots, graph.X) if not node.uses & _UNBOUNDED and _localises(node)]
+def localising(roots: Sequence[Node], with_state: bool = False) -> list[Node]:
+    """The nodes that can vary much faster than their arguments: of the position alone, or else of the state."""
+    nodes = graph.walk(roots, graph.STATE if with_state else graph.X)
+    return [
+        node
+        for node in nodes
+        if not node.uses & _UNBOUNDED and _localises(node) and (with_state or not node.uses & graph.STATE)
+    ]
 
 
 def _localises(node: Node) -> bool:
@@ -39,20 +44,22 @@ def _localises(node: Node) -> bool:
     return True
 
 
-def spreads(nodes: Sequence[Node], lower: Floats, upper: Floats, seen: Floats) -> Floats:
-    """The most that a node may vary over each box (n, d), as a share of its size in `seen` (k, nodes)."""
-    sizes = np.where(np.isfinite(seen), np.abs(seen), 0).max(axis=0, initial=0)
+def spreads(
+    nodes: Sequence[Node], lower: Floats, upper: Floats, sizes: Floats, state: Sequence[Interval] = ()
+) -> Floats:
+    """The most that a node may vary over each box (n, d), as a share of its size; infinite only if it is unbounded."""
     widest = np.zeros(len(lower))
     for first in range(0, len(lower), BOXES):
         rows = slice(first, first + BOXES)
+        bounds = enclosures(nodes, lower[rows], upper[rows], [(low[rows], high[rows]) for low, high in state])
         with np.errstate(all="ignore"):
-            for (low, high), size in zip(enclosures(nodes, lower[rows], upper[rows]), sizes, strict=True):
-                widest[rows] = np.fmax(widest[rows], (high - low) / size)
+            for (low, high), size in zip(bounds, sizes, strict=True):
+                widest[rows] = np.fmax(widest[rows], (high - low) / (size + 1e-100))
     return widest
 
 
-def enclosures(roots: Sequence[Node], lower: Floats, upper: Floats) -> list[Interval]:
-    """Bounds (n,) of each root over the boxes, up to rounding and wherever it is defined."""
+def enclosures(roots: Sequence[Node], lower: Floats, upper: Floats, state: Sequence[Interval] = ()) -> list[Interval]:
+    """Bounds (n,) of each root over the boxes, up to rounding and wherever it is defined. `state` bounds u and ∇u."""
     bounds: dict[Node, Interval] = {}
     with np.errstate(all="ignore"):
         for node in graph.walk(roots):
@@ -60,6 +67,9 @@ def enclosures(roots: Sequence[Node], lower: Floats, upper: Floats) -> list[Inte
                 bounds[node] = np.float64(node.data), np.float64(node.data)
             elif node.op == "x":
                 bounds[node] = lower[:, node.data[0]], upper[:, node.data[0]]
+            elif node.op == "state":
+                low, high = state[len(node.data) - 1]
+                bounds[node] = low[:, *node.data], high[:, *node.data]
             else:
                 low, high = _enclosure(node, [bounds[arg] for arg in node.args])
                 bounds[node] = np.asarray(low, float), np.asarray(high, float)

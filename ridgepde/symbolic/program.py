@@ -168,23 +168,25 @@ class Program:
         return Program(tuple(switches.resolved(self.nodes, signs)), self.shape)
 
     @cached_property
-    def _localising(self) -> Program:
+    def localising(self) -> Program:
         nodes = intervals.localising(self.nodes)
         return Program(tuple(nodes), (len(nodes),))
 
     @property
     def can_hide_features(self) -> bool:
-        """Whether `spreads` can ever be above zero."""
-        return bool(self._localising.nodes)
+        """Whether a part of it may vary faster than any set of points shows."""
+        return bool(self.localising.nodes)
 
     @property
     def may_be_rough(self) -> bool:
         """Whether it can hide features, or calls a function of which nothing is known."""
         return self.can_hide_features or bool(self.samples)
 
-    def spreads(self, lower: Floats, upper: Floats, x_seen: Floats) -> Floats:
-        """How much a part of it may vary in each box (n, d), as a share of that part's size at the points (k, d)."""
-        return intervals.spreads(self._localising.nodes, lower, upper, self._localising(x_seen))
+    @cached_property
+    def localising_in_state(self) -> Program:
+        """The parts that may peak or step in u or ∇u."""
+        nodes = intervals.localising(self.nodes, with_state=True)
+        return Program(tuple(nodes), (len(nodes),))
 
     def to_json(self, sample_index: Callable[[Sample], int]) -> dict[str, Any]:
         return {"shape": list(self.shape), **storage.encoded(self.nodes, sample_index)}

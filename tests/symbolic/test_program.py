@@ -9,7 +9,7 @@ import pytest
 import ufl
 
 import ridgepde as rp
-from ridgepde.symbolic.intervals import enclosures
+from ridgepde.symbolic.intervals import enclosures, spreads
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text import Scope, program_of
 
@@ -159,7 +159,9 @@ def test_intervals_enclose_the_values(text):
 def test_only_the_box_with_a_narrow_peak_hides_one():
     peak = program("sin(3*x) + exp(-1e8*((x - 0.51)^2 + (y - 0.117)^2))")
     lower = np.stack(np.meshgrid(np.arange(4), np.arange(4)), axis=-1).reshape(-1, 2) / 4
-    assert lower[peak.spreads(lower, lower + 0.25, POINTS) > 0.5].tolist() == [[0.5, 0]]
+    assert lower[
+        spreads(peak.localising.nodes, lower, lower + 0.25, peak.localising(POINTS).max(axis=0)) > 0.5
+    ].tolist() == [[0.5, 0]]
     assert peak.can_hide_features
     assert program("exp(-1e4*x)").can_hide_features  # a layer at a wall
     assert not program("sin(30*x)*cos(x + y/2) + x^4/3 + exp(u^2)").can_hide_features

@@ -53,6 +53,8 @@ def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> t
             - state
         )
 
+    if space.subdomains.jumps_with_state:
+        return _picard(formulation, space, x, accuracy)
     system = formulation.discretise(space, x)
     for _ in range(MOST_STEPS):
         step = system.solve(system.load[..., None])[..., 0] - x
@@ -77,3 +79,17 @@ def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> t
         system.close()
         system, x = tangent, trial
     return system, x, length / size
+
+
+def _picard(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> tuple[System, Floats, float]:
+    """A jump has no tangent, and no correction need fall: whole steps settle until single points of the rule flip."""
+    gaps, fraction = [np.inf], 1.0
+    while True:
+        system = formulation.discretise(space, x)
+        step = system.solve(system.load[..., None])[..., 0] - x
+        gaps.append(space.norm(step) / (space.norm(x + step) or 1.0))
+        fraction /= 2 if gaps[-1] > 0.8 * gaps[-2] else 1
+        if gaps[-1] <= accuracy or fraction < 0.1 or len(gaps) > MOST_STEPS:
+            return system, x + step, gaps[-1]
+        system.close()
+        x = x + fraction * step

@@ -120,5 +120,5 @@ class AdaptiveLeastSquares:
             else:
                 start = [last.approximation.by_patch[self._parents.get(p.patch, p.patch)][1] for p in patch_laws]
             approximation, gap = newton(self._assembler, patch_laws, start, accuracy / 30)
-        self._last = LeastSquaresSolution(task.law, approximation, gap, self._resonance)
+        self._last = LeastSquaresSolution(task.law, approximation, gap, self._assembler.probe_cache, self._resonance)
         return self._last

@@ -29,8 +29,8 @@ USUAL_BASE, USUAL_SLOPE = {2: 2.8, 3: 1.6}, {2: 0.72, 3: 0.5}
 AIM = 0.8
 # Far from the goal, patches below this share of the largest indicator wait.
 MARKED_SHARE = 0.15
-# What one more M is expected to do to the residual before it has been tried, and the most that counts as fast.
-EXPECTED_RATE, SLOW_RATE = 0.15, 0.55
+# What one more M is expected to do to the residual before it has been tried.
+EXPECTED_RATE = 0.15
 # The source's forecast may ask for this much more than the usual resolution.
 FINISHING = 2
 # The source's forecast may halve a patch's parts this many more times before anything is solved on them.
@@ -98,7 +98,7 @@ class ResidualRefiner:
         choices, needs = dict[int, Choice](), dict[int, Need]()
         for k in _marked(errors, allowance, is_near).tolist() if excess > 1 else []:
             patch_law, indicator, is_oscillation = current.patch_laws[k], current.indicators[k], last.is_oscillation[k]
-            if not _is_noise(indicator, patch_law.space.size):
+            if is_oscillation or not _is_noise(indicator, patch_law.space.size):
                 share = np.inf if is_oscillation else allowance / errors[k]
                 needs[k] = Need.of(patch_law, np.sqrt(indicator.residual), share, self._highest, usual + FINISHING)
                 # A lesser residual may only have been taken up from the worst patches, unless its source explains it.
@@ -192,9 +192,7 @@ class ResidualRefiner:
         step = np.ceil(needed) if can_finish else usual
         step = int(np.clip(step, 1, LONGEST_STEP[dimension] + (is_measured and can_finish and dimension == 2)))
 
-        is_unresolved = indicator.is_unresolved and needed > 1.5
-        is_slow = needed > 1 and rate > SLOW_RATE
-        must_cut = is_oscillation or is_unresolved or is_slow or room <= 0 or (usual <= 0 and not can_finish)
+        must_cut = is_oscillation or room <= 0 or (usual <= 0 and not can_finish)
         stays_focused = trend.is_focused and residual > 0.1 * trend.residual and needed > 0.7
         return Choice(step, bool(must_cut), bool(must_cut or stays_focused), bool(is_oscillation))
 
@@ -220,5 +218,4 @@ def _marked(errors: Floats, allowance: float, is_near: bool) -> Ints:
 
 
 def _is_noise(indicator: LocalIndicator, size: float) -> bool:
-    is_small = np.sqrt(indicator.residual) < NOISE * np.sqrt(indicator.norm) / size
-    return is_small and not indicator.missed and indicator.roughness < NOISE
+    return bool(np.sqrt(indicator.residual) < NOISE * np.sqrt(indicator.norm) / size)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +12,7 @@ from ridgepde.arrays import Floats
 from ridgepde.estimation.galerkin.springs import UNLIMITED, spring
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients
 from ridgepde.formulations.galerkin.volume import VolumeBlock
+from ridgepde.law.probes import SparseProbes, probe_points
 from ridgepde.quadrature.points import Points
 
 
@@ -23,40 +26,71 @@ class Oscillation:
     def of_source(cls, volume: VolumeBlock) -> Oscillation:
         """Where nothing else varies, so that it does not depend on the solution."""
         part = volume.part
-        points, basis = part.check_rule, part.basis
-        misfit = source = part.source(points)
-        for _ in range(2):  # the rule's own error would be left by one projection
-            misfit = misfit - basis.values(points, basis.fitted(points, misfit))
-        missed = basis.integrals(points, source) - part.source_loads
-        return cls._of(volume, part.form(points, None), missed, misfit[:, None])
+        return cls._of(volume, None, lambda points, _: part.source(points)[:, None], part.source_loads, part.probes)
 
     @classmethod
     def of_law(cls, volume: VolumeBlock, state: Floats) -> Oscillation:
-        part = volume.part
-        points, basis = part.check_rule, part.basis
-        form, jets = part.form(points, state, with_source=True), basis.jets(points)
-        solution = (jets @ state).swapaxes(1, 2).reshape(len(points), -1, 1)
-        terms = form.factors.reshape(len(form.factors), -1, solution.shape[1]) @ solution
-        terms = terms.reshape(*jets.shape[:2], -1) + form.constant
-        residual = jets.reshape(-1, basis.size).T @ (terms * points.weights[:, None, None]).reshape(-1, state.shape[1])
-        missed = residual - (volume.matrix @ state.ravel() + volume.constant).reshape(state.shape)
-        flat = terms.reshape(len(points), -1)
-        for _ in range(2):
-            flat = flat - jets[:, 0] @ (jets[:, 0].T @ (flat * points.weights[:, None])) / basis.volume
-        has_rough_flux = not part.span.corners and not part.law.has_constant_flux
-        return cls._of(volume, form, missed, flat.reshape(terms.shape)[:, : None if has_rough_flux else 1])
+        part, material = volume.part, volume.part.material
+
+        def terms(points: Points, form: FormCoefficients) -> Floats:
+            solution = part.basis.jets(points, state).swapaxes(1, 2).reshape(len(points), -1, 1)
+            products = form.factors.reshape(len(form.factors), -1, solution.shape[1]) @ solution
+            return products.reshape(len(points), -1, state.shape[1]) + form.constant
+
+        programs, jets = [*material.flux.programs, *material.source.programs], partial(part.basis.state, state)
+        found = [part.probes, probe_points(part.patch.interior, part.patch.frame, programs, 0.0, jets)]
+        some = [each for each in found if each is not None]
+        # The rule knows nothing of those that the state brings about.
+        probes = part.probes if found[1] is None else SparseProbes.of(Points.joined(some))
+        return cls._of(
+            volume, state, terms, (volume.matrix @ state.ravel() + volume.constant).reshape(state.shape), probes
+        )
 
     @classmethod
-    def _of(cls, volume: VolumeBlock, form: FormCoefficients, missed: Floats, misfits: Floats) -> Oscillation:
-        """From the misfits (q, 1, c) of S, or (q, 1 + d, c) of S and F, at the points of the richer rule."""
-        part, box = volume.part, volume.part.patch.box
-        squares = np.abs(part.check_rule.weights)[:, None] * (misfits**2).sum(axis=2)
-        axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
-        thinnest = volume.thinnest * part.degree
-        length, compliance = spring(axis, form.factors, box.matrix, thinnest, part.degree, UNLIMITED)
-        narrowed = np.minimum(1, _widths(part.check_rule, np.abs(misfits[:, 0]).max(axis=1)) / length) ** 2
-        densities = narrowed * squares[:, 0] * length * compliance + squares[:, 1:].sum(axis=1) * compliance / length
-        return cls(missed, float(densities.sum()), float((densities * length * compliance).sum()))
+    def _of(
+        cls,
+        volume: VolumeBlock,
+        state: Floats | None,
+        terms: Callable[[Points, FormCoefficients], Floats],
+        assembled: Floats,
+        probes: Points | None,
+    ) -> Oscillation:
+        """`terms` gives S (q, 1, c), or −S and F (q, 1 + d, c), whose integrals the system has as `assembled`."""
+        part, basis, rule = volume.part, volume.part.basis, volume.part.check_rule
+        count = None if not part.span.corners and not part.law.has_constant_flux else 1
+
+        def tested(points: Points, values: Floats) -> Floats:
+            if values.shape[1] == 1:
+                return basis.integrals(points, values[:, 0])
+            return np.tensordot(basis.jets(points), values * points.weights[:, None, None], ((0, 1), (0, 1)))
+
+        values = terms(rule, form := part.form(rule, state, with_source=True))
+        missed, misfits = tested(rule, values) - assembled, values[:, :count].reshape(len(rule), -1)
+        fit = np.zeros((basis.size, misfits.shape[1]))
+        for _ in range(2):  # the rule's own error would be left by one projection
+            fit += (step := basis.fitted(rule, misfits))
+            misfits = misfits - basis.values(rule, step)
+        energies = _energies(volume, form, rule, misfits.reshape(values[:, :count].shape))
+        if probes is not None:
+            # The rule can follow a peak, but only samples a long, thin layer.
+            between = terms(probes, form := part.form(probes, state, with_source=True))[:, :count]
+            between = between - basis.values(probes, fit).reshape(between.shape)
+            hidden = _energies(volume, form, probes, between)
+            if isinstance(probes, SparseProbes):
+                missed = missed + 2 * tested(probes, between[:, :1])
+            energies = np.where(hidden > 2 * energies, hidden, energies)
+        return cls(missed, *energies.tolist())
+
+
+def _energies(volume: VolumeBlock, form: FormCoefficients, points: Points, misfits: Floats) -> Floats:
+    """The squared errors, in energy and in L², from the misfits (q, 1, c) of S, or (q, 1 + d, c) of S and F."""
+    part, box = volume.part, volume.part.patch.box
+    squares = np.abs(points.weights)[:, None] * (misfits**2).sum(axis=2)
+    axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
+    length, compliance = spring(axis, form.factors, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
+    narrowed = np.minimum(1, _widths(points, np.abs(misfits[:, 0]).max(axis=1)) / length) ** 2
+    densities = narrowed * squares[:, 0] * length * compliance + squares[:, 1:].sum(axis=1) * compliance / length
+    return np.array([densities.sum(), (densities * length * compliance).sum()])
 
 
 def _widths(points: Points, heights: Floats) -> Floats:

@@ -15,11 +15,13 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.estimation.least_squares.functionals import RowFunctional, linearised
+from ridgepde.estimation.least_squares.oscillation import DataErrors, data_errors
 from ridgepde.estimation.least_squares.resonance import ResonanceTest, unresolved_share
 from ridgepde.estimation.weighted import LocalError, Resonance, WeightedQuantity, WeightedResiduals
 from ridgepde.formulations.least_squares.approximation import Approximation
 from ridgepde.formulations.least_squares.field import pieces_of
 from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.probes import ProbeCache
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.symbolic.quantity import Quantity
 
@@ -34,9 +36,15 @@ class LeastSquaresSolution:
     is_oscillation: Floats
 
     def __init__(
-        self, law: ConservationLaw, approximation: Approximation, newton_gap: float, resonance: ResonanceTest
+        self,
+        law: ConservationLaw,
+        approximation: Approximation,
+        newton_gap: float,
+        probes: ProbeCache,
+        resonance: ResonanceTest,
     ) -> None:
         self.approximation, self.newton_gap, self._law, self._resonance = approximation, newton_gap, law, resonance
+        self._probes = probes
         self.solver, self.mean, self.distances = approximation.solver, approximation.mean, approximation.distances
         self.volume = sum(indicator.volume for indicator in approximation.indicators)
         self.coefficients = sum(function.coefficients.size for function in approximation.functions)
@@ -59,9 +67,11 @@ class LeastSquaresSolution:
         degrees, widths, stiffnesses = np.transpose(
             [(each.space.degree, each.patch.frame.width, each.diffusion + each.transport) for each in patch_laws]
         )
-        volumes, squares, missed, misweighed, rough = np.transpose(
-            [(each.volume, each.residual, each.missed, each.misweighed, each.roughness) for each in indicators]
+        volumes, squares, on_faces = np.transpose(
+            [(each.volume, each.residual, each.missed_load) for each in indicators]
         )
+        missed_whole, missed, misweighed, rough = self._data_errors.T
+        missed = missed + on_faces
         dimension = self._law.domain.dimension
         lengths = volumes ** (1 / dimension)
         rough = min(solved.norm, hypot(*solved.distances(level))) * (
@@ -82,6 +92,8 @@ class LeastSquaresSolution:
         energies, quantities, start = np.sqrt(squares * stiffnesses), [], 1
         for functional in functionals:
             own = slice(start, start := start + functional.loads.shape[1])
+            for k in functional.drains:
+                products[k, own] += 2 * stiffnesses[k] * missed_whole[k]
             errors = AT_POINT * energies * functional.gains
             local = [LocalError(spot.patch, errors[spot.patch], spot.shortfall) for spot in functional.spots]
             rounding = float(np.linalg.norm(roundings[own]))
@@ -95,6 +107,19 @@ class LeastSquaresSolution:
             lambda patch: np.eye(1, len(patch_laws), patch)[0],
             self._adjoint[1],
         )
+
+    @cached_property
+    def _data_errors(self) -> Floats:
+        """A row of `DataErrors` for each patch."""
+        solved, communicator = self.approximation, self.approximation.system.communicator
+        rows = np.zeros((len(solved.patch_laws), len(DataErrors._fields)))
+        with communicator.together():
+            for k, (patch_law, function) in enumerate(zip(solved.patch_laws, solved.functions, strict=True)):
+                if patch_law in solved.system.interiors:
+                    rows[k] = data_errors(
+                        solved.subdomains, patch_law, function, self._probes.in_patch(patch_law.patch)
+                    )
+        return np.sum(communicator.gather(rows), axis=0)
 
     @cached_property
     def _adjoint(self) -> tuple[Floats, Resonance | None]:

@@ -31,6 +31,7 @@ class RowFunctional:
     loads: Floats  # (unknowns, k): its derivative
     gains: Floats  # (patches,): the most that a function of unit energy on each patch gives at its spot
     spots: Sequence[Spot]
+    drains: Sequence[int]  # the patches whose loads a flux takes up directly
 
 
 def linearised(
@@ -67,8 +68,9 @@ def linearised(
         gains[number] = gain
         if not spots or number == spots[0].patch:
             loads[system.places[number]] += derivative
+    drains = [number for number, _ in rules] if quantity.kind == "flux" else []
     # The residuals are those of the rounded function, so the adjoint measures its rounding.
-    return RowFunctional(replace(reading, rounding=0.0), loads, gains, spots)
+    return RowFunctional(replace(reading, rounding=0.0), loads, gains, spots, drains)
 
 
 def _rules(system: RowSystem, field: Piecewise, quantity: Quantity) -> list[tuple[int, Points]]:

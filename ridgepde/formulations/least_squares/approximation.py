@@ -14,7 +14,6 @@ from ridgepde.formulations.least_squares.faces import meetings_of
 from ridgepde.formulations.least_squares.indicators import LocalIndicator, local_indicator, with_faces
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.system import RowSystem
-from ridgepde.law.probes import ProbeCache
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face, Patch
 from ridgepde.spaces.local import LocalFunction
@@ -34,13 +33,13 @@ class Approximation:
     indicators: list[LocalIndicator]
 
     @classmethod
-    def of(cls, subdomains: Subdomains, system: RowSystem, probes: ProbeCache, accuracy: float) -> Approximation:
+    def of(cls, subdomains: Subdomains, system: RowSystem, accuracy: float) -> Approximation:
         x, unsolved = system.minimiser(accuracy)
         values, patch_laws, meetings, found = system.split(x), system.patch_laws, meetings_of(system.patch_laws), {}
         with system.communicator.together():
             for patch_law, interior in system.interiors.items():
                 function = interior.basis.function(values[patch_law.patch])
-                indicator = local_indicator(patch_law, function, probes.in_patch(patch_law.patch))
+                indicator = local_indicator(patch_law, function)
                 found[patch_law.patch.number] = function.coefficients, indicator
         misfits = {k: system.faces[m].misfit(values) for k, m in enumerate(meetings) if m[1][0] in system.interiors}
         for theirs, their_misfits in system.communicator.gather((found, misfits)):

@@ -67,7 +67,7 @@ class Assembler:
 
     def solve(self, patch_laws: list[PatchLaw], accuracy: float) -> Approximation:
         """Its system is left open."""
-        return Approximation.of(self._subdomains, self.discretise(patch_laws), self.probe_cache, accuracy)
+        return Approximation.of(self._subdomains, self.discretise(patch_laws), accuracy)
 
     def misfit(self, patch_laws: list[PatchLaw], functions: Sequence[LocalFunction]) -> float:
         """The norm of all residuals of these functions, for a line search."""
@@ -75,7 +75,7 @@ class Assembler:
         communicator, total = self._communicator, 0.0
         with communicator.together():
             for patch_law in patch_laws[communicator.rank :: communicator.size]:
-                total += local_indicator(patch_law, given[patch_law].function, None).residual
+                total += local_indicator(patch_law, given[patch_law].function).residual
             for face, beside in meetings_of(patch_laws)[communicator.rank :: communicator.size]:
                 points = face_collocation(face.facets, spaces_of(beside), to_validate=True)
                 traces = [trace(self._subdomains, face, patch_law, given[patch_law], points) for patch_law in beside]

@@ -16,16 +16,12 @@ from ridgepde.spaces.corners.functions import CornerFunctions
 
 # Corners within this many radii of a patch give it their functions: thousands of times better than touching alone.
 REACH = {2: 2.0, 3: 0.5}
-# A corner with bounded second derivatives, such as a right angle, matters only this near.
-WEAK_REACH = 1.2
 # More corners than this cost more than splitting the patch does.
 MOST_CORNERS = 10
 # A patch this many times as long as wide is a layer, in which a corner's functions hold only at one end.
 SLENDER = 30.0
 # Beyond this exponent the second derivatives are nearly bounded, and collocation needs no grading.
 GRADED_BELOW = 1.9
-# A slight corner's higher terms are too small to matter.
-TOP_OF_SLIGHT = 3.05
 # Collocation inside needs no grading at a kink whose exponent is this near to one, as between curved cells.
 FAINT = 0.005
 # By dimension, a patch takes at most this many terms for each step in M, the lowest orders first.
@@ -48,13 +44,7 @@ class Enrichment:
         ranks = [corner.terms[1] + DISTANCE_ORDER * distance * (1 + corner.is_slight) for corner, distance in self.near]
         ranked = np.sort(np.concatenate([*ranks, [np.inf]]))
         limit = ranked[min(TERMS_PER_RESOLUTION[patch.mesh.dimension] * resolution, len(ranked) - 1)] - 1e-6
-        chosen = [
-            (
-                corner,
-                corner.terms[0][(rank < limit) & (corner.terms[1] <= (TOP_OF_SLIGHT if corner.is_slight else np.inf))],
-            )
-            for (corner, _), rank in zip(self.near, ranks, strict=True)
-        ]
+        chosen = [(corner, corner.terms[0][rank < limit]) for (corner, _), rank in zip(self.near, ranks, strict=True)]
         found = []
         for corner, terms in chosen:
             if len(terms) and corner not in self._coordinates:
@@ -88,7 +78,7 @@ class CornerIndex:
         rim = np.concatenate([vertices.reshape(-1, dimension), vertices.mean(axis=1)])
         distances = {corner: float(corner.distances(rim).min()) for corner in corners}
         touching = tuple(corner for corner in corners if distances[corner] <= 10 * patch.mesh.rounding)
-        near = [c for c in corners if distances[c] <= radius * (reach if _is_strong(c) else min(reach, WEAK_REACH))]
+        near = [c for c in corners if distances[c] <= radius * reach]
         near.sort(key=distances.__getitem__)
         # Some of the slight corners are no use without the others.
         if sum(corner.is_slight for corner in touching) > MOST_CORNERS // 2:
