@@ -14,9 +14,11 @@ from ridgepde.adaptivity.stopping import (
     FIXED,
     NEAR_ROUNDING,
     NEWTON_FAILED,
+    OUT_OF_RANGE,
     Record,
     Stop,
     exhausted,
+    is_out_of_range,
     obstacle,
 )
 from ridgepde.errors import InputError
@@ -122,6 +124,8 @@ class AdaptiveRun:
         if len(assessment.readings) < len(self._task.quantities):
             with closing(discrete):
                 assessment = self._assessed(discrete, self._task.quantities, assessment.share)
+        if stop is None and is_out_of_range(discrete, assessment):
+            stop, assessment = OUT_OF_RANGE, replace(assessment, estimate=1.0, readings={})
         names = [repr(each.quantity.name) for each in assessment.targets if each.quantity and each.excess > 1]
         if stop is not None and names and assessment.estimate <= self._task.tolerance:
             cause = f"the bar of the reported {', '.join(names)} is above its tolerance"

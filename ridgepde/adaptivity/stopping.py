@@ -18,6 +18,8 @@ from ridgepde.patches.simplicial.patch import map_rows
 MOST_STEPS = 150
 # A stall is this many steps, and this growth of the unknowns, without halving what is left to do.
 STALL_STEPS, STALL_GROWTH = 8, 4.0
+# Beyond this size, or below its inverse, the squares of a solution's errors leave the range of numbers.
+LARGEST = 1e120
 # Below this estimate, a stall is rounding.
 NEAR_ROUNDING = 1e-9
 # A patch that is this share of a curved cell sees the kinks at its rim, where a gradient has no limit.
@@ -43,6 +45,7 @@ STALLED = Stop(
     "stalled", "refinement has stalled; the data may be too rough, or jump where the mesh should have a boundary"
 )
 ROUNDED = Stop("rounding", "rounding error limits the accuracy")
+OUT_OF_RANGE = Stop("rounding", "the solution is too small or too large for its error to be measured; change the units")
 DIVERGED = Stop(
     "newton", "Newton's method did not converge; the problem may have no solution, or need a better solve.guess"
 )
@@ -81,6 +84,14 @@ def obstacle(task: Task, discrete: Discrete, last: Assessment, records: Sequence
     if _follows_kinks(discrete, last, excesses):
         return KINKED
     return JUMPING if _follows_a_jump(task, sizes, excesses) else None
+
+
+def is_out_of_range(discrete: Discrete, last: Assessment) -> bool:
+    """Of a solution that seems to be good enough."""
+    size = max(np.abs(piece.function.coefficients).max() for piece in discrete.field.pieces)
+    return bool(
+        np.isnan([target.error for target in last.targets]).any() or (size and not 1 / LARGEST < size < LARGEST)
+    )
 
 
 def exhausted(last: Assessment) -> Stop:

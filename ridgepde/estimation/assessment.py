@@ -15,6 +15,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.estimation.allowances import allowance
 from ridgepde.estimation.level import level_of
+from ridgepde.estimation.spots import level_weights
 from ridgepde.estimation.unbounded import Unbounded
 from ridgepde.estimation.weighted import Discrete, Resonance, WeightedQuantity, WeightedResiduals
 from ridgepde.law.subdomains import Subdomains
@@ -90,6 +91,9 @@ class Estimator:
         for quantity, own in zip(functionals, weighted.quantities, strict=True):
             reading = replace(readings[quantity], rounding=max(readings[quantity].rounding, own.rounding))
             allowed = allowance(quantity, reading, level, size / np.sqrt(discrete.volume), self._tolerance)
+            if not quantity.is_pointwise and any(program.jumps_with_state for program in quantity.programs):
+                moved = level_weights(discrete.field, quantity) * np.sqrt(weighted.nearby)
+                own = replace(own, products=own.products + moved[:, None])
             # An iteration that has not ended leaves its share in every quantity.
             reading = replace(reading, bar=(reading.bar or 0.0) + discrete.newton_gap * reading.magnitude)
             targets.append(_bar(quantity, reading, own, weighted, max(allowed, 10 * own.rounding)))

@@ -12,6 +12,7 @@ from ridgepde.quadrature.points import Points
 from ridgepde.solution.extremes import peaks
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading, extreme_of
+from ridgepde.solution.selection import parts_of
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity, slopes_of
 
@@ -45,6 +46,20 @@ def slopes_at(program: Program, quantity: Quantity, points: Points, jet: Callabl
         by_value, by_gradient = (slope(points.x, points.normals, state) for slope in programs)
         slopes = np.concatenate([by_value[..., None], by_gradient], axis=3).transpose(0, 3, 2, 1)
     return np.where(np.isfinite(slopes), slopes, 0)
+
+
+def level_weights(field: Piecewise, quantity: Quantity) -> Floats:
+    """What a unit L² error within each patch does to an integral that jumps with u, by moving the jump."""
+    weights, measure = np.zeros(len(field.pieces)), 0.0
+    for part in parts_of(field, quantity.tag, quantity.region):
+        piece, points = part.piece, part.piece.rule(part.simplices, -2)
+        slopes = _secants(quantity.program(piece.material), points, piece.function.jet(points, 1))
+        lengths = np.linalg.norm(np.nan_to_num(slopes).reshape(*slopes.shape[:2], -1), axis=2)
+        steepness = lengths[:, 0] + lengths[:, 1:].sum(axis=1) * piece.degree / piece.function.space.frame.size
+        own = part.share * points.weights * piece.measure(points)
+        weights[part.number] += own @ steepness / np.sqrt(piece.interior.sizes.sum())
+        measure += own.sum()
+    return weights / measure if quantity.kind == "mean" else weights
 
 
 def _secants(program: Program, points: Points, state: Sequence[Floats]) -> Floats:

@@ -82,15 +82,40 @@ def probe_points(
 
     With a `state`, they are those that its values bring about, and not those of the data alone.
     """
-    parts = [program.localising if state is None else program.localising_in_state for program in programs]
-    nodes = tuple(dict.fromkeys(node for part in parts for node in part.nodes))
-    found = _by_intervals(pieces, frame, Program(nodes, (len(nodes),)), state) if nodes else []
+    parts = _localising(programs, state)
+    found = _by_intervals(pieces, frame, parts, state) if parts.nodes else []
     for sample in dict.fromkeys(sample for program in programs for sample in program.samples if state is None):
         if hasattr(sample.function, "_probe_points"):
             found += [_thinned(each, np.ones(len(each))) for each in _inherited(pieces, sample.function._probe_points)]
         else:
             found.append(_outliers(pieces, frame, sample, share))
     return type(found[0]).joined(found) if found else None
+
+
+def resolving_simplices(
+    pieces: Simplices, frame: Frame, programs: Sequence[Program], state: Jets | None
+) -> tuple[Simplices, Simplices]:
+    """The pieces, bisected wherever a feature may hide while they are few enough; and those in which one still may."""
+    parts, done, k = _localising(programs, state), 0, pieces.simplices.shape[1] - 1
+    sizes = np.zeros(len(parts.nodes))
+    for _ in range(k * MOST_LEVELS):
+        fresh = pieces[np.arange(done, len(pieces))]
+        values, bounds = _bounded(fresh, fresh.place(*simplex_rule(k, 1)), parts, state)
+        sizes = np.maximum(sizes, values.max(axis=0))
+        is_open = intervals.spreads(parts.nodes, *bounds[0], sizes, bounds[1:]) > WIDE
+        if not is_open.any() or len(pieces) > 10 * MOST_BOXES:
+            break
+        pieces, done = (
+            pieces.halved(np.r_[np.zeros(done, bool), is_open], frame.matrix),
+            len(pieces) - int(is_open.sum()),
+        )
+    return pieces, fresh[is_open]
+
+
+def _localising(programs: Sequence[Program], state: Jets | None) -> Program:
+    parts = [program.localising if state is None else program.localising_in_state for program in programs]
+    nodes = tuple(dict.fromkeys(node for part in parts for node in part.nodes))
+    return Program(nodes, (len(nodes),))
 
 
 def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets | None) -> list[Points]:

@@ -50,6 +50,7 @@ class Domain:
         self.regions = tuple(regions)
         self.boundaries = tuple(boundaries)
         self.warnings = tuple(warnings)
+        self._given_tags: list[object] = []
         self._selections: list[frozenset[Group]] = []  # those that were given synthetic subdomain ids
 
     @classmethod
@@ -83,7 +84,9 @@ class Domain:
         """From a dolfinx mesh and its `MeshTags`. Under MPI every rank calls this, and gets the whole domain."""
         from ridgepde.mesh.io.from_dolfinx import mesh_data_of
 
-        return cls(*build(mesh_data_of(mesh, cell_tags, facet_tags)), axisymmetric=axisymmetric)
+        domain = cls(*build(mesh_data_of(mesh, cell_tags, facet_tags)), axisymmetric=axisymmetric)
+        domain._given_tags = [_content(tags) for tags in (cell_tags, facet_tags)]
+        return domain
 
     @property
     def dimension(self) -> int:
@@ -140,6 +143,12 @@ class Domain:
     def ds(self, tag: Tag | None = None) -> Any:
         """The UFL measure of the outer boundary, or of some tagged facets."""
         return self._ufl_measure("ds", None if tag is None else self._boundaries(tag), self.boundaries)
+
+    def has_tags(self, subdomain_data: Any) -> bool:
+        """Whether a UFL measure's data say what its own tags do."""
+        return subdomain_data is None or (
+            (content := _content(subdomain_data)) is not None and content in self._given_tags
+        )
 
     def cells_of_subdomain(self, subdomain: Any) -> Ints:
         """The cells that a UFL integral's subdomain id stands for."""
@@ -200,6 +209,11 @@ class Domain:
         synthetic = dict(enumerate(self._selections, FIRST_SYNTHETIC_ID))
         ids = subdomain if isinstance(subdomain, tuple) else (subdomain,)
         return [group for each in ids for group in synthetic.get(each) or find(each)]
+
+
+def _content(tags: Any) -> object:
+    """That of dolfinx's MeshTags; None for anything else."""
+    return (tags.dim, tags.indices.tobytes(), tags.values.tolist()) if hasattr(tags, "indices") else None
 
 
 def _totals(groups: tuple[Group, ...], measures: Floats) -> dict[str, float]:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepde.arrays import Floats
-from ridgepde.mesh.simplices import edge_lengths
+from ridgepde.arrays import Floats, Ints
+from ridgepde.mesh.simplices import clipped, edge_lengths
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 
@@ -33,13 +33,17 @@ def adaptive_integral(
     relative: float,
     absolute: Floats | float = 0.0,
     probes: Points | None = None,
+    levels: Sequence[Callable[[Points], Floats]] = (),
 ) -> Integral:
-    """Of an integrand (n, q), bisecting the worst simplices, and first those around `probes` of narrow features."""
+    """Of an integrand (n, q), bisecting the worst simplices, and first those around `probes` of narrow features.
+
+    The integrand may jump or kink where any of the `levels` (n,) is zero.
+    """
     k = pieces.simplices.shape[1] - 1
     if probes is not None:
         pieces = refined_around(pieces, probes)
 
-    def sums(part: Simplices) -> Floats:
+    def by_rules(part: Simplices) -> Floats:
         totals = []
         for count in COUNTS if len(part) < 20_000 else (1, 2):
             points = part.place(*simplex_rule(k, count))
@@ -47,6 +51,17 @@ def adaptive_integral(
             totals.append(values.reshape(len(part), -1, values.shape[1]))
         value = totals[1].sum(axis=1)
         return np.stack([value, np.abs(totals[1]).sum(axis=1), np.abs(value - totals[0].sum(axis=1))], axis=1)
+
+    def sums(whole: Simplices) -> Floats:
+        part, parents, doubts = whole, np.arange(len(whole)), np.zeros(len(whole))
+        for level in levels:
+            part, kept, doubt = _cut_along(part, level)
+            parents, doubts = parents[kept], doubts[kept] + doubt
+        table = by_rules(part)
+        table[:, 2] += doubts[:, None] * table[:, 1]
+        totals = np.zeros((len(whole), *table.shape[1:]))
+        np.add.at(totals, parents, table)
+        return totals
 
     table, spent = sums(pieces), len(pieces)
     for _ in range(MOST_ROUNDS):
@@ -61,6 +76,21 @@ def adaptive_integral(
         table = np.concatenate([table[~worst], sums(pieces[np.arange(kept, len(pieces))])])
         spent += len(pieces) - kept
     return Integral(*table.sum(axis=0))
+
+
+def _cut_along(pieces: Simplices, level: Callable[[Points], Floats]) -> tuple[Simplices, Ints, Floats]:
+    """The parts on each side of the level's linear interpolant, their parents, and the share that may be misplaced."""
+    corners = np.eye(pieces.simplices.shape[1])
+    pairs = np.transpose(np.triu_indices(len(corners), 1))
+    nodes = np.concatenate([corners, corners[pairs].mean(axis=1)])
+    values = np.nan_to_num(level(pieces.place(nodes, np.ones(len(nodes))))).reshape(len(pieces), -1)
+    heights, bulges = values[:, : len(corners)], np.abs(values - values[:, : len(corners)] @ nodes.T).max(axis=1)
+    is_near = (heights.min(axis=1) < 2 * bulges) & (heights.max(axis=1) > -2 * bulges)
+    doubts = np.minimum(is_near * bulges / (np.ptp(heights, axis=1) + 1e-300), 1)
+    simplices, _, parents = clipped(pieces.simplices, heights)
+    parts = pieces.replaced(simplices, parents)
+    # A sliver may be misplaced by far more than itself.
+    return parts, parents, np.minimum(doubts[parents] * pieces.sizes[parents] / (parts.sizes + 1e-300), 10)
 
 
 def refined_around(pieces: Simplices, probes: Points) -> Simplices:

@@ -13,7 +13,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import AccuracyWarning, InputError
 from ridgepde.law.exact import Exact
-from ridgepde.law.probes import probe_points
+from ridgepde.law.probes import SparseProbes, probe_points, resolving_simplices
 from ridgepde.mesh.build.triangulation import place
 from ridgepde.mesh.locate import locator_of
 from ridgepde.mesh.simplices import clipped
@@ -124,8 +124,10 @@ def _over(
     """By two Gauss rules on each patch, and adaptively where they disagree or the programs hide narrow features."""
     planes = [switch.plane for program in programs for switch in program.switches() if switch.plane is not None]
 
-    # A level of u may enclose a small island, which nothing but looking closely finds.
-    has_curves = any(switch.level.state_order >= 0 for program in programs for switch in program.switches())
+    curves = list(
+        dict.fromkeys(each.level for program in programs for each in program.switches() if each.plane is None)
+    )
+    curves = [level for level in curves if not level.differentiated_samples]
 
     def by_rule(piece: Piece, pieces: Simplices, extra_degree: int) -> tuple[Floats, Floats]:
         sums = [
@@ -142,22 +144,41 @@ def _over(
             simplices, _, parents = clipped(pieces.simplices, pieces.simplices @ normal - offset)
             pieces = pieces.replaced(simplices, parents)
         value, magnitude = by_rule(piece, pieces, 0)
-        parts.append((piece, pieces, Integral(value, magnitude, np.abs(value - by_rule(piece, pieces, -2)[0]))))
+        # Beside a corner, a lower degree alone may give the same rule.
+        other = by_rule(
+            piece, pieces.halved(np.ones(len(pieces), bool)) if piece.corners and accuracy < 0.01 else pieces, -2
+        )[0]
+        parts.append((piece, pieces, Integral(value, magnitude, np.abs(value - other))))
     magnitude = np.sum([part.magnitude for *_, part in parts], axis=0)
     allowed = np.where(is_checked, accuracy * magnitude / np.sqrt(len(parts)) + 1e-26 * magnitude.max(), np.inf)
 
+    def held(piece: Piece, probes: Points) -> Floats:
+        return probes.weights @ np.abs(np.nan_to_num(integrand(piece, probes), posinf=0))
+
     def is_surprising(piece: Piece, part: Integral, probes: Points) -> bool:
         """Whether the probe points alone hold a share of the integral that matters, which the rule may miss."""
-        held = probes.weights @ np.abs(np.nan_to_num(integrand(piece, probes), posinf=0))
-        return bool((held > np.where(accuracy < 0.01, allowed, np.maximum(allowed, 2 * part.magnitude))).any())
+        return bool(
+            (held(piece, probes) > np.where(accuracy < 0.01, allowed, np.maximum(allowed, 2 * part.magnitude))).any()
+        )
 
     total = Integral(*np.zeros((3, len(magnitude))))
+    searched = [program.between_switches for program in programs]
     for chosen, (piece, pieces, part) in zip(selection, parts, strict=True):
-        probes = probe_points(pieces, piece.function.space.frame, programs, 1 / len(parts))
-        while has_curves and len(pieces) < CURVE_SIMPLICES / np.sqrt(len(parts)):
+        frame, probes, hidden = piece.function.space.frame, None, np.zeros(len(magnitude))
+        for state in (None, piece.function.jet):
+            if (found := probe_points(pieces, frame, searched, 1 / len(parts), state)) is not None:
+                probes = found if probes is None else Points.joined([probes, found])
+                if isinstance(found, SparseProbes) and accuracy < 0.01:
+                    pieces, unresolved = resolving_simplices(pieces, frame, searched, state)
+                    if len(unresolved) and (left := probe_points(unresolved, frame, searched, 0.0, state)) is not None:
+                        hidden += held(piece, left)
+        # A level may enclose a small island, which nothing but looking closely finds.
+        while curves and len(pieces) < CURVE_SIMPLICES / np.sqrt(len(parts)):
             pieces = pieces.halved(np.ones(len(pieces), bool))
-        if has_curves or (part.error > allowed).any() or (probes is not None and is_surprising(piece, part, probes)):
-            part = adaptive_integral(pieces, partial(integrand, piece), accuracy, allowed, probes)
+        if curves or (part.error > allowed).any() or (probes is not None and is_surprising(piece, part, probes)):
+            levels = [partial(piece.evaluate, level) for level in curves]
+            part = adaptive_integral(pieces, partial(integrand, piece), accuracy, allowed, probes, levels)
+            part = Integral(part.value, part.magnitude, part.error + hidden)
         total += Integral(chosen.share * part.value, chosen.share * part.magnitude, chosen.share * part.error)
     return total
 

@@ -102,6 +102,10 @@ class Solution:
 
     def integral(self, expression: Any = "u") -> Any:
         """Of an expression in u, its derivatives, the stresses and the position, over the domain."""
+        if hasattr(expression, "integrals"):
+            raise InputError(
+                "integral takes an integrand, not a form; for a tag or a region, report {integral: …, tag: …}"
+            )
         if not isinstance(expression, Program):
             from ridgepde.symbolic.text import program_of
 

@@ -157,6 +157,14 @@ class Program:
         ]
 
     @cached_property
+    def between_switches(self) -> Program:
+        """The branches of its comparisons, without those, for a search that has no need to find their levels."""
+        nodes = graph.rewritten(
+            self.nodes, graph.SWITCH, lambda node, args: graph.add(*args[1:]) if node.op == "where" else None
+        )
+        return Program(tuple(nodes), self.shape)
+
+    @cached_property
     def jumps_with_state(self) -> bool:
         return any(node.op in graph.COMPARISONS and node.uses & graph.STATE for node in graph.walk(self.nodes))
 

@@ -9,6 +9,7 @@ from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, div
 from ridgepde.adaptivity.least_squares.layers import layer_cut
 from ridgepde.adaptivity.least_squares.newton import first_guess, newton
 from ridgepde.adaptivity.least_squares.refinement import ResidualRefiner, first_resolution
+from ridgepde.adaptivity.options import LIMIT_PATCH_UNKNOWNS
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Assessment
@@ -25,6 +26,7 @@ from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.spaces.corners.corner import find_corners
 from ridgepde.spaces.corners.enrichment import CornerIndex
 from ridgepde.spaces.corners.wedges import corner_geometries
+from ridgepde.spaces.dictionaries import feature_count
 from ridgepde.spaces.tabulation import TabulationCache
 
 
@@ -37,6 +39,13 @@ class AdaptiveLeastSquares:
         if subdomains.periods:
             raise InputError(
                 "least squares takes no periodic sides; remove solve.formulation", ("solve", "formulation")
+            )
+        count = subdomains.components * feature_count(given, subdomains.mesh.dimension, given.resolution or 1)
+        if count > LIMIT_PATCH_UNKNOWNS:
+            raise InputError(
+                f"this resolution puts {count:,} unknowns on a patch, above the limit of {LIMIT_PATCH_UNKNOWNS:,}; "
+                "lower it, and raise space.patches",
+                ("space", "resolution"),
             )
         self._task, self._tabulations, self._resonance = task, TabulationCache(), ResonanceTest(subdomains)
         self.partition = partition = SimplicialPartition(subdomains.markers)

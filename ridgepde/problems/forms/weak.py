@@ -113,6 +113,9 @@ class WeakForm(Problem):
         for integral, role in self._terms:
             if integral.ufl_domain() != self.domain.ufl_domain():
                 raise integrands.refused(integral.integrand(), integral.integral_type(), "is over another domain")
+            if integral.subdomain_id() != "everywhere" and not self.domain.has_tags(integral.subdomain_data()):
+                cause = "has subdomain_data that are not the domain's tags; give them to Domain.from_dolfinx"
+                raise integrands.refused(integral.integrand(), integral.integral_type(), cause)
             integrands.check(as_written, integral.integrand(), integral.integral_type(), role)
         sums, cell_sum = self._integrands("cell", len(self.domain.mesh.cells), self.domain.cells_of_subdomain)
         fluxes = [integrands.coefficient(integrand, self._test, of_gradient=True) for integrand in sums]
