@@ -23,6 +23,7 @@ class Case:
     keywords: dict = field(default_factory=dict)
     width: Callable | None = None
     has_mean_zero: bool = False
+    cell: int = -1  # that holds the point of its reports
 
 
 class Draw:

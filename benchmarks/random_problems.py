@@ -2,8 +2,9 @@
 
     ./run python benchmarks/random_problems.py [--seeds A:B] [--only N] [--family NAME] [--limit SECONDS]
 
-The true error comes from NumPy's reading of the formula and a quadrature of this script's own. Exits 1 if a run claims
-convergence with an error above its tolerance, if an error is above 3 times its estimate, or if under 95% converge.
+Half of them report a value, a slope and an integral. The truths come from NumPy's reading of the formula and a
+quadrature of this script's own. Exits 1 if a run claims convergence with an error above its tolerance, if an error is
+above 3 times its estimate or above its bar, or if under 97% converge.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from random_families import FAMILIES, Draw, cuboid
 
 import ridgepde as rp
 
-LEAST_CONVERGED, MOST_ERROR_PER_ESTIMATE = 0.95, 3
+LEAST_CONVERGED, MOST_ERROR_PER_ESTIMATE = 0.97, 3
 LONGEST_EDGE = {2: 0.25, 3: 0.6}  # of a quadrature cell, in a domain of size 1 or 2
 GAUSS_POINTS = 6
 FUNCTIONS = {"sin": np.sin, "cos": np.cos, "exp": np.exp, "atan2": np.arctan2}
@@ -33,6 +34,7 @@ class Run:
     tolerance: float
     estimate: float = np.nan
     error: float = np.nan
+    bars: float = 0.0  # the largest error of a reported quantity, over its bar
     unknowns: int = 0
     seconds: float = 0.0
     converged: bool = False
@@ -48,10 +50,11 @@ class Run:
 
     def __str__(self):
         flags = "FALSE CLAIM " * self.is_false_claim + "UNDERESTIMATE " * self.is_underestimate
+        flags += "FAILED BAR " * (self.bars > 1)
         return (
             f"{self.seed:4} {self.family:10} {self.formulation:13} {self.tolerance:9.0e} {self.estimate:8.1e} "
-            f"{self.error:8.1e} {self.unknowns:8} {self.seconds:6.2f} {'yes' if self.converged else 'no':9} "
-            f"{flags}{self.reason}"
+            f"{self.error:8.1e} {self.bars:5.2f} {self.unknowns:8} {self.seconds:6.2f} "
+            f"{'yes' if self.converged else 'no':9} {flags}{self.reason}"
         ).rstrip()
 
 
@@ -62,11 +65,20 @@ def drawn(seed):
     tolerance = 10.0 ** -int(draw.rng.integers(3, 7 if family is cuboid else 10))
     formulation = "variational" if draw.chance(0.4) else "least-squares"
     case = family(draw)
-    options = {"tolerance": tolerance, "formulation": formulation}
+    options = {"tolerance": draw.power(-2.5, -1) if draw.chance(0.25) else tolerance, "formulation": formulation}
+    if draw.chance(0.5) and not case.has_mean_zero:
+        mesh, u = case.domain.mesh, "ux" if isinstance(case.exact, list) else "u"
+        case.cell = int(draw.rng.integers(len(mesh.cells)))
+        point = (draw.rng.dirichlet(3 * np.ones(mesh.dimension + 1)) @ mesh.points[mesh.cells[case.cell]]).tolist()
+        options["report"] = {
+            "value": {"value": point, "of": u},
+            "slope": {"value": point, "of": f"{u}_x"},
+            "total": {"integral": u},
+        }
     return draw, case, case.kind(case.domain, define=draw.define, exact=case.exact, **case.keywords, **options)
 
 
-def quadrature(simplices, width):
+def quadrature(simplices, width, count=GAUSS_POINTS):
     """Points (n, d) and weights (n,) on simplices (m, d + 1, d), bisected until they are no longer than `width`."""
     dimension, done = simplices.shape[2], []
     edges = np.array(list(itertools.combinations(range(dimension + 1), 2)))
@@ -80,13 +92,47 @@ def quadrature(simplices, width):
         first[rows, a] = second[rows, b] = (first[rows, a] + first[rows, b]) / 2
         simplices = np.concatenate([first, second])
     simplices = np.concatenate(done)
-    nodes, weights = np.polynomial.legendre.leggauss(GAUSS_POINTS)
-    index = np.array(list(itertools.product(range(GAUSS_POINTS), repeat=dimension)))
+    nodes, weights = np.polynomial.legendre.leggauss(count)
+    index = np.array(list(itertools.product(range(count), repeat=dimension)))
     cube = (nodes[index] + 1) / 2
     left = np.cumprod(np.c_[np.ones(len(cube)), 1 - cube[:, :-1]], axis=1)  # Duffy's map from the cube
     spans = simplices[:, 1:] - simplices[:, :1]
     weights = np.outer(np.abs(np.linalg.det(spans)), (weights[index] / 2 * left).prod(axis=1))
     return (simplices[:, :1] + (cube * left) @ spans).reshape(-1, dimension), weights.ravel()
+
+
+def formula_at(draw, formula, x):
+    """Its values (n, c) at points (n, d)."""
+    names = FUNCTIONS | dict(zip(draw.axes, ((x - draw.origin) / draw.scale).T, strict=True))
+    return np.stack([eval(text.replace("^", "**"), names) for text in np.atleast_1d(formula)], axis=1)
+
+
+def worst_bar(draw, case, problem, solution):
+    """The largest error of a report over its bar, less what the truth itself may be off."""
+    if not problem.reports:
+        return 0.0
+    mesh, totals, point = case.domain.mesh, np.zeros(3), problem.reports[0].point
+    for region, formula in (case.exact if isinstance(case.exact, dict) else {None: case.exact}).items():
+        cells = np.arange(len(mesh.cells)) if region is None else case.domain.cells_in(region)
+        for k, count in enumerate((GAUSS_POINTS + 4, GAUSS_POINTS + 1)):
+            points, weights = quadrature((mesh.points[mesh.cells[cells]] - draw.origin) / draw.scale, case.width, count)
+            terms = weights * formula_at(draw, formula, draw.placed(points))[:, 0] * draw.scale**mesh.dimension
+            totals[k] += terms.sum()
+        totals[2] += np.abs(terms).sum()
+        if case.cell in cells:
+            step = 1e-5 * draw.scale
+            along = formula_at(draw, formula, point + np.outer([0, 1, -1, 2, -2], step * np.eye(len(point))[0]))[:, 0]
+    near, far = (along[1] - along[2]) / (2 * step), (along[3] - along[4]) / (4 * step)
+    # Coordinates far from the origin are rounded.
+    noise = 1e-14 * (10 + np.abs(draw.origin).max() / draw.scale)
+    size = np.abs(along).max() + abs(near) * draw.scale
+    truths = {
+        "value": (along[0], noise * size),
+        "slope": ((4 * near - far) / 3, noise * size / step + abs(near - far) / 100),
+        "total": (totals[0], abs(totals[0] - totals[1]) + noise * totals[2]),
+    }
+    found, bars = problem.report(solution), problem.report_errors(solution)
+    return max(max(abs(found[name] - value) - doubt, 0) / bars[name] for name, (value, doubt) in truths.items())
 
 
 def true_error(draw, case, solution):
@@ -96,8 +142,7 @@ def true_error(draw, case, solution):
         cells = mesh.cells if region is None else mesh.cells[case.domain.cells_in(region)]
         points, weights = quadrature((mesh.points[cells] - draw.origin) / draw.scale, case.width)
         x = draw.placed(points)
-        names = FUNCTIONS | dict(zip(draw.axes, ((x - draw.origin) / draw.scale).T, strict=True))
-        known = np.stack([eval(text.replace("^", "**"), names) for text in np.atleast_1d(formula)], axis=1)
+        known = formula_at(draw, formula, x)
         parts.append((weights, known, solution(x, region).reshape(known.shape)))
     weights, known, found = map(np.concatenate, zip(*parts, strict=True))
     if case.has_mean_zero:
@@ -129,6 +174,7 @@ def run(seed, limit=60.0, progress=None):
         signal.signal(signal.SIGPROF, handler)
         result.seconds = time.process_time() - start
     result.estimate, result.error = solution.error_estimate, true_error(draw, case, solution)
+    result.bars = worst_bar(draw, case, problem, solution)
     result.unknowns, result.converged, result.reason = solution.unknowns, solution.converged, solution.reason or ""
     return result
 
@@ -141,11 +187,13 @@ def summarise(runs):
     share, seconds = 1 - len(missed) / len(runs), [each.seconds for each in runs]
     print(f"\nproblems: {len(runs)}\nconverged: {share:.1%}; not: {missed}\nfalse claims: {len(false)} {false}")
     print(f"errors above {MOST_ERROR_PER_ESTIMATE} times the estimate: {len(low)} {low}")
+    failed = [each.seed for each in runs if each.bars > 1]
+    print(f"failed bars: {len(failed)} {failed}; worst error over its bar: {max(each.bars for each in runs):.2g}")
     for formulation in sorted({each.formulation for each in runs}):
         if ratios := [r.error / r.estimate for r in runs if r.formulation == formulation and r.estimate > 0]:
             print(f"error / estimate, {formulation}: median {np.median(ratios):.2g}, worst {max(ratios):.2g}")
     print(f"CPU seconds: median {np.median(seconds):.2g}, worst {max(seconds):.3g}, total {sum(seconds):.0f}")
-    return not false and not low and share >= LEAST_CONVERGED
+    return not false and not low and not failed and share >= LEAST_CONVERGED
 
 
 def main():
@@ -159,7 +207,7 @@ def main():
     seeds = [seed for seed in seeds if given.family in (None, FAMILIES[seed % len(FAMILIES)].__name__)]
     if not seeds:
         parser.error("no seed is selected")
-    print("seed family     formulation   tolerance estimate    error unknowns  CPU s converged reason")
+    print("seed family     formulation   tolerance estimate    error  bars unknowns  CPU s converged reason")
     runs = []
     for seed in seeds:
         runs.append(run(seed, given.limit, None if given.only is None else print))

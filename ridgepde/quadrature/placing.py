@@ -68,11 +68,16 @@ class Collocator:
         return Points.joined(plain + graded)
 
 
-def quadrature(pieces: Simplices, scales: Sequence[tuple[Frame, float]], corners: Sequence[Singular]) -> Points:
-    """A rule for products of two functions of the given degree in each frame, and for r^(λ − 1) at each corner."""
+def quadrature(
+    pieces: Simplices, scales: Sequence[tuple[Frame, float]], corners: Sequence[Singular], extra: int = 0
+) -> Points:
+    """A rule for products of two functions of the given degree in each frame, and for r^(λ − 1) at each corner.
+
+    `extra` degrees, more or fewer, give another rule even where the corners decide.
+    """
     pieces = _isolate(pieces, corners, REACH_TO_INTEGRATE)
     local = pieces.simplices - pieces.simplices[:, :1]
-    spans = [(edge_lengths(local @ frame.matrix.T).max(axis=1) / 2, degree) for frame, degree in scales]
+    spans = [(edge_lengths(local @ frame.matrix.T).max(axis=1) / 2, degree + extra) for frame, degree in scales]
     counts = 2 + np.max([np.ceil(degree * np.minimum(1, span) ** SHRINKING) for span, degree in spans], axis=0).astype(
         int
     )
@@ -80,7 +85,7 @@ def quadrature(pieces: Simplices, scales: Sequence[tuple[Frame, float]], corners
         centres, lengths = pieces.simplices.mean(axis=1), edge_lengths(pieces.simplices).max(axis=1)
         nearness = lengths / np.min([corner.distances(centres) for corner in corners], axis=0)
         needed = 12 / np.log(4 / np.minimum(nearness, 1.3))
-        counts = np.maximum(counts, np.ceil(needed).astype(int))
+        counts = np.maximum(counts, np.ceil(needed).astype(int) + extra // 2)
     parts = []
     for group in _grouped(pieces, corners):
         # In 3D, offsets run along an edge, so they cannot come nearer to it than rounding.

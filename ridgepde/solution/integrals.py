@@ -144,11 +144,7 @@ def _over(
             simplices, _, parents = clipped(pieces.simplices, pieces.simplices @ normal - offset)
             pieces = pieces.replaced(simplices, parents)
         value, magnitude = by_rule(piece, pieces, 0)
-        # Beside a corner, a lower degree alone may give the same rule.
-        other = by_rule(
-            piece, pieces.halved(np.ones(len(pieces), bool)) if piece.corners and accuracy < 0.01 else pieces, -2
-        )[0]
-        parts.append((piece, pieces, Integral(value, magnitude, np.abs(value - other))))
+        parts.append((piece, pieces, Integral(value, magnitude, np.abs(value - by_rule(piece, pieces, -2)[0]))))
     magnitude = np.sum([part.magnitude for *_, part in parts], axis=0)
     allowed = np.where(is_checked, accuracy * magnitude / np.sqrt(len(parts)) + 1e-26 * magnitude.max(), np.inf)
 

@@ -44,7 +44,7 @@ class Piece:
         return Simplices(self.mesh, self.simplices, self.cells)
 
     def rule(self, pieces: Simplices, extra_degree: int = 0) -> Points:
-        return quadrature(pieces, [(self.function.space.frame, self.degree + extra_degree)], self.corners)
+        return quadrature(pieces, [(self.function.space.frame, self.degree)], self.corners, extra_degree)
 
     def measure(self, points: Points) -> Floats:
         """The factor (n,) in integrals: 1, or in a body of revolution the circumference."""
