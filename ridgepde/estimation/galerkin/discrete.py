@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.galerkin.adjoints import NORMS, RANDOM, ROUNDING, Adjoints
+from ridgepde.estimation.galerkin.adjoints import NORMS, RANDOM, Adjoints
 from ridgepde.estimation.galerkin.functionals import Functional, Lineariser
 from ridgepde.estimation.galerkin.indicators import Indicators
 from ridgepde.estimation.galerkin.pointwise import blame, local_errors
@@ -77,7 +77,7 @@ class GalerkinSolution:
         return WeightedResiduals(
             indicators.products[:, column],
             MARGIN**2 * residuals.nearby[:, 0] + noises * space.volumes,
-            float(adjoints.roundings[NORMS].max()) + ROUNDING * space.norm(x),
+            float(adjoints.roundings[NORMS].max()),
             quantities,
             partial(blame, system, indicators),
             _resonance(adjoints, indicators) if system.may_resonate else None,

@@ -18,14 +18,10 @@ from ridgepde.estimation.galerkin.springs import LOWER, NOW, PAIRED
 
 # The top degree is taken to have removed at least this share of the residuals' energy, as it does at a crack's tip.
 SLOWEST = 0.4
-# Past this scale, a patch's change has come from its neighbours and not from its own residuals.
-MOST_SCALE = 1e3
 # The residuals of u and of an adjoint count as at least this well aligned, since their signs are roughly sampled.
 ALIGNED = 0.5
 # A bar is at least this share of the quantity's own change, which holds for an operator whose energy is no norm.
 CHANGE_SHARE = 0.25
-# Where more than this share of it is still to come, the solution is singular, and the springs know better.
-MOST_COMING = 0.7
 # A jump makes the solution too soft, and a mismatch of fluxes too stiff.
 SIGNS = np.array([[-1.0], [1.0]])
 TINY = 1e-300
@@ -45,7 +41,7 @@ class Indicators:
         energies = residuals.energies
         now, before = energies[:, :, NOW].sum(axis=1), energies[:, :, LOWER].sum(axis=1)
         removed = np.maximum(before - now, SLOWEST * np.maximum(before, now))
-        scales = np.clip(_change_energies(adjoints) / (removed + TINY), 1, MOST_SCALE)
+        scales = np.maximum(_change_energies(adjoints) / np.where(removed > 0, removed, np.inf), 1)
 
         kinds = np.sqrt(scales[:, None] * energies[:, :, NOW])
         most = kinds[..., :1] * kinds
@@ -58,7 +54,7 @@ class Indicators:
         changes = np.abs(np.tensordot(adjoints.changes[..., 0], adjoints.loads, 2))
         # The changes still to come, if they fall as the residuals do. These include the penalty's, which has no spring.
         left, earlier = (np.sqrt(each[:, :1] * each).sum(axis=0) for each in (now, before))
-        coming = changes * np.clip(left / np.maximum(earlier - left, left + TINY), CHANGE_SHARE, MOST_COMING)
+        coming = changes * np.maximum(left / np.maximum(earlier - left, left + TINY), CHANGE_SHARE)
         coming[NORMS] = CHANGE_SHARE * changes[NORMS]
         products *= np.maximum(coming, products.sum(axis=0)) / (products.sum(axis=0) + TINY)
         return cls(

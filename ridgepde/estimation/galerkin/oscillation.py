@@ -14,6 +14,7 @@ from ridgepde.formulations.galerkin.coefficients import FormCoefficients
 from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.law.probes import SparseProbes, probe_points
 from ridgepde.quadrature.points import Points
+from ridgepde.spaces.basis import PatchBasis
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,8 @@ class Oscillation:
     missed: Floats  # (functions, c): what a richer rule would add to the residual
     energy: float  # the squared error that the misfit causes, in energy
     nearby: float  # and in L²
+    # (2, adjoints): the energy that the misfit of each adjoint's flux causes, alone and paired with u's
+    adjoints: Floats | None = None
 
     @classmethod
     def of_source(cls, volume: VolumeBlock) -> Oscillation:
@@ -29,8 +32,9 @@ class Oscillation:
         return cls._of(volume, None, lambda points, _: part.source(points)[:, None], part.source_loads, part.probes)
 
     @classmethod
-    def of_law(cls, volume: VolumeBlock, state: Floats) -> Oscillation:
-        part, material = volume.part, volume.part.material
+    def of_law(cls, volume: VolumeBlock, states: Floats) -> Oscillation:
+        """`states` (functions, c, columns) are the solution and then its adjoints."""
+        part, material, state = volume.part, volume.part.material, states[..., 0]
 
         def terms(points: Points, form: FormCoefficients) -> Floats:
             solution = part.basis.jets(points, state).swapaxes(1, 2).reshape(len(points), -1, 1)
@@ -42,15 +46,14 @@ class Oscillation:
         some = [each for each in found if each is not None]
         # The rule knows nothing of those that the state brings about.
         probes = part.probes if found[1] is None else SparseProbes.of(Points.joined(some))
-        return cls._of(
-            volume, state, terms, (volume.matrix @ state.ravel() + volume.constant).reshape(state.shape), probes
-        )
+        assembled = (volume.matrix @ state.ravel() + volume.constant).reshape(state.shape)
+        return cls._of(volume, states, terms, assembled, probes)
 
     @classmethod
     def _of(
         cls,
         volume: VolumeBlock,
-        state: Floats | None,
+        states: Floats | None,
         terms: Callable[[Points, FormCoefficients], Floats],
         assembled: Floats,
         probes: Points | None,
@@ -58,6 +61,7 @@ class Oscillation:
         """`terms` gives S (q, 1, c), or −S and F (q, 1 + d, c), whose integrals the system has as `assembled`."""
         part, basis, rule = volume.part, volume.part.basis, volume.part.check_rule
         count = None if not part.span.corners and not part.law.has_constant_flux else 1
+        state = None if states is None else states[..., 0]
 
         def tested(points: Points, values: Floats) -> Floats:
             if values.shape[1] == 1:
@@ -65,12 +69,11 @@ class Oscillation:
             return np.tensordot(basis.jets(points), values * points.weights[:, None, None], ((0, 1), (0, 1)))
 
         values = terms(rule, form := part.form(rule, state, with_source=True))
-        missed, misfits = tested(rule, values) - assembled, values[:, :count].reshape(len(rule), -1)
-        fit = np.zeros((basis.size, misfits.shape[1]))
-        for _ in range(2):  # the rule's own error would be left by one projection
-            fit += (step := basis.fitted(rule, misfits))
-            misfits = misfits - basis.values(rule, step)
-        energies = _energies(volume, form, rule, misfits.reshape(values[:, :count].shape))
+        missed = tested(rule, values) - assembled
+        fit, misfits = _fitted(basis, rule, values[:, :count], values.shape[2])
+        energies, adjoints = _energies(volume, form, rule, misfits), None
+        if states is not None and misfits.shape[1] > 1:
+            adjoints = _adjoint_energies(volume, form, states[..., 1:], misfits[:, 1:])
         if probes is not None:
             # The rule can follow a peak, but only samples a long, thin layer.
             between = terms(probes, form := part.form(probes, state, with_source=True))[:, :count]
@@ -79,15 +82,45 @@ class Oscillation:
             if isinstance(probes, SparseProbes):
                 missed = missed + 2 * tested(probes, between[:, :1])
             energies = np.where(hidden > 2 * energies, hidden, energies)
-        return cls(missed, *energies.tolist())
+        return cls(missed, float(energies[0]), float(energies[1]), adjoints)
+
+
+def _fitted(basis: PatchBasis, rule: Points, values: Floats, sources: int) -> tuple[Floats, Floats]:
+    """The modes' coefficients, and what they leave of the values (q, …).
+
+    The columns after the first `sources` are fluxes. The equations test those by gradients, of one degree less.
+    """
+    misfits = values.reshape(len(rule), -1)
+    fit = np.zeros((basis.size, misfits.shape[1]))
+    for _ in range(2):  # the rule's own error would be left by one projection
+        step = basis.fitted(rule, misfits)
+        step[basis.lower :, sources:] = 0
+        fit, misfits = fit + step, misfits - basis.values(rule, step)
+    return fit, misfits.reshape(values.shape)
+
+
+def _adjoint_energies(volume: VolumeBlock, form: FormCoefficients, adjoints: Floats, misfits: Floats) -> Floats:
+    """Of the misfits of the adjoints' fluxes, alone and paired with those (q, d, c) of F."""
+    basis, rule, (count, dimension, components) = volume.part.basis, volume.part.check_rule, misfits.shape
+    jets = np.tensordot(basis.jets(rule), adjoints, 1).swapaxes(1, 2).reshape(count, (1 + dimension) * components, -1)
+    factors = form.factors.reshape(len(form.factors), -1, jets.shape[1])
+    fluxes = (factors.swapaxes(1, 2) @ jets).reshape(count, components, 1 + dimension, -1)[:, :, 1:]
+    fluxes = _fitted(basis, rule, fluxes, 0)[1]
+    length, compliance = _spring(volume, form)
+    weighted = (np.abs(rule.weights) * compliance / length)[:, None, None, None] * fluxes
+    return np.array([np.einsum("qcak,qcak->k", weighted, fluxes), np.einsum("qcak,qac->k", weighted, misfits)])
+
+
+def _spring(volume: VolumeBlock, form: FormCoefficients) -> tuple[Floats, Floats]:
+    part, box = volume.part, volume.part.patch.box
+    axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
+    return spring(axis, form.factors, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
 
 
 def _energies(volume: VolumeBlock, form: FormCoefficients, points: Points, misfits: Floats) -> Floats:
     """The squared errors, in energy and in L², from the misfits (q, 1, c) of S, or (q, 1 + d, c) of S and F."""
-    part, box = volume.part, volume.part.patch.box
     squares = np.abs(points.weights)[:, None] * (misfits**2).sum(axis=2)
-    axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
-    length, compliance = spring(axis, form.factors, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
+    length, compliance = _spring(volume, form)
     narrowed = np.minimum(1, _widths(points, np.abs(misfits[:, 0]).max(axis=1)) / length) ** 2
     densities = narrowed * squares[:, 0] * length * compliance + squares[:, 1:].sum(axis=1) * compliance / length
     return np.array([densities.sum(), (densities * length * compliance).sum()])

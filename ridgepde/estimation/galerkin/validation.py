@@ -51,12 +51,15 @@ class Validator:
             if part.law.source is not None:
                 found = self._patches[part] = known.get(part) or Oscillation.of_source(system.volumes[k])
             elif part.law.form is None:
-                found = Oscillation.of_law(system.volumes[k], own[k][..., 0])
+                found = Oscillation.of_law(system.volumes[k], own[k][..., :columns])
             else:
                 continue
             result.quadrature[k] += np.abs(np.tensordot(found.missed, own[k][..., :columns], 2))
             result.energies[k, FLUX, :PAIRED, 0] += found.energy
             result.nearby[k, 0] += found.nearby
+            if found.adjoints is not None:
+                result.energies[k, FLUX, :PAIRED, 1:] += found.adjoints[0]
+                result.energies[k, FLUX, PAIRED, 1:] += found.adjoints[1]
         return result
 
 
