@@ -11,13 +11,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Ints
+from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import AccuracyWarning
 from ridgepde.law.coefficients import Jets
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.locate import Locator
 from ridgepde.mesh.mesh import lattice
-from ridgepde.mesh.simplices import measures
+from ridgepde.mesh.simplices import edge_lengths, measures
 from ridgepde.patches.simplicial.patch import Face, Frame, Patch, bent, map_rows
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
@@ -133,7 +133,7 @@ def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets |
         sizes = np.maximum(sizes, values.max(axis=0))
         spreads = intervals.spreads(parts.nodes, *bounds[0], sizes, bounds[1:])
         is_open, weights = spreads > WIDE, centres.weights * counts
-        is_hiding = (spreads > 10) & np.isfinite(spreads)
+        is_hiding = _may_hide_peak(pieces, centres, spreads)
         is_finest = centres.weights.min() < (1e3 * mesh.rounding) ** k
         is_last = is_finest or (
             (level >= MOST_LEVELS or centres.weights.max() < 1e-6**k * resolved) and not is_hiding.any()
@@ -159,6 +159,16 @@ def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets |
     points, values = Points.joined(found), np.concatenate(heights)
     points = _thinned(points, (values / (points.weights @ values + 1e-300)).sum(axis=1))
     return [SparseProbes.of(points) if is_sparse else points]
+
+
+def _may_hide_peak(pieces: Simplices, centres: Points, spreads: Floats) -> Mask:
+    """A box beside a singular one spreads widely too, but hides nothing."""
+    is_singular = np.isinf(spreads)
+    is_hiding = (spreads > 10) & ~is_singular
+    if is_hiding.any() and is_singular.any():
+        gaps = np.linalg.norm(centres.x[is_hiding, None] - centres.x[is_singular], axis=2).min(axis=1)
+        is_hiding[is_hiding] = gaps > 3 * edge_lengths(pieces.simplices[is_hiding]).max(axis=1)
+    return is_hiding
 
 
 def _bounded(

@@ -125,3 +125,10 @@ def test_what_is_not_read_is_refused(square):
         rp.solve(stiffness == v * ufl.dx, COLD_ENDS).integral(1 * square.ds("xmin"))
     with pytest.raises(rp.InputError, match="above the limit of 10,000"):
         rp.Poisson(square, boundary=COLD_ENDS).solve(space={"resolution": 200})
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_boxes_beside_a_singular_source_are_not_taken_for_a_hidden_peak():
+    cube, boundary = rp.Domain.box([0, 0, 0], [1, 1, 1]), [rp.Dirichlet("exact")]
+    problem = rp.Poisson(cube, exact="(x^2 + y^2 + z^2)^(1/4)", source="exact", boundary=boundary)
+    assert problem.errors(problem.solve(tolerance=1e-2))["l2"] < 1e-2
