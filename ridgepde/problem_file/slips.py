@@ -2,7 +2,7 @@
 
 import re
 
-from ridgepde.symbolic.commas import THOUSANDS, comma_advice
+from ridgepde.symbolic.text.commas import THOUSANDS, comma_advice
 
 DECIMAL_COMMA = re.compile(rf"(?<![\w.])(?:{THOUSANDS}|\d+,\d+(?![\d.]))")
 

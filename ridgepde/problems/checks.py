@@ -13,7 +13,7 @@ from ridgepde.errors import InputError, Key
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import name_of
+from ridgepde.symbolic.text.scope import name_of
 
 # Enough to meet a fault on a hundredth of the domain, and few enough to cost nothing beside a solve.
 FEWEST_POINTS, MOST_POINTS = 512, 16_384

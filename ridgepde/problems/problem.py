@@ -25,7 +25,7 @@ from ridgepde.problems.reports import checked_reports, reading_of, reported, wit
 from ridgepde.problems.statements import LocalEquation, Manufactured, Statement
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import Scope, keyed
+from ridgepde.symbolic.text.scope import Scope, keyed
 
 if TYPE_CHECKING:
     from ridgepde.solution import Solution, Step

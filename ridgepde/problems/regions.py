@@ -11,8 +11,8 @@ from ridgepde.arrays import Ints
 from ridgepde.errors import InputError, Key
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.groups import listed
-from ridgepde.symbolic.parser import quoted
-from ridgepde.symbolic.text import keyed, name_of
+from ridgepde.symbolic.text.parser import quoted
+from ridgepde.symbolic.text.scope import keyed, name_of
 
 
 def pieces(domain: Domain, data: Any, key: Key) -> tuple[list[tuple[Any, Key]], Ints]:

@@ -17,9 +17,9 @@ from ridgepde.problems.checks import Inside, normals, shown
 from ridgepde.problems.regions import classes
 from ridgepde.problems.settings import known_keys, relative_error
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.parser import quoted
 from ridgepde.symbolic.quantity import KINDS, Quantity, with_outputs
-from ridgepde.symbolic.text import Scope, keyed
+from ridgepde.symbolic.text.parser import quoted
+from ridgepde.symbolic.text.scope import Scope, keyed
 
 if TYPE_CHECKING:
     from ridgepde.solution import Solution

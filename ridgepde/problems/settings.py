@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin, get_type_hints
 import numpy as np
 
 from ridgepde.errors import InputError, Key
-from ridgepde.symbolic.parser import quoted, suggestion
+from ridgepde.symbolic.text.parser import quoted, suggestion
 
 Check = Callable[[Any, Key], Any]
 

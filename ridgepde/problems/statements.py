@@ -13,7 +13,7 @@ from ridgepde.errors import InputError, Key
 from ridgepde.law import operators
 from ridgepde.law.conservation import Material
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import Scope, name_of
+from ridgepde.symbolic.text.scope import Scope, name_of
 
 
 def is_exact(data: Any) -> bool:

@@ -107,7 +107,7 @@ class Solution:
                 "integral takes an integrand, not a form; for a tag or a region, report {integral: …, tag: …}"
             )
         if not isinstance(expression, Program):
-            from ridgepde.symbolic.text import program_of
+            from ridgepde.symbolic.text.scope import program_of
 
             expression = program_of(
                 expression, self.domain, self.shape, has_stresses="stress" in self._field.pieces[0].outputs

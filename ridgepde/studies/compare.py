@@ -19,7 +19,7 @@ from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import strict
 from ridgepde.studies import distances, series
 from ridgepde.studies.charts import Chart, Line, draw_panels
-from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.fluxes import flux_through
 from ridgepde.studies.fem.statement import InexpressibleError
 from ridgepde.studies.rates import ROUNDING_FLOOR, fitted_rate
@@ -78,7 +78,7 @@ class _Comparison:
         self._tolerance = problem.options.tolerance or DEFAULT_TOLERANCE[problem.domain.dimension]
         self._runs: list[Run] = []
         self._notes = list(problem.domain.warnings)
-        self._best: tuple[float, str, Field] | None = None
+        self._best: tuple[float, str, ElementField] | None = None
         self._floor = 0.0  # errors below this cannot be told from the reference's own
 
     def _find_reference(self, unknowns: int) -> None:
@@ -102,8 +102,8 @@ class _Comparison:
             f"with an error estimate of {self._floor:.1e}. Smaller errors are given as that estimate."
         )
 
-    def _report(self, solution: Solution | Field) -> dict[str, Any]:
-        if not isinstance(solution, Field):
+    def _report(self, solution: Solution | ElementField) -> dict[str, Any]:
+        if not isinstance(solution, ElementField):
             return self._problem.report(solution)
         report = {
             each.name: flux_through(solution, each.tag, each.region, each.direction)
@@ -117,7 +117,9 @@ class _Comparison:
             self._notes.append(note)
         return report
 
-    def _add(self, method: str, solution: Solution | Field, seconds: float, error: float, **further: Any) -> None:
+    def _add(
+        self, method: str, solution: Solution | ElementField, seconds: float, error: float, **further: Any
+    ) -> None:
         run = {"method": method, "unknowns": solution.unknowns, "coefficients": solution.coefficients}
         run |= {"seconds": seconds, "l2": max(error, self._floor), "report": self._report(solution), **further}
         self._runs.append(strict(run))

@@ -11,7 +11,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.law.exact import Exact
 from ridgepde.plotting.field import SampledField
-from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.grid import Grid, halved
 from ridgepde.studies.fem.reference import quadrature, reference_nodes
 
@@ -52,7 +52,7 @@ def _relative(squares: Floats) -> float:
     return math.sqrt(squares[0] / (squares[1] or 1))
 
 
-def field_error(field: Field, reference: Sampler) -> float:
+def field_error(field: ElementField, reference: Sampler) -> float:
     """The relative L² distance."""
     grid, squares = field.grid, np.zeros(2)
     for cells, points, weights in field.rule():
@@ -73,7 +73,7 @@ def solution_error(solution: Solution, reference: Sampler) -> float:
     )
 
 
-def difference(field: Field, reference: Sampler) -> SampledField:
+def difference(field: ElementField, reference: Sampler) -> SampledField:
     """The field less the reference, as "error", on cells subdivided to show what lies between the nodes."""
     grid, dimension = field.grid, field.grid.dimension
     points, pieces = reference_nodes(dimension, 1), np.arange(dimension + 1)[None]

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, NamedTuple, Protocol
 import numpy as np
 
 from ridgepde.errors import SolverError
-from ridgepde.studies.fem.field import Field
-from ridgepde.studies.fem.statement import Statement
+from ridgepde.studies.fem.field import ElementField
+from ridgepde.studies.fem.statement import ElementProblem
 
 if TYPE_CHECKING:
     from ridgepde.problems.problem import Problem
@@ -29,14 +29,14 @@ ORDERS = {"scikit-fem": {2: (1, 2, 3, 4), 3: (1, 2)}, "dolfinx": {2: (1, 2, 3, 4
 class Library(Protocol):
     """A statement in a library's own mesh, space and forms."""
 
-    def solve(self) -> Field:
+    def solve(self) -> ElementField:
         """Assemble, apply the Dirichlet conditions, and solve."""
 
 
 class Method(NamedTuple):
     library: str
     order: int
-    prepare: Callable[[Statement], Library]
+    prepare: Callable[[ElementProblem], Library]
 
     @property
     def name(self) -> str:
@@ -47,7 +47,7 @@ def methods(dimension: int) -> tuple[list[Method], list[str]]:
     """Those that are installed, and notes on any that do not load."""
     from ridgepde.studies.fem.with_skfem import ScikitFem
 
-    libraries: dict[str, Callable[[Statement], Library]] = {"scikit-fem": ScikitFem}
+    libraries: dict[str, Callable[[ElementProblem], Library]] = {"scikit-fem": ScikitFem}
     notes = []
     if find_spec("dolfinx") is not None:
         try:
@@ -69,9 +69,9 @@ def levels_for(problem: Problem, method: Method) -> range:
     return range(first, max(first, math.floor(math.log(MAX_UNKNOWNS / unknowns, 2**dimension))) + 1)
 
 
-def timed(problem: Problem, method: Method, level: int) -> tuple[Field, float]:
+def timed(problem: Problem, method: Method, level: int) -> tuple[ElementField, float]:
     """The solution, and the seconds in which the library assembled, constrained and solved."""
-    library = method.prepare(Statement(problem.law, method.order, level, problem.guess))
+    library = method.prepare(ElementProblem(problem.law, method.order, level, problem.guess))
     start = time.perf_counter()
     field = library.solve()
     seconds = time.perf_counter() - start

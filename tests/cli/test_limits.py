@@ -7,7 +7,7 @@ from ridgepde.mesh.io import decks
 from ridgepde.problem_file import document
 from ridgepde.problems import keywords, settings
 from ridgepde.studies import sweep
-from ridgepde.symbolic import parser, text
+from ridgepde.symbolic.text import parser, scope
 
 
 def test_the_documented_limits_are_those_in_force():
@@ -15,7 +15,7 @@ def test_the_documented_limits_are_those_in_force():
     documented = [int(found.replace(",", "")) for found in re.findall(r"\| (\d[\d,]*)", table)]
     assert documented == [
         *(document.LIMIT_BYTES, document.LIMIT_VALUES, document.LIMIT_NESTING),
-        *(text.MAX_DEFINITIONS, parser.MAX_LENGTH, parser.MAX_SIZE, parser.MAX_NESTING),
+        *(scope.MAX_DEFINITIONS, parser.MAX_LENGTH, parser.MAX_SIZE, parser.MAX_NESTING),
         *(mesh_data.MAX_BYTES, mesh_data.MAX_CELLS, mesh_data.MAX_NODES, decks.MAX_FILES, primitives.MAX_VERTICES),
         *(options.LIMIT_UNKNOWNS, options.LIMIT_PATCH_UNKNOWNS, keywords.LIMIT_RESOLUTION, settings.LIMIT_PATCHES),
         sweep.LIMIT_RUNS,

@@ -107,7 +107,7 @@ def test_a_feature_that_finite_elements_lack_is_named(tmp_path, monkeypatch):
     def refuse(*_):
         raise InexpressibleError("an oblique derivative")
 
-    monkeypatch.setattr(series, "Statement", refuse)
+    monkeypatch.setattr(series, "ElementProblem", refuse)
     (tmp_path / "problem.yaml").write_text(SMOOTH)
     result = compare(tmp_path / "problem.yaml", {"solve.tolerance": 1e-2}, tmp_path, plot=False)
     assert [run["method"] for run in result["runs"]] == ["ridgepde"]

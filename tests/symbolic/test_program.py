@@ -11,7 +11,7 @@ import ufl
 import ridgepde as rp
 from ridgepde.symbolic.intervals import enclosures, spreads
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import Scope, program_of
+from ridgepde.symbolic.text.scope import Scope, program_of
 
 SQUARE = rp.Domain.box([0, 0], [1, 1])
 POINTS = np.random.default_rng(1).uniform(0.05, 0.95, (30, 2))

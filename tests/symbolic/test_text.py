@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.special import erf
 
 import ridgepde as rp
-from ridgepde.symbolic.text import program_of
+from ridgepde.symbolic.text.scope import program_of
 
 SQUARE = rp.Domain.box([0, 0], [1, 1])
 POINTS = np.random.default_rng(0).uniform(0.05, 0.95, (20, 2))

@@ -24,9 +24,9 @@ from ridgepde.problems.conditions.selection import ROUNDING, lie_in_plane, selec
 from ridgepde.problems.regions import classes, merged
 from ridgepde.problems.statements import LocalEquation
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.parser import quoted
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import Scope, keyed
+from ridgepde.symbolic.text.parser import quoted
+from ridgepde.symbolic.text.scope import Scope, keyed
 
 # The terms of a weak form on the boundary: loads in UFL, and the one (f,) that each facet takes.
 Loads = tuple[Sequence[Any], Ints]

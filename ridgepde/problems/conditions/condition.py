@@ -15,7 +15,7 @@ from ridgepde.problems.checks import Inside
 from ridgepde.problems.statements import LocalEquation, is_exact
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import Shape
+from ridgepde.symbolic.text.scope import Shape
 
 MAY_USE_U = graph.NORMAL | graph.STATE
 

@@ -19,9 +19,9 @@ from ridgepde.problems.regions import classes, merged
 from ridgepde.problems.settings import known_keys
 from ridgepde.problems.statements import LocalEquation, is_exact
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.parser import quoted
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import keyed
+from ridgepde.symbolic.text.parser import quoted
+from ridgepde.symbolic.text.scope import keyed
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from ridgepde.law.conservation import Condition
 from ridgepde.patches.periodic import shift_between
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.text import keyed
+from ridgepde.symbolic.text.scope import keyed
 
 
 @dataclass(frozen=True, eq=False)

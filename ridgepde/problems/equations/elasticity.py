@@ -15,7 +15,7 @@ from ridgepde.problems.equations.equation import Coefficient, Equation
 from ridgepde.problems.keywords import Data, ProblemKeywords
 from ridgepde.problems.settings import Setting
 from ridgepde.problems.statements import Statement
-from ridgepde.symbolic.text import Scope
+from ridgepde.symbolic.text.scope import Scope
 
 NEAR_AXIS = 1e-4  # of the domain's size
 _COMPRESSIBLE = Requirement("above -1 and below 0.5", lambda ratio: (ratio > -1) & (ratio < 0.5))

@@ -17,7 +17,7 @@ from ridgepde.problems.settings import Setting, known_keys
 from ridgepde.problems.statements import Manufactured, Statement, is_exact
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.fields import fields_of, shape_of
-from ridgepde.symbolic.text import Scope
+from ridgepde.symbolic.text.scope import Scope
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ridgepde.errors import InputError
 from ridgepde.law import operators
 from ridgepde.problems.checks import Inside, shown
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import Scope
+from ridgepde.symbolic.text.scope import Scope
 
 # A nonlinear form counts as negated only if it is so at all of these values of u and of its slopes.
 TRIAL_STATES = (0.0, 0.1, -0.1, 1e6, -1e6)

@@ -14,7 +14,7 @@ from ridgepde.errors import InputError
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.ufl_element import NominalElement
 from ridgepde.symbolic.terminals import Alias
-from ridgepde.symbolic.text import Scope
+from ridgepde.symbolic.text.scope import Scope
 
 if TYPE_CHECKING:
     from ridgepde.solution import Solution

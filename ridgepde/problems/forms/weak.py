@@ -24,7 +24,7 @@ from ridgepde.problems.statements import Statement
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.lowering import Lowering, expanded
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.text import Scope
+from ridgepde.symbolic.text.scope import Scope
 
 if TYPE_CHECKING:
     from ridgepde.solution import Solution, Step

@@ -23,7 +23,7 @@ CANDIDATES = 32
 
 
 @dataclass(frozen=True, eq=False)
-class Field:
+class ElementField:
     law: ConservationLaw
     grid: Grid
     order: int

@@ -6,12 +6,12 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.domain import Tag
-from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.reference import tabulated
 from ridgepde.studies.fem.sides import Sides, side_conditions
 
 
-def flux_through(field: Field, tag: Tag, region: Tag | None = None, direction: Floats | None = None) -> Any:
+def flux_through(field: ElementField, tag: Tag, region: Tag | None = None, direction: Floats | None = None) -> Any:
     """∫ F·n, with the shape of u, over the tagged sides of the cells in `region`."""
     grid, law = field.grid, field.law
     width, across = grid.dimension + 1, grid.across.ravel()
@@ -41,7 +41,7 @@ def flux_through(field: Field, tag: Tag, region: Tag | None = None, direction: F
     return field.shaped(fluxes[chosen].sum(axis=0))
 
 
-def _traces(field: Field, sides: Sides) -> tuple[Floats, Floats]:
+def _traces(field: ElementField, sides: Sides) -> tuple[Floats, Floats]:
     """F·n (k, q, c), taken from the condition where one prescribes it; and (k, c) where none does."""
     law, (count, points) = field.law, sides.weights.shape
     traces, is_unknown = np.empty((count, points, law.components)), np.ones((count, law.components), bool)
@@ -60,7 +60,7 @@ def _traces(field: Field, sides: Sides) -> tuple[Floats, Floats]:
     return traces, is_unknown
 
 
-def _reactions(field: Field, cells: Ints) -> Floats:
+def _reactions(field: ElementField, cells: Ints) -> Floats:
     """∫ F·∇φ − S φ over `cells`, for every node's φ, (n, c)."""
     reactions = np.zeros(field.nodal.shape)
     materials = field.law.cell_material[field.grid.parents[cells]]

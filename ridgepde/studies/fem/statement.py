@@ -17,7 +17,7 @@ from scipy.sparse.csgraph import connected_components
 
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.law.conservation import ConservationLaw, Operator
-from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.grid import Grid
 from ridgepde.studies.fem.reference import reference_nodes
 from ridgepde.studies.fem.sides import Sides, conditioned, interfaces
@@ -40,7 +40,7 @@ class Start(NamedTuple):
     is_fixed: Mask  # (n, c)
 
 
-class Statement:
+class ElementProblem:
     """For Lagrange elements of `order`, on the mesh refined `levels` times. `guess` is per material."""
 
     def __init__(self, law: ConservationLaw, order: int, levels: int, guess: tuple[Program, ...] | None = None) -> None:
@@ -113,8 +113,8 @@ class Statement:
             field.nodal[cell_nodes[cells]] = field.values(program, cells, points)
         return Start(field.nodal, nodal, is_fixed)
 
-    def field(self, cell_nodes: Ints, nodal: Floats) -> Field:
-        return Field(self.law, self.grid, self.order, cell_nodes, nodal)
+    def field(self, cell_nodes: Ints, nodal: Floats) -> ElementField:
+        return ElementField(self.law, self.grid, self.order, cell_nodes, nodal)
 
 
 def _is_zero(operator: Operator) -> bool:

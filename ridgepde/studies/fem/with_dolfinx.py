@@ -14,10 +14,10 @@ from petsc4py import PETSc
 from ridgepde.arrays import Ints
 from ridgepde.errors import SolverError
 from ridgepde.law.conservation import Operator, Transmission
-from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.grid import Grid
 from ridgepde.studies.fem.reference import CELL_TYPES
-from ridgepde.studies.fem.statement import NEWTON_STEPS, NEWTON_TOLERANCE, InexpressibleError, Statement
+from ridgepde.studies.fem.statement import NEWTON_STEPS, NEWTON_TOLERANCE, ElementProblem, InexpressibleError
 from ridgepde.studies.fem.to_ufl import to_ufl
 
 # For each kind of matrix, the fastest first.
@@ -30,7 +30,7 @@ NEWTON = {"snes_linesearch_type": "bt", "snes_max_it": NEWTON_STEPS, "snes_stol"
 
 
 class Dolfinx:
-    def __init__(self, statement: Statement) -> None:
+    def __init__(self, statement: ElementProblem) -> None:
         """Make the mesh and the space, and compile the forms."""
         self._statement, grid = statement, statement.grid
         self._mesh, self._numbers = _mesh_of(statement.uncut)
@@ -63,7 +63,7 @@ class Dolfinx:
         method, package = choices[0] if choices else ("lu", "petsc")
         self._options = {"ksp_type": "preonly", "pc_type": method, "pc_factor_mat_solver_type": package}
 
-    def solve(self) -> Field:
+    def solve(self) -> ElementField:
         u, start = self._u, self._statement.start(self._cell_nodes)
         data = fem.Function(u.function_space)
         u.x.array[:], data.x.array[:] = start.guess.ravel(), start.data.ravel()

@@ -16,9 +16,9 @@ from skfem.generic_utils import OrientedBoundary
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import SolverError
 from ridgepde.law.conservation import Operator, Transmission
-from ridgepde.studies.fem.field import Field
+from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.reference import matching, quadrature, reference_nodes
-from ridgepde.studies.fem.statement import NEWTON_STEPS, NEWTON_TOLERANCE, Statement
+from ridgepde.studies.fem.statement import NEWTON_STEPS, NEWTON_TOLERANCE, ElementProblem
 from ridgepde.symbolic.program import Program
 
 # For a symmetric pattern: half the fill of SciPy's default. Relaxed supernodes can make this ordering ten times slower.
@@ -27,7 +27,7 @@ SHORTEST_STEP = 2**-10
 
 
 class ScikitFem:
-    def __init__(self, statement: Statement) -> None:
+    def __init__(self, statement: ElementProblem) -> None:
         """Make the mesh, and number the unknowns."""
         self._statement, grid = statement, statement.grid
         shape = "Tri" if grid.dimension == 2 else "Tet"
@@ -44,7 +44,7 @@ class ScikitFem:
         # The facet opposite each vertex.
         self._cell_facets = self._mesh.t2f[np.argsort([sum(each) for each in self._mesh.refdom.facets])[::-1]].T
 
-    def solve(self) -> Field:
+    def solve(self) -> ElementField:
         statement, across = self._statement, self._statement.grid.across.ravel()
         self._cells = [self._basis(cells=cells) for _, cells in statement.materials]
         self._loaded = [self._basis(sides=sides) for _, sides in statement.loads]

@@ -10,7 +10,7 @@ from ridgepde.mesh.domain import Group
 from ridgepde.studies.distances import exact_sampler, field_error
 from ridgepde.studies.fem.fluxes import flux_through
 from ridgepde.studies.fem.grid import Grid
-from ridgepde.studies.fem.statement import InexpressibleError, Statement
+from ridgepde.studies.fem.statement import ElementProblem, InexpressibleError
 from ridgepde.symbolic.program import Program
 
 MESHES = Path(__file__).parents[3] / "meshes"
@@ -24,7 +24,7 @@ def solve(request):
         from ridgepde.studies.fem.with_dolfinx import Dolfinx as Library
     else:
         from ridgepde.studies.fem.with_skfem import ScikitFem as Library
-    return lambda problem, order, levels, **more: Library(Statement(problem.law, order, levels, **more)).solve()
+    return lambda problem, order, levels, **more: Library(ElementProblem(problem.law, order, levels, **more)).solve()
 
 
 def strips():
@@ -164,7 +164,7 @@ def test_neither_library_uses_the_solver_of_ridgepde(solve, monkeypatch):
     [("mixed conditions", "definite"), ("elasticity", "definite"), ("waves", "symmetric"), ("convection", "general")],
 )
 def test_the_factorisation_suits_the_equation(name, kind):
-    assert Statement(PROBLEMS[name]().law, 1, 1).matrix_kind() == kind
+    assert ElementProblem(PROBLEMS[name]().law, 1, 1).matrix_kind() == kind
 
 
 def test_an_inner_electrode_takes_the_flux_of_both_sides(solve):

@@ -11,8 +11,8 @@ from math import pi
 from typing import NoReturn
 
 from ridgepde.errors import InputError
-from ridgepde.symbolic.commas import THOUSANDS, comma_advice
-from ridgepde.symbolic.terms import ARITIES, COMPARISONS, Term, applied, folded
+from ridgepde.symbolic.text.commas import THOUSANDS, comma_advice
+from ridgepde.symbolic.text.terms import ARITIES, COMPARISONS, Term, applied, folded
 
 MAX_LENGTH = 100_000  # characters of one expression
 MAX_NESTING = 100  # levels of one expression, with its definitions written out

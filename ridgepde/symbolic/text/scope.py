@@ -19,12 +19,12 @@ from ridgepde.errors import InputError, Key
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.fields import Field
 from ridgepde.symbolic.lowering import Lowering
-from ridgepde.symbolic.parser import MAX_LENGTH, NAME, WORDS, parse, quoted
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import STRESSES
 from ridgepde.symbolic.samples import called
 from ridgepde.symbolic.terminals import Sampled, space
-from ridgepde.symbolic.terms import ARITIES, Term
+from ridgepde.symbolic.text.parser import MAX_LENGTH, NAME, WORDS, parse, quoted
+from ridgepde.symbolic.text.terms import ARITIES, Term
 
 if TYPE_CHECKING:
     from ridgepde.mesh.domain import Domain

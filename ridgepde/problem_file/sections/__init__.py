@@ -1,0 +1,1 @@
+"""The sections of a problem file: their keys, and what is built from them."""

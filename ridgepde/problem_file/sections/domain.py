@@ -1,0 +1,75 @@
+"""The section `domain`."""
+
+import math
+import os
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, model_validator
+
+from ridgepde.errors import InputError, Key
+from ridgepde.mesh.domain import Domain
+from ridgepde.problem_file.sections.section import Section, optional
+from ridgepde.problem_file.values import FilePath, Point, Switch
+from ridgepde.symbolic.text.parser import parse
+from ridgepde.symbolic.text.scope import MAX_DEFINITIONS
+from ridgepde.symbolic.text.terms import Term
+
+
+class DomainSchema(Section):
+    """A mesh file, a box or a polygon."""
+
+    one_of = ("mesh", "box", "polygon")
+    mesh: FilePath = optional("A mesh file, relative to this file.")
+    box: Annotated[list[Point], Field(min_length=2, max_length=2)] = optional(
+        "[lower corner, upper corner]. The sides are xmin, xmax, ymin, ymax, zmin and zmax."
+    )
+    polygon: list[Point] = optional("Vertices in either orientation. Side i starts at vertex i, counted from 1.")
+    holes: list[list[Point]] = optional("Polygons cut out of the polygon.")
+    axisymmetric: Switch = optional("Whether a plane domain is revolved about the y axis. Default false.")
+
+    @model_validator(mode="after")
+    def _check_holes(self) -> "DomainSchema":
+        if self.holes is not None and self.polygon is None:
+            raise InputError("holes go with 'polygon' only. Give the outer boundary as a polygon.", ("holes",))
+        return self
+
+
+def domain_of(given: Mapping[str, Any], definitions: Mapping[str, Any], folder: Path) -> Domain:
+    given = dict(given)
+    options = {"axisymmetric": given.pop("axisymmetric", False)}
+    shape = next(name for name in given if name != "holes")
+    try:
+        if shape == "mesh":
+            return Domain.read(folder / os.path.expanduser(given["mesh"]), **options)
+        constants = cache(lambda: _constants(definitions))
+        points = {name: _evaluated(value, ("domain", name), constants) for name, value in given.items()}
+        if shape == "box":
+            return Domain.box(*points["box"], **options)
+        return Domain.polygon(points["polygon"], holes=points.get("holes", ()), **options)
+    except InputError as error:
+        raise InputError(str(error), error.key if error.key[:1] == ("domain",) else ("domain", shape)) from None
+
+
+def _constants(definitions: Mapping[str, Any]) -> dict[str, Term]:
+    """The definitions that are plain numbers. The others need the domain, and are checked once there is one."""
+    names = {"pi": Term(math.pi)}
+    for name, value in list(definitions.items())[:MAX_DEFINITIONS]:
+        with suppress(InputError):
+            names[str(name)] = parse(str(value), names, {})
+    return names
+
+
+def _evaluated(value: Any, key: Key, constants: Callable[[], dict[str, Term]]) -> Any:
+    """Nested lists of coordinates, with those given as expressions worked out."""
+    if isinstance(value, list):
+        return [_evaluated(item, (*key, index), constants) for index, item in enumerate(value)]
+    if not isinstance(value, str):
+        return value
+    try:
+        return float(parse(value, constants(), {}).numeric)
+    except InputError as error:
+        raise InputError(f"{error}. A coordinate may use pi, and names under define that are numbers.", key) from None
