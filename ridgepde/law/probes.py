@@ -33,6 +33,8 @@ MOST_LEVELS = 24
 WIDE = 0.5
 # Fewer boxes than this take no less time.
 FEWEST_BOXES = 48
+# On a line, one probe stands for this many boxes in a row if they could not spread half that much together.
+QUIET_RUN = 8
 # Collocation resolves pieces down to this share of a patch's or a face's width.
 RESOLVED_WIDTH = 1 / 24
 MOST_PROBES = 400
@@ -126,8 +128,8 @@ def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets |
     is_sparse = False
     sizes = mass = np.zeros(len(parts.nodes))
     for level in itertools.count():
-        for _ in range(max(0, ceil(log2(wanted / len(pieces))))):
-            pieces, counts = pieces.halved(np.ones(len(pieces), bool), frame.matrix), np.tile(counts, 2)
+        pieces, parents = pieces.subdivided(halvings := max(0, ceil(log2(wanted / len(pieces)))), frame.matrix)
+        counts = counts[parents]
         centres = pieces.place(*simplex_rule(k, 1))
         values, bounds = _bounded(pieces, centres, parts, state)
         sizes = np.maximum(sizes, values.max(axis=0))
@@ -146,6 +148,9 @@ def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets |
             weights[np.isinf(spreads)] /= 1 - min((mass / (before + 1e-300)).max(), 0.95)
             is_open[:] = False
         if (is_probe := ~is_open & (centres.weights < resolved) & (level > 0)).any():
+            if k == 1 and (1 << halvings) >= QUIET_RUN:
+                weights = _gathered(weights * is_probe, np.where(is_probe, spreads, np.inf))
+                is_probe &= weights > 0
             found.append(replace(centres, weights=weights)[is_probe])
             heights.append(values[is_probe])
         if not is_open.any():
@@ -159,6 +164,13 @@ def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets |
     points, values = Points.joined(found), np.concatenate(heights)
     points = _thinned(points, (values / (points.weights @ values + 1e-300)).sum(axis=1))
     return [SparseProbes.of(points) if is_sparse else points]
+
+
+def _gathered(weights: Floats, spreads: Floats) -> Floats:
+    """With those of each quiet run of boxes on its middle one."""
+    runs, is_quiet = weights.reshape(-1, QUIET_RUN), spreads.reshape(-1, QUIET_RUN).sum(axis=1) < WIDE / 2
+    middles = runs.sum(axis=1, keepdims=True) * (np.arange(QUIET_RUN) == QUIET_RUN // 2)
+    return np.where(is_quiet[:, None], middles, runs).ravel()
 
 
 def _may_hide_peak(pieces: Simplices, centres: Points, spreads: Floats) -> Mask:

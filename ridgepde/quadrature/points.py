@@ -100,6 +100,20 @@ class Simplices:
         simplices = np.concatenate([self.simplices[kept], bisected(self.simplices[split], metric)])
         return self.replaced(simplices, np.concatenate([kept, split, split]))
 
+    def subdivided(self, halvings: int, metric: Floats) -> tuple[Simplices, Ints]:
+        """All of them, halved so many times, and their parents. The parts of a segment are consecutive."""
+        pieces, count = self, 1 << halvings
+        if self.simplices.shape[1] > 2:
+            for _ in range(halvings):
+                pieces = pieces.halved(np.ones(len(pieces), bool), metric)
+            return pieces, np.tile(np.arange(len(self)), count)
+        shares, parents = (
+            (np.arange(count)[:, None] + [0, 1]).reshape(-1, 1) / count,
+            np.arange(len(self)).repeat(count),
+        )
+        ends = self.simplices[:, :1] * (1 - shares) + self.simplices[:, 1:] * shares
+        return self.replaced(ends.reshape(-1, *self.simplices.shape[1:]), parents), parents
+
     def place(self, barycentric: Floats, weights: Floats) -> Points:
         """The rule (q, k + 1), (q,) on every simplex, bent with its cell."""
         count, dimension = len(weights), self.mesh.dimension

@@ -22,7 +22,7 @@ MOST_SIMPLICES = {2: 4, 3: 12}
 # Measured on smooth sources: resolution M fits as polynomials of degree below DEGREE × M do, times SHORTFALL.
 DEGREE, SHORTFALL = {2: 2.25, 3: 2.0}, 1.5
 # A step that falls just short costs another solve, so it aims this far beyond.
-MARGIN = 3.0
+MARGIN = 5.0
 # A residual this far below the forecast shows that the source is rough only as the coefficients are.
 REFUTED = 30.0
 # Below this share of the source, a misfit is rounding.
@@ -47,8 +47,9 @@ class Need:
         share = np.inf if expected > REFUTED * residual else share
         return cls(forecast, share * max(residual, expected, 1e-300) / MARGIN, ceiling, is_cause)
 
-    def of_part(self, patch_law: PatchLaw) -> Need:
-        return replace(self, forecast=Forecast(patch_law, len(self.forecast.residuals) - 1))
+    def of_part(self, patch_law: PatchLaw, parts: int) -> Need:
+        forecast = Forecast(patch_law, len(self.forecast.residuals) - 1)
+        return replace(self, forecast=forecast, budget=self.budget / np.sqrt(parts))
 
     @property
     def is_too_great(self) -> bool:

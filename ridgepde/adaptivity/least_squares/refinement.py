@@ -166,8 +166,8 @@ class ResidualRefiner:
         if not need.is_too_great or not halvings:
             return {patch: need.resolution}
         found: dict[Patch, int] = {}
-        for part in self._cut(patch, need.cut()):
-            found |= self._halved(part, need.of_part(self._patch_law(part, usual)), usual, halvings - 1)
+        for part in (parts := self._cut(patch, need.cut())):
+            found |= self._halved(part, need.of_part(self._patch_law(part, usual), len(parts)), usual, halvings - 1)
         return found
 
     def _advice(self, current: Approximation, choices: Mapping[int, Choice]) -> dict[int, Cut]:

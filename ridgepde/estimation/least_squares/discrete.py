@@ -116,9 +116,8 @@ class LeastSquaresSolution:
         with communicator.together():
             for k, (patch_law, function) in enumerate(zip(solved.patch_laws, solved.functions, strict=True)):
                 if patch_law in solved.system.interiors:
-                    rows[k] = data_errors(
-                        solved.subdomains, patch_law, function, self._probes.in_patch(patch_law.patch)
-                    )
+                    probes = self._probes.in_patch(patch_law.patch)
+                    rows[k] = data_errors(solved.subdomains, patch_law, function, solved.indicators[k], probes)
         return np.sum(communicator.gather(rows), axis=0)
 
     @cached_property

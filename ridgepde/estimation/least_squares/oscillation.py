@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.indicators import residuals
+from ridgepde.formulations.least_squares.indicators import LocalIndicator, residuals
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.law.probes import probe_points
 from ridgepde.law.subdomains import Subdomains
@@ -27,31 +27,32 @@ class DataErrors(NamedTuple):
 
 
 def data_errors(
-    subdomains: Subdomains, patch_law: PatchLaw, function: LocalFunction, probes: Points | None
+    subdomains: Subdomains,
+    patch_law: PatchLaw,
+    function: LocalFunction,
+    indicator: LocalIndicator,
+    probes: Points | None,
 ) -> DataErrors:
-    material, patch, points = patch_law.material, patch_law.patch, patch_law.space.validation_points
+    material, patch = patch_law.material, patch_law.patch
     programs = [*material.flux.programs, *material.source.programs]
     if (in_state := probe_points(Simplices.of_patch(patch), patch.frame, programs, 0.0, patch_law.state)) is not None:
         probes = in_state if probes is None else Points.joined([probes, in_state])
-    missed, misweighed, is_rough = [0.0, 0.0], 0.0, material.residual.constant.may_be_rough
-    if probes is not None or is_rough:
-        residual, _, source, stiffness = residuals(patch_law, function, points)
+    missed, misweighed = [0.0, 0.0], 0.0
     if probes is not None:
         at_probes, _, _, scale = residuals(patch_law, function, probes)
         densities = np.linalg.norm(at_probes, axis=1) / scale
-        order, squares = np.argsort(-densities), points.weights @ ((residual**2).sum(axis=1) / stiffness**2)
+        order = np.argsort(-densities)
         # By Cauchy–Schwarz, no set of them holds more than this, unless the validation points missed something.
-        explained = 3 * np.sqrt(np.cumsum(probes.weights[order]) * squares)
+        explained = 3 * np.sqrt(np.cumsum(probes.weights[order]) * indicator.squares)
         for k, masses in enumerate(
             probes.weights * densities * np.array([np.ones(len(probes)), _depths(subdomains, patch, probes.x)])
         ):
             missed[k] = float((np.cumsum(masses[order]) - explained).max(initial=0))
-    if is_rough:
+    if material.residual.constant.may_be_rough:
         # The residual's integral bounds it: what the space follows of the source cancels there.
         fit = patch_law.at(patch_law.space.collocation(to_validate=False))
         fitted = fit.points.weights / patch_law.stiffness(fit) @ fit(material.residual.constant)
-        imbalance, total = (points.weights / stiffness @ each for each in (residual, source))
-        misweighed = float(min(np.linalg.norm(imbalance), np.linalg.norm(fitted - total)))
+        misweighed = float(min(np.linalg.norm(indicator.imbalance), np.linalg.norm(fitted - indicator.source)))
     return DataErrors(missed[0], missed[1], misweighed, _roughness(patch_law, probes))
 
 

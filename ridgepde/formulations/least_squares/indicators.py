@@ -22,6 +22,10 @@ class LocalIndicator:
     mean: Floats  # (c,), of u
     variation: Floats  # (c,): ∫|u − mean|²
     blame: float  # a face's residual is shared out in proportion to this, so mostly to the side that does worse inside
+    # Over the stiffness: ∫|r|² for the residual r, and the integrals (c,) of r and of the source.
+    squares: float
+    imbalance: Floats
+    source: Floats
     on_faces: float = 0.0  # its share of their squared residuals
     missed_load: float = 0.0  # its share of the net flux, over the stiffness, that their fit has wrong
 
@@ -47,7 +51,7 @@ def residuals(patch_law: PatchLaw, function: LocalFunction, points: Points) -> t
 
 def local_indicator(patch_law: PatchLaw, function: LocalFunction) -> LocalIndicator:
     points = patch_law.space.validation_points
-    residual, values, _, stiffness = residuals(patch_law, function, points)
+    residual, values, source, stiffness = residuals(patch_law, function, points)
     weights, totals = interior_weights(patch_law, points, stiffness)
     if patch_law.space.enrichment.graded:
         weights *= patch_law.space.nearness(points)
@@ -57,7 +61,10 @@ def local_indicator(patch_law: PatchLaw, function: LocalFunction) -> LocalIndica
     mean = points.weights @ values / volume
     variation = points.weights @ (values - mean) ** 2
     inside = float(weights**2 @ squares + total)
-    return LocalIndicator(inside, volume, mean, variation, np.sqrt(inside) / patch_law.space.degree**2 + 1e-300)
+    blame, measure = np.sqrt(inside) / patch_law.space.degree**2 + 1e-300, points.weights / stiffness
+    return LocalIndicator(
+        inside, volume, mean, variation, blame, measure @ squares, measure @ residual, measure @ source
+    )
 
 
 def with_faces(

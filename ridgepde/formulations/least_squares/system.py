@@ -99,7 +99,6 @@ class RowSystem:
 
         The residuals times the adjoints' rows; the norms of those rows; and the response to a unit load on a face.
 
-
         What the rows miss of an adjoint meets each set of residuals with a sign of its own, so those products add
         in squares. What they follow may have one sign throughout. A face is shared by the `blames` of its sides.
         """

@@ -16,6 +16,8 @@ from ridgepde.spaces.corners.functions import CornerFunctions
 
 # Corners within this many radii of a patch give it their functions: thousands of times better than touching alone.
 REACH = {2: 2.0, 3: 0.5}
+# A corner with bounded second derivatives matters only this near. Patches without corners can share their rows.
+WEAK_REACH = 1.2
 # More corners than this cost more than splitting the patch does.
 MOST_CORNERS = 10
 # A patch this many times as long as wide is a layer, in which a corner's functions hold only at one end.
@@ -78,7 +80,7 @@ class CornerIndex:
         rim = np.concatenate([vertices.reshape(-1, dimension), vertices.mean(axis=1)])
         distances = {corner: float(corner.distances(rim).min()) for corner in corners}
         touching = tuple(corner for corner in corners if distances[corner] <= 10 * patch.mesh.rounding)
-        near = [c for c in corners if distances[c] <= radius * reach]
+        near = [c for c in corners if distances[c] <= radius * (reach if _is_strong(c) else min(reach, WEAK_REACH))]
         near.sort(key=distances.__getitem__)
         # Some of the slight corners are no use without the others.
         if sum(corner.is_slight for corner in touching) > MOST_CORNERS // 2:
