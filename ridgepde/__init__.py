@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.approximation.explicit import network_from_transform as network_from_transform
     from ridgepde.approximation.fitting import fit as fit
     from ridgepde.approximation.smoothness import estimate_smoothness as estimate_smoothness
+    from ridgepde.drivers.afterwards import load as load
     from ridgepde.errors import AccuracyWarning as AccuracyWarning
     from ridgepde.errors import InputError as InputError
     from ridgepde.errors import SolverError as SolverError
@@ -33,7 +34,6 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.forms.weak import solve as solve
     from ridgepde.problems.statements import Statement as Statement
     from ridgepde.solution import Solution as Solution
-    from ridgepde.solution import load as load
     from ridgepde.studies.sweep import study as study
 
 __version__ = "0.1.0"
@@ -49,7 +49,7 @@ _HOMES = {
     "estimate_smoothness": "approximation.smoothness",
     "Domain": "mesh.domain",
     "Solution": "solution",
-    "load": "solution",
+    "load": "drivers.afterwards",
     "Dirichlet": "problems.conditions.dirichlet",
     "Neumann": "problems.conditions.neumann",
     "Robin": "problems.conditions.robin",

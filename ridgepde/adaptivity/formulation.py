@@ -12,6 +12,7 @@ from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.weighted import Discrete
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
+from ridgepde.parallel.communicator import Communicator
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 
@@ -23,6 +24,7 @@ class Task:
     options: Options
     guess: Sequence[Program] | None  # for each material
     quantities: Sequence[Quantity]
+    communicator: Communicator
 
     @property
     def tolerance(self) -> float:

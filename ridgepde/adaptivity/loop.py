@@ -24,7 +24,6 @@ from ridgepde.adaptivity.stopping import (
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Assessment, Estimator
 from ridgepde.estimation.weighted import Discrete
-from ridgepde.parallel.communicator import world
 from ridgepde.solution import Solution, Step
 from ridgepde.symbolic.quantity import Quantity
 
@@ -117,7 +116,7 @@ class AdaptiveRun:
         last, left = self._history[-1], self._task.options.max_seconds - self._seconds
         step = last.seconds - (self._history[-2].seconds if len(self._history) > 1 else 0)
         growth = (max(left, 0) / step) ** (2 / 3)
-        return world().gather(int(min(self._task.max_unknowns, last.unknowns * growth)))[0]
+        return self._task.communicator.gather(int(min(self._task.max_unknowns, last.unknowns * growth)))[0]
 
     def _result(self, outcome: Outcome, stop: Stop | None, tolerance: float | None) -> Solution:
         assessment, discrete = outcome.assessment, outcome.discrete

@@ -9,11 +9,13 @@ from dataclasses import replace
 from ridgepde.adaptivity.formulation import Task
 from ridgepde.adaptivity.loop import AdaptiveRun
 from ridgepde.adaptivity.options import Options
+from ridgepde.drivers.afterwards import SolvedProblem
 from ridgepde.drivers.choice import chosen_formulation, formulation_named, may_do_better
 from ridgepde.errors import AccuracyWarning
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.linalg.linear import check_backend
+from ridgepde.parallel.communicator import Communicator, world
 from ridgepde.parallel.threads import serial_blas
 from ridgepde.solution import Solution, Step
 from ridgepde.symbolic.program import Program
@@ -27,6 +29,7 @@ def solve_law(
     guess: Sequence[Program] | None = None,
     quantities: Sequence[Quantity] = (),
     progress: Callable[[Step], None] | None = None,
+    communicator: Communicator | None = None,
 ) -> Solution:
     """Warns if the tolerance is missed. Under MPI every rank calls it, and gets the whole solution."""
     check_backend(options)
@@ -34,7 +37,7 @@ def solve_law(
 
     def solved(formulation: str, spent: float = 0.0) -> Solution:
         left = options.max_seconds and max(options.max_seconds - spent, 1e-9)
-        task = Task(law, subdomains, replace(options, max_seconds=left), guess, quantities)
+        task = Task(law, subdomains, replace(options, max_seconds=left), guess, quantities, communicator or world())
         return AdaptiveRun(task, formulation_named(formulation), progress).solution()
 
     with serial_blas():
@@ -43,6 +46,7 @@ def solve_law(
             first, second = solution, solved("variational", solution.seconds)
             solution = second if second.converged or second.error_estimate < first.error_estimate else first
             solution.seconds = first.seconds + second.seconds
+    solution.origin = SolvedProblem(law, guess, options)
     if solution.reason is not None:
         missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "
         message = f"{missed}{solution.reason}. The error estimate is {solution.error_estimate:.1e}."

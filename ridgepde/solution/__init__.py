@@ -1,5 +1,5 @@
 """A solution: evaluation, integrals, fluxes, pictures and files."""
 
-from ridgepde.solution.solution import Solution, Step, load
+from ridgepde.solution.solution import Solution, Step
 
-__all__ = ["Solution", "Step", "load"]
+__all__ = ["Solution", "Step"]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.errors import AccuracyWarning, InputError
+from ridgepde.errors import InputError
 from ridgepde.law.exact import Exact
 from ridgepde.law.probes import SparseProbes, probe_points, resolving_simplices
 from ridgepde.mesh.build.triangulation import place
@@ -47,16 +46,9 @@ class Jump:
         )
 
 
-def integral(field: Piecewise, program: Program, accuracy: float) -> Floats:
-    """With a warning if the integrand is too rough for the relative `accuracy`."""
+def integral(field: Piecewise, program: Program, accuracy: float) -> Integral:
     programs = {piece: with_outputs(program, piece.outputs) for piece in field.pieces}
-    total = over_parts(parts_of(field), programs.__getitem__, accuracy)[0]
-    if (total.error > 100 * accuracy * total.magnitude).any():
-        share = (total.error / np.maximum(total.magnitude, 1e-300)).max()
-        warnings.warn(
-            f"An integrand is rough, so its integral is good to {share:.0e} only.", AccuracyWarning, stacklevel=3
-        )
-    return total.value.reshape(program.shape)
+    return over_parts(parts_of(field), programs.__getitem__, accuracy)[0]
 
 
 def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accuracy: float) -> tuple[Integral, float]:
@@ -179,34 +171,28 @@ def _over(
     return total
 
 
-def flux(field: Piecewise, tag: Any, region: Any, direction: Any) -> Floats | None:
-    """∫ F·n (c,), or None with a warning if it is infinite."""
-    value = flux_or_jump(field, tag, region, direction)
-    if isinstance(value, Jump):
-        warnings.warn(value.warning, AccuracyWarning, stacklevel=3)
-        return None
-    return value
+def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any, accuracy: float) -> Integral | Jump:
+    """∫ F·n (c,)."""
 
+    def integrand(piece: Piece, points: Points) -> Floats:
+        fluxes = piece.evaluate(piece.outputs["flux"], points)
+        return np.einsum("n,nci,ni->nc", piece.measure(points), fluxes, np.asarray(points.normals))
 
-def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any) -> Floats | Jump:
-    parts = []
+    parts, total = [], Integral(*np.zeros((3, field.shape[0] if field.shape else 1)))
     for number, facets, numerical in flux_facets(field, tag, region, direction):
         piece = field.pieces[number]
         for corner in piece.corners:
             on_corner = (corner.distances(facets.vertices) <= 10 * piece.mesh.rounding).sum(axis=1)
             if corner.exponent == 0 and on_corner.max() >= field.domain.dimension - 1:
                 return Jump(tag, corner.ends.mean(axis=0))
-        if numerical is not None:
-            parts.append(numerical)
-            continue
-        for points in piece.rule(Simplices.of_facets(piece.mesh, facets), 2).batches(BATCH):
-            fluxes = piece.evaluate(piece.outputs["flux"], points)
-            parts.append(
-                np.einsum("n,nci,ni->c", points.weights * piece.measure(points), fluxes, np.asarray(points.normals))
-            )
-    total = np.sum(parts, axis=0)
+        if numerical is None:
+            parts.append(Part(number, piece, Simplices.of_facets(piece.mesh, facets)))
+        else:
+            total += Integral(numerical, np.abs(numerical), 0 * numerical)
+    if parts:
+        total += _over(parts, integrand, list(dict.fromkeys(part.piece.outputs["flux"] for part in parts)), accuracy)
     if field.domain.axisymmetric and field.shape == (2,):  # radial forces cancel round the axis
-        total[0] = 0
+        total.value[0] = 0
     return total
 
 

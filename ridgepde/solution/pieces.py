@@ -44,7 +44,15 @@ class Piece:
         return Simplices(self.mesh, self.simplices, self.cells)
 
     def rule(self, pieces: Simplices, extra_degree: int = 0) -> Points:
-        return quadrature(pieces, [(self.function.space.frame, self.degree)], self.corners, extra_degree)
+        corners = self._all_corners if pieces.simplices.shape[1] == 2 else self.corners
+        return quadrature(pieces, [(self.function.space.frame, self.degree)], corners, extra_degree)
+
+    @cached_property
+    def _all_corners(self) -> tuple[Corner, ...]:
+        """Along a line, grading is cheap, and the gradient at the weakest corner still goes as r log r."""
+        origins = [functions.origin for functions in self.function.space.corners]
+        weak = [x for x in origins if all(corner.distances(x) > 10 * self.mesh.rounding for corner in self.corners)]
+        return *self.corners, *(Corner(np.array([x, x]), np.ones(1)) for x in weak)
 
     def measure(self, points: Points) -> Floats:
         """The factor (n,) in integrals: 1, or in a body of revolution the circumference."""

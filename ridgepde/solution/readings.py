@@ -41,7 +41,7 @@ class Reading:
 def read(field: Piecewise, quantity: Quantity, accuracy: float = 1e-8) -> Reading:
     """Its bar is only the error of its own quadrature, which aims at the relative `accuracy`, or of its search."""
     if quantity.kind == "flux":
-        return _flux(field, quantity)
+        return _flux(field, quantity, accuracy)
     if quantity.kind == "value":
         return _value(field, quantity)
     if quantity.is_pointwise:
@@ -90,10 +90,10 @@ def _value(field: Piecewise, quantity: Quantity) -> Reading:
     return Reading(value, 0.0, None, *_rough_means(parts_of(field), quantity))
 
 
-def _flux(field: Piecewise, quantity: Quantity) -> Reading:
-    value = integrals.flux_or_jump(field, quantity.tag, quantity.region, quantity.direction)
-    if isinstance(value, integrals.Jump):
-        return Reading(None, None, value.point, 0.0, warning=value.warning)
+def _flux(field: Piecewise, quantity: Quantity, accuracy: float) -> Reading:
+    total = integrals.flux_or_jump(field, quantity.tag, quantity.region, quantity.direction, accuracy)
+    if isinstance(total, integrals.Jump):
+        return Reading(None, None, total.point, 0.0, warning=total.warning)
     magnitude, walls = 0.0, []
     for number, piece in enumerate(field.pieces):
         if not (is_wall := piece.roles == CONDITION).any():
@@ -106,7 +106,8 @@ def _flux(field: Piecewise, quantity: Quantity) -> Reading:
             fluxes = np.einsum("nci,ni->nc", piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals))
             magnitude += points.weights @ (np.linalg.norm(fluxes, axis=1) * piece.measure(points))
     area = sum(part.simplices.sizes.sum() for part in walls)
-    return Reading(value.reshape(quantity.shape), 0.0, None, float(magnitude), area * _rough_means(walls, quantity)[1])
+    bar, rounding = float(np.linalg.norm(total.error)), area * _rough_means(walls, quantity)[1]
+    return Reading(total.value.reshape(quantity.shape), bar, None, float(magnitude), rounding)
 
 
 def rough_points(simplices: Simplices) -> Points:

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import astuple, dataclass, replace
 from functools import cached_property
 from os import PathLike
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.errors import InputError
+from ridgepde.errors import AccuracyWarning, InputError
 from ridgepde.parallel.communicator import world
 from ridgepde.parallel.threads import serial_blas
 from ridgepde.quadrature.points import Points
@@ -24,6 +26,7 @@ from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 
 if TYPE_CHECKING:
+    from ridgepde.law.conservation import ConservationLaw
     from ridgepde.law.exact import Exact
     from ridgepde.plotting.field import SampledField
     from ridgepde.solution.sampling.peaks import Unbounded
@@ -37,6 +40,19 @@ class Step:
     patches: int
     estimate: float
     seconds: float
+
+
+class Origin(Protocol):
+    """The problem that a solution came from."""
+
+    @property
+    def law(self) -> ConservationLaw | None: ...
+
+    @property
+    def guess(self) -> Sequence[Program] | None: ...
+
+    def vouched(self, solution: Solution, quantity: Quantity, own: Reading) -> Reading:
+        """A flux or an integral as accurate as a report of it, or with a warning."""
 
 
 class Solution:
@@ -70,6 +86,7 @@ class Solution:
         self.status, self.formulation = status or ("converged" if reason is None else "stopped"), formulation
         self.coefficients = self.unknowns if coefficients is None else int(coefficients)
         self.readings = dict(readings or {})
+        self.origin: Origin | None = None
 
     def __repr__(self) -> str:
         state = "" if self.converged else ", not converged"
@@ -113,13 +130,18 @@ class Solution:
                 expression, self.domain, self.shape, has_stresses="stress" in self._field.pieces[0].outputs
             )
         with serial_blas():
-            value = integrals.integral(self._field, expression, self._accuracy)
-        return value if value.shape else float(value)
+            total = integrals.integral(self._field, expression, self._accuracy)
+        bar, magnitude = (float(np.linalg.norm(each)) for each in (total.error, total.magnitude))
+        own = Reading(total.value.reshape(expression.shape), bar, None, magnitude)
+        return self._vouched(Quantity("integral", "integral", (expression,), *self._sizes), own)
 
     def flux(self, tag: Any, region: Any = None, direction: Any = None) -> Any:
         """∫ F·n over tagged facets, with n outward, leaving `region` or along `direction`; None if it is infinite."""
-        value = integrals.flux(self._field, tag, region, direction)
-        return value if value is None or self.shape else float(value[0])
+        direction = None if direction is None else np.asarray(direction, float)
+        name = f"flux through {tag!r:.80}"
+        quantity = Quantity(name, "flux", (), *self._sizes, tag=tag, region=region, direction=direction)
+        value = self._vouched(quantity, self.reading(quantity))
+        return value if value is None or not self.shape else np.reshape(value, self.shape)
 
     def reading(self, quantity: Quantity) -> Reading:
         """The solver's own, or else one whose bar leaves out the error of this solution."""
@@ -188,7 +210,29 @@ class Solution:
     def save(self, path: str | PathLike[str]) -> None:
         if world().is_root:
             facts = {name: getattr(self, name) for name in storage.FACTS}
-            storage.write(path, self._field, facts | {"history": [astuple(step) for step in self.history]})
+            facts["history"] = [astuple(step) for step in self.history]
+            storage.write(path, self._field, facts, self.origin and (self.origin.law, self.origin.guess))
+
+    def _vouched(self, quantity: Quantity, own: Reading) -> Any:
+        with serial_blas():
+            reading = own if self.origin is None else self.origin.vouched(self, quantity, own)
+        if reading.warning is not None:
+            warnings.warn(reading.warning, AccuracyWarning, stacklevel=3)
+        return reading.value if reading.value is None or quantity.shape else float(reading.value)
+
+    @property
+    def _sizes(self) -> tuple[int, int]:
+        """The components of u, and the dimension."""
+        return self.shape[0] if self.shape else 1, self.domain.dimension
+
+    @cached_property
+    def _as_data(self) -> Solution:
+        """Without its origin, through which each step of a time loop would keep all the earlier ones."""
+        if self.origin is None:
+            return self
+        bare = copy(self)
+        bare.origin = None
+        return bare
 
     @property
     def _accuracy(self) -> float:
@@ -209,9 +253,3 @@ class Solution:
             self._field, points, region, lambda piece, at: piece.function.jet(at, order)[order], order > 0
         )
         return values if self.shape else values[:, 0]
-
-
-def load(path: str | PathLike[str]) -> Solution:
-    """A solution that `Solution.save` wrote, in this or any earlier release."""
-    field, facts, history = storage.read(path)
-    return Solution(field, history=tuple(Step(*step) for step in history), **facts)

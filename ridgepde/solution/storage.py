@@ -6,7 +6,7 @@ It holds the features themselves, not the rules that chose them, so it keeps its
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -16,6 +16,7 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
 from ridgepde.features.activations import ACTIVATIONS
 from ridgepde.files import replacing
+from ridgepde.law.storage import decoded, encoded
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.groups import Group
 from ridgepde.mesh.mesh import GeometryMap, Mesh
@@ -64,7 +65,8 @@ class _Packer:
             yield kind, np.concatenate([np.zeros(0, dtype), *parts])
 
 
-def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any]) -> None:
+def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any], problem: Any) -> None:
+    """`problem` is the law and the guess."""
     pack, domain = _Packer(), field.domain
     mesh, geometry_map = domain.mesh, domain.mesh.geometry_map
     laws = list(dict.fromkeys(tuple(piece.outputs.items()) for piece in field.pieces))
@@ -109,6 +111,7 @@ def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any])
         "warnings": list(domain.warnings),
         "cell_material": pack(field.cell_material),
         "laws": [{name: p.to_json(used.index) for name, p in law} for law, used in zip(laws, samples, strict=True)],
+        "problem": encoded(problem, pack),
         "pieces": [entry(piece) for piece in field.pieces],
     }
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
@@ -123,8 +126,8 @@ def _fitted(piece: Piece, sample: Sample) -> Floats:
     return ridge_fit(piece.function.space, points, sample(points.x)[:, None]).coefficients
 
 
-def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any]]:
-    """The function, the FACTS by name, and the history."""
+def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any], Any]:
+    """The function, the FACTS by name, the history, and any problem."""
     try:
         file = open(path, "rb")  # noqa: SIM115 - apart, since damage can raise OSError too
     except OSError as error:
@@ -143,22 +146,24 @@ def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any
     raise InputError(f"{path} has format version {version}, from a later ridgepde; upgrade to open it")
 
 
-def _contents(archive: Mapping[str, Floats], version: int) -> tuple[Piecewise, dict[str, Any], list[Any]]:
+def _contents(archive: Mapping[str, Floats], version: int) -> tuple[Piecewise, dict[str, Any], list[Any], Any]:
     header = json.loads(archive["header"].tobytes())
     if version == 1:
         header |= dict.fromkeys(("status", "formulation", "coefficients"))
     if not all(isinstance(header[name], kind) for name, kind in FACTS.items()):
         raise ValueError("a fact has the wrong type")
     history = [(unknowns, patches, estimate, seconds) for unknowns, patches, estimate, seconds in header["history"]]
-    field = _unpacked(header, {kind: archive[kind] for kind in ("real", "whole", "complex")})
-    return field, {name: header[name] for name in FACTS}, history
+    arrays = {kind: archive[kind] for kind in ("real", "whole", "complex")}
 
-
-def _unpacked(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Piecewise:
     def unpack(place: Sequence[Any]) -> Floats:
         kind, start, shape = place
         return arrays[kind][start : start + int(np.prod(shape))].reshape(shape)
 
+    field = _unpacked(header, unpack)
+    return field, {name: header[name] for name in FACTS}, history, decoded(header.get("problem"), field.domain, unpack)
+
+
+def _unpacked(header: Mapping[str, Any], unpack: Callable[[Sequence[Any]], Floats]) -> Piecewise:
     def groups(entries: Sequence[Any]) -> tuple[Group, ...]:
         return tuple(Group(name, number, unpack(members)) for name, number, members in entries)
 

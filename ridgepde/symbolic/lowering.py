@@ -191,7 +191,8 @@ class Lowering:
         if isinstance(terminal, classes.Argument) and terminal.number() == 0:
             return graph.leaf("test", index or (0,))
         if isinstance(terminal, Sampled):
-            return graph.leaf("sample", (Sample(terminal.function, terminal.ufl_shape, index, terminal.key), ()))
+            function = getattr(terminal.function, "_as_data", terminal.function)
+            return graph.leaf("sample", (Sample(function, terminal.ufl_shape, index, terminal.key), ()))
         if isinstance(terminal, Alias):
             if terminal.expression is None:
                 raise InputError(f"the Function {terminal} has no value; give it one with Function(V, data) or assign")

@@ -6,11 +6,12 @@ from ridgepde.adaptivity.least_squares.formulation import AdaptiveLeastSquares
 from ridgepde.adaptivity.least_squares.initial_partition import split_at
 from ridgepde.adaptivity.options import Options
 from ridgepde.law.subdomains import Subdomains
+from ridgepde.parallel.communicator import alone
 
 
 def run_on_the_plate(root):
     problem = rp.Poisson(rp.Domain.read(root / "meshes/plate-hole.msh"), source=1, boundary=[rp.Dirichlet(0)])
-    return AdaptiveLeastSquares(Task(problem.law, Subdomains.of(problem.law), Options(), None, ()))
+    return AdaptiveLeastSquares(Task(problem.law, Subdomains.of(problem.law), Options(), None, (), alone()))
 
 
 def test_a_cut_that_would_graze_a_hole_moves_clear_of_it(root):

@@ -240,4 +240,4 @@ def test_a_stiff_robin_wall_takes_up_its_own_mismatch():
 
 
 def test_the_maximum_principle_keeps_the_bar_of_a_value_sharp():
-    assert 0.2 < error_over_bar(rod(400), 0, **fixed(3, 1)) < 1
+    assert 0.2 < error_over_bar(rod(24), 0, **fixed(3, 1)) < 1

@@ -32,16 +32,16 @@ def test_integrals(saddle, expression, expected):
     assert saddle.integral(expression) == pytest.approx(expected, rel=1e-8)
 
 
-@pytest.mark.parametrize(
-    ("expression", "expected"),
-    [
-        ("where((x - 0.5)^2 + (y - 0.4)^2 < 0.09, u, 0)", 0.09 * np.pi * np.exp(0.5) * np.cos(0.4)),
-        ("where(u > 2, 1, 0)", quad(lambda y: 1 - np.log(2 / np.cos(y)), 0, np.arccos(2 / np.e))[0]),
-    ],
-)
-def test_a_curved_jump_in_the_integrand_is_integrated_roughly_with_a_warning(saddle, expression, expected):
+def test_a_curved_jump_in_the_integrand_is_integrated_roughly_with_a_warning(saddle):
     with pytest.warns(rp.AccuracyWarning, match="rough"):
-        assert saddle.integral(expression) == pytest.approx(expected, rel=1e-3)
+        found = saddle.integral("where((x - 0.5)^2 + (y - 0.4)^2 < 0.09, u, 0)")
+    assert found == pytest.approx(0.09 * np.pi * np.exp(0.5) * np.cos(0.4), rel=1e-3)
+
+
+def test_the_area_above_a_level_is_within_the_tolerance(saddle):
+    u = rp.Poisson(saddle.domain, boundary=[rp.Dirichlet("exp(x)*cos(y)")]).solve(tolerance=1e-5)
+    expected = quad(lambda y: 1 - np.log(2 / np.cos(y)), 0, np.arccos(2 / np.e))[0]
+    assert u.integral("where(u > 2, 1, 0)") == pytest.approx(expected, rel=1e-5)
 
 
 def test_an_integrand_that_is_not_finite_is_an_error(saddle):

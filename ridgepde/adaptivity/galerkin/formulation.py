@@ -16,7 +16,6 @@ from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin
 from ridgepde.law.uniqueness import floating_parts
-from ridgepde.parallel.communicator import world
 from ridgepde.patches.patch import CutPatch
 
 
@@ -40,7 +39,7 @@ class AdaptiveGalerkin:
         self._spaces = SpaceBuilder(subdomains, given, task.tolerance)
         periodic = [face for face in self._spaces.paired(partition.faces()) if face.walls]
         floating = floating_parts(subdomains, list(partition), task.tolerance, periodic)
-        self._galerkin = Galerkin(task.options, world(), floating)
+        self._galerkin = Galerkin(task.options, task.communicator, floating)
         self._fields, self._validator = FieldBuilder(task.law, subdomains, partition.edges), Validator(partition.edges)
         self._refiner = Refiner(partition, task.tolerance, subdomains.components, most_patches)
 

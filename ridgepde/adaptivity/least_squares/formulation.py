@@ -20,7 +20,6 @@ from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.space import CollocationSpace
 from ridgepde.law.coefficients import resting_state
 from ridgepde.law.uniqueness import floating_parts
-from ridgepde.parallel.communicator import world
 from ridgepde.patches.simplicial.partition import SimplicialPartition
 from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.spaces.corners.corner import find_corners
@@ -65,7 +64,7 @@ class AdaptiveLeastSquares:
             partitioner.settled(list(partition))
         else:
             divide(partition, partitioner, given.patches)
-        self._assembler = Assembler(subdomains, task.options, floating, world())
+        self._assembler = Assembler(subdomains, task.options, floating, task.communicator)
         self._refiner = ResidualRefiner(partition, partitioner, self.patch_law, self._assembler.probe_cache)
         # The normal equations lose the digits that a slender body needs to bend.
         self.remedy = "; if the part is slender, try `formulation: variational`" if subdomains.may_bend else ""

@@ -14,16 +14,13 @@ from ridgepde.estimation.galerkin.adjoints import NORMS, RANDOM, Adjoints
 from ridgepde.estimation.galerkin.functionals import Functional, Lineariser
 from ridgepde.estimation.galerkin.indicators import Indicators
 from ridgepde.estimation.galerkin.pointwise import blame, local_errors
+from ridgepde.estimation.galerkin.resonance import resonance_of
 from ridgepde.estimation.galerkin.validation import Validator
-from ridgepde.estimation.weighted import Resonance, WeightedQuantity, WeightedResiduals
+from ridgepde.estimation.weighted import WeightedQuantity, WeightedResiduals
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.symbolic.quantity import Quantity
 
-# An operator that may resonate is not believed until its response to a random load changes by less than this.
-UNSETTLED = 0.3
-# A response this many times that of diffusion alone is resonance, to within rounding.
-SINGULAR = 1e8
 # The springs of the residuals are a model, whose sums have fallen short of true errors by up to a seventh.
 MARGIN = 1.2
 
@@ -80,18 +77,9 @@ class GalerkinSolution:
             float(adjoints.roundings[NORMS].max()),
             quantities,
             partial(blame, system, indicators),
-            _resonance(adjoints, indicators) if system.may_resonate else None,
+            resonance_of(adjoints, indicators) if system.may_resonate else None,
         )
 
     def close(self) -> None:
         self._system.close()
         del self._system  # whose blocks are as large as its factor
-
-
-def _resonance(adjoints: Adjoints, indicators: Indicators) -> Resonance:
-    system, space = adjoints.system, adjoints.system.space
-    response, energies = space.norm(adjoints.solutions[..., RANDOM]), indicators.errors[:, RANDOM] ** 2
-    excess = space.norm(adjoints.changes[..., RANDOM]) / response / UNSETTLED
-    diffusion = min(block.diffusion.min() for block in system.volumes)
-    is_singular = response * diffusion > SINGULAR * space.subdomains.mesh.size**2
-    return Resonance(excess * (excess > 1), energies / energies.sum(), bool(is_singular))

@@ -50,9 +50,9 @@ class FormCoefficients:
         return bool(self.constant[:, 1:].any())
 
     @cached_property
-    def grows(self) -> bool:
-        """Whether the source grows with u."""
-        return bool((np.einsum("qcc->qc", self.factors[:, 0, :, :, 0]) < 0).any())
+    def growth(self) -> float:
+        """The fastest that the source grows with u, or 0."""
+        return float((-np.einsum("qcc->qc", self.factors[:, 0, :, :, 0])).max(initial=0))
 
     def diffusions(self, directions: Floats) -> Floats:
         """The geometric mean (q, k) over the components, along each of the unit directions (k, d)."""

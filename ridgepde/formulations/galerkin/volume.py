@@ -37,11 +37,13 @@ class VolumeBlock(LocalBlock):
     inverse_root: Floats  # R, lower triangular, with RᵀR the inverse of that
     diffusion: Floats  # (d,): its mean along the box's axes
     thinnest: float  # the box's least width over the root of the diffusion along it
+    growth: float  # the fastest that the source grows with u, or 0
 
     @classmethod
     def of(cls, part: PatchSpace, state: Floats | None) -> VolumeBlock:
         basis, box, count = part.basis, part.patch.box, part.subdomains.components
-        matrix, energy, constant, diffusion, grows = _integrals(part, state)
+        matrix, energy, constant, diffusion, growth = _integrals(part, state)
+        may_resonate = growth > 0
         stiffness = basis.volume * diffusion / box.halves**2
         for total in (matrix,) if energy is matrix else (matrix, energy):
             for c in range(count):
@@ -56,12 +58,12 @@ class VolumeBlock(LocalBlock):
         root, failure = lapack.dpotrf(energy, lower=True)
         if failure:
             strengths, vectors = np.linalg.eigh(energy)
-            grows = grows or strengths[0] < -1e-6 * strengths[-1]
+            may_resonate = may_resonate or strengths[0] < -1e-6 * strengths[-1]
             energy = (vectors * np.maximum(np.abs(strengths), 1e-12 * strengths[-1])) @ vectors.T
             root = np.linalg.cholesky(energy)
         inverse_root, thinnest = lapack.dtrtri(root, lower=True)[0], float((2 * box.halves / np.sqrt(diffusion)).min())
-        own = part, embedding, lower, energy, inverse_root, diffusion, thinnest
-        return cls(matrix, constant, grows, is_symmetric(matrix), *own)
+        own = part, embedding, lower, energy, inverse_root, diffusion, thinnest, growth
+        return cls(matrix, constant, may_resonate, is_symmetric(matrix), *own)
 
     def restricted(self, coefficients: Floats) -> Floats:
         """From rows (functions × c, ...) to rows of its unknowns."""
@@ -88,15 +90,15 @@ def is_symmetric(matrix: Floats) -> bool:
     return bool(np.abs(matrix - matrix.T).max() <= 1e-9 * np.abs(matrix.diagonal()).max())
 
 
-def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, Floats, Floats, bool]:
-    """The matrix, its diffusion's part, the constant, the mean diffusion, and whether the source grows with u."""
+def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """The matrix, its diffusion's part, the constant, the mean diffusion, and the source's growth with u."""
     basis, count = part.basis, part.subdomains.components
     matrix = energy = constant = diffusion = np.zeros(1)
-    grows, weight = False, np.abs(part.rule.weights).sum()
+    growth, weight = 0.0, np.abs(part.rule.weights).sum()
     for points in part.rule.batches(BATCH):
         form, jets = part.form(points, state, with_source=True), basis.jets(points)
         tests = jets * points.weights[:, None, None]
-        matrix, grows = matrix + _products(tests, form.factors, jets), grows or form.grows
+        matrix, growth = matrix + _products(tests, form.factors, jets), max(growth, form.growth)
         energy = energy + _products(tests, form.principal, jets) if form.has_lower_terms else matrix
         given = tests.sum(axis=0, keepdims=True) if len(form.constant) == 1 else tests
         constant = constant + given.reshape(-1, basis.size).T @ form.constant.reshape(-1, count)
@@ -104,7 +106,7 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
         diffusion = diffusion + (np.abs(points.weights)[:, None] * diffusions).sum(axis=0) / weight
     if part.law.source is not None:
         constant = constant - part.source_loads
-    return matrix, energy, constant.ravel(), diffusion, grows
+    return matrix, energy, constant.ravel(), diffusion, growth
 
 
 def _products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
