@@ -19,7 +19,7 @@ def fingerprint(*arrays: Floats | None) -> Hashable:
     """Equal for arrays that are equal to rounding."""
     parts: list[Hashable] = []
     for array in arrays:
-        if array is None or not (size := float(np.abs(array).max())):
+        if array is None or (size := float(np.abs(array).max())) < 1e-290:
             parts.append(None)
         else:
             parts += [round(log(size) * FINENESS), np.rint(array * (FINENESS / size)).astype(np.int64).tobytes()]

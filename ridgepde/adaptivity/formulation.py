@@ -47,6 +47,7 @@ class Formulation(Protocol):
     name: str
     # Whether quantities wait until the L² error is within the tolerance, since its first solves are far from that.
     reads_late: bool
+    has_fallback: bool  # whether `auto` turns to the other formulation when Newton's method fails in this one
     remedy: str  # to add to the reason, if it stops short
 
     @property

@@ -14,6 +14,7 @@ from ridgepde.adaptivity.stopping import (
     FIXED,
     NEAR_ROUNDING,
     NEWTON_FAILED,
+    NEWTON_TRIES,
     OUT_OF_RANGE,
     Record,
     Stop,
@@ -40,6 +41,16 @@ class Outcome:
     unknowns: int
 
 
+def _doubted(outcome: Outcome) -> Outcome:
+    """A solve that richer spaces could not follow up has no digit that is known."""
+    readings = {
+        quantity: replace(reading, bar=reading.bar and reading.bar + reading.magnitude)
+        for quantity, reading in outcome.assessment.readings.items()
+    }
+    estimate = max(outcome.assessment.estimate, 1.0)
+    return replace(outcome, assessment=replace(outcome.assessment, estimate=estimate, readings=readings))
+
+
 class AdaptiveRun:
     def __init__(
         self, task: Task, formulation: Callable[[Task], Formulation], progress: Callable[[Step], None] | None
@@ -47,6 +58,7 @@ class AdaptiveRun:
         self._started, self._history = time.perf_counter(), list[Step]()
         self._task, self._progress, self._formulation = task, progress, formulation(task)
         self._estimator = Estimator(task.subdomains, task.tolerance)
+        self._tries = 1 if task.options.formulation == "auto" and self._formulation.has_fallback else NEWTON_TRIES
 
     def solution(self) -> Solution:
         task, formulation = self._task, self._formulation
@@ -68,9 +80,9 @@ class AdaptiveRun:
     def _refined(self, last: Outcome) -> tuple[Outcome, Stop | None]:
         best, records, limit = last, list[Record](), self._task.max_unknowns
         while last.assessment.excess > 1 or last.discrete.newton_gap > NEWTON_FAILED:
-            records.append(Record(last.unknowns, last.assessment.excess, last.discrete.newton_gap))
-            if (stop := obstacle(self._task, last.discrete, last.assessment, records)) is not None:
-                return best, stop
+            records.append(Record.of(last.unknowns, last.discrete, last.assessment))
+            if (stop := obstacle(self._task, last.discrete, last.assessment, records, self._tries)) is not None:
+                return (_doubted(best) if stop is DIVERGED and best is not last else best), stop
             refinement = self._formulation.refine(last.assessment, room := self._affordable())
             if refinement is Refinement.NO_GAIN:
                 return best, exhausted(last.assessment)
@@ -82,8 +94,9 @@ class AdaptiveRun:
             last, before = self._attempt(last.assessment), last
             if len(last.assessment.readings) > len(before.assessment.readings):
                 best, records = last, []  # their excesses do not compare
-            # A later solution is the better one, unless rounding has spoilt it.
+            # A later solution is the better one, unless rounding has spoilt it or Newton's method has strayed.
             is_spoilt = last.assessment.floor > best.assessment.estimate or last.assessment.estimate < NEAR_ROUNDING
+            is_spoilt |= self._task.subdomains.is_nonlinear and last.assessment.estimate > 1 > best.assessment.estimate
             best = best if is_spoilt and last.assessment.excess > best.assessment.excess else last
         return last, None
 

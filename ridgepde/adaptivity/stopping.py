@@ -26,6 +26,8 @@ NEAR_ROUNDING = 1e-9
 WITHIN_CELL = 0.1
 # Newton's method has failed if its last step, relative to the solution, was above this; it gets this many spaces.
 NEWTON_FAILED, NEWTON_TRIES = 1e-2, 3
+# On one space, it gives up once it has halved its steps this many times in all.
+MOST_HALVINGS = 40
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,9 @@ STALLED = Stop(
 ROUNDED = Stop("rounding", "rounding error limits the accuracy")
 OUT_OF_RANGE = Stop("rounding", "the solution is too small or too large for its error to be measured; change the units")
 DIVERGED = Stop(
-    "newton", "Newton's method did not converge; the problem may have no solution, or need a better solve.guess"
+    "newton",
+    "Newton's method did not converge; the problem may have no solution, have a coefficient that changes too "
+    "sharply with u, or need a better solve.guess",
 )
 JUMPING = Stop(
     "stalled", "the diffusion jumps along a curve, or through curved cells; mesh each side of it as a region of its own"
@@ -62,12 +66,20 @@ class Record(NamedTuple):
     unknowns: int
     excess: float
     newton_gap: float
+    estimate: float
+
+    @classmethod
+    def of(cls, unknowns: int, discrete: Discrete, assessment: Assessment) -> Record:
+        return cls(unknowns, assessment.excess, discrete.newton_gap, assessment.estimate)
 
 
-def obstacle(task: Task, discrete: Discrete, last: Assessment, records: Sequence[Record]) -> Stop | None:
-    """Why to give up after these solves, if so."""
-    sizes, excesses, gaps = np.array(records).T
-    if len(records) >= NEWTON_TRIES and (gaps[-NEWTON_TRIES:] > NEWTON_FAILED).all():
+def obstacle(task: Task, discrete: Discrete, last: Assessment, records: Sequence[Record], tries: int) -> Stop | None:
+    """Why to give up after these solves, if so. Newton's method may fail on fewer spaces in a row than `tries`."""
+    sizes, excesses, gaps, estimates = np.array(records).T
+    if len(records) >= tries and (gaps[-tries:] > NEWTON_FAILED).all():
+        return DIVERGED
+    # A root that is no solution: a few points of the rule have found a narrow peak in a coefficient.
+    if task.subdomains.is_nonlinear and estimates.min() < 1 < estimates[-2:].min():
         return DIVERGED
     if last.resonance is not None and last.resonance.is_singular:
         return RESONANT

@@ -21,7 +21,7 @@ from ridgepde.patches.patch import CutPatch
 
 class AdaptiveGalerkin:
     name = "variational"
-    reads_late = False
+    reads_late = has_fallback = False
     remedy = ""
 
     def __init__(self, task: Task) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from ridgepde.adaptivity.stopping import MOST_HALVINGS
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.space import Space
 from ridgepde.formulations.galerkin.system import Galerkin, System
@@ -14,7 +15,6 @@ from ridgepde.patches.patch import CutPatch
 from ridgepde.symbolic.program import Program
 
 MOST_STEPS = 60
-SHORTEST_STEP = 2.0**-14
 
 
 def first_guess(space: Space, guess: Sequence[Program] | None) -> Floats:
@@ -55,7 +55,7 @@ def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> t
 
     if space.subdomains.jumps_with_state:
         return _picard(formulation, space, x, accuracy)
-    system = formulation.discretise(space, x)
+    system, halvings = formulation.discretise(space, x), 0
     for _ in range(MOST_STEPS):
         step = system.solve(system.load[..., None])[..., 0] - x
         length, size = space.norm(step), space.norm(x + step) or 1.0
@@ -71,8 +71,8 @@ def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> t
             # A step this small is in the range where Newton's method converges, or in rounding.
             if left <= (1 - fraction / 4) * length or (length < 1e-6 * size and left < np.inf):
                 break
-            fraction /= 2
-            if fraction < SHORTEST_STEP:
+            fraction, halvings = fraction / 2, halvings + 1
+            if halvings > MOST_HALVINGS:
                 return system, x, length / size
         if length < 1e-6 * size and left > length / 2:
             return system, x + step, left / size

@@ -31,7 +31,7 @@ from ridgepde.spaces.tabulation import TabulationCache
 
 class AdaptiveLeastSquares:
     name = "least-squares"
-    reads_late = True
+    reads_late = has_fallback = True
 
     def __init__(self, task: Task) -> None:
         subdomains, given, tolerance = task.subdomains, task.options.space, task.tolerance

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ridgepde.adaptivity.stopping import MOST_HALVINGS
 from ridgepde.formulations.least_squares.approximation import Approximation
 from ridgepde.formulations.least_squares.assembler import Assembler
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
@@ -18,7 +19,6 @@ from ridgepde.spaces.local import LocalFunction
 from ridgepde.symbolic.program import Program
 
 MOST_STEPS = 40
-SHORTEST_STEP = 2.0**-10
 
 
 def first_guess(
@@ -61,7 +61,7 @@ def newton(
             return np.inf
 
     state = [_carried(function, patch_law) for function, patch_law in zip(start, patch_laws, strict=True)]
-    before, result = np.inf, None
+    before, result, halvings = np.inf, None, 0
     for _ in range(MOST_STEPS):
         if result is not None:
             result.system.close()
@@ -78,8 +78,8 @@ def newton(
             trial = [old.moved_toward(new, fraction) for old, new in zip(state, result.functions, strict=True)]
             if (step < 1e-2 and step < before) or misfit(trial) <= (1 - 1e-3 * fraction) * reference:
                 break
-            fraction /= 2
-            if fraction < SHORTEST_STEP:
+            fraction, halvings = fraction / 2, halvings + 1
+            if halvings > MOST_HALVINGS:
                 return replace(result, functions=state), step
         state, before = trial, step if fraction == 1 else np.inf
     assert result is not None

@@ -80,7 +80,7 @@ class Oscillation:
             between = between - basis.values(probes, fit).reshape(between.shape)
             hidden = _energies(volume, form, probes, between)
             if isinstance(probes, SparseProbes):
-                missed = missed + 2 * tested(probes, between[:, :1])
+                missed = missed + 2 * tested(probes, between if hidden[0] > 2 * energies[0] else between[:, :1])
             energies = np.where(hidden > 2 * energies, hidden, energies)
         return cls(missed, float(energies[0]), float(energies[1]), adjoints)
 
