@@ -16,11 +16,16 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.mesh.domain import Domain as Domain
     from ridgepde.problem_file import read_problem as read_problem
     from ridgepde.problems.checks import Requirement as Requirement
+    from ridgepde.problems.conditions.convection import Convection as Convection
     from ridgepde.problems.conditions.dirichlet import Dirichlet as Dirichlet
+    from ridgepde.problems.conditions.force import Force as Force
     from ridgepde.problems.conditions.neumann import Neumann as Neumann
     from ridgepde.problems.conditions.periodic import Periodic as Periodic
+    from ridgepde.problems.conditions.pressure import Pressure as Pressure
+    from ridgepde.problems.conditions.radiation import Radiation as Radiation
     from ridgepde.problems.conditions.robin import Robin as Robin
     from ridgepde.problems.conditions.symmetry import Symmetry as Symmetry
+    from ridgepde.problems.conditions.total_flux import TotalFlux as TotalFlux
     from ridgepde.problems.equations.convection_diffusion import ConvectionDiffusion as ConvectionDiffusion
     from ridgepde.problems.equations.elasticity import Elasticity as Elasticity
     from ridgepde.problems.equations.equation import Coefficient as Coefficient
@@ -53,6 +58,11 @@ _HOMES = {
     "Dirichlet": "problems.conditions.dirichlet",
     "Neumann": "problems.conditions.neumann",
     "Robin": "problems.conditions.robin",
+    "Convection": "problems.conditions.convection",
+    "Radiation": "problems.conditions.radiation",
+    "TotalFlux": "problems.conditions.total_flux",
+    "Pressure": "problems.conditions.pressure",
+    "Force": "problems.conditions.force",
     "Symmetry": "problems.conditions.symmetry",
     "Periodic": "problems.conditions.periodic",
     "Poisson": "problems.equations.poisson",

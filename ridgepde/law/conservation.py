@@ -80,6 +80,7 @@ class Condition:
     load: Operator  # (c,)
     shift: tuple[float, ...] | None = None
     is_image: bool = False  # the side that a shift leads to
+    ambients: tuple[Program, ...] = ()  # of a scalar: the values toward which exchanges with the surroundings draw it
 
     @property
     def is_held(self) -> bool:

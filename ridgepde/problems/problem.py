@@ -15,10 +15,10 @@ from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.exact import Exact
 from ridgepde.law.operators import components
 from ridgepde.mesh.domain import Domain
+from ridgepde.problems.boundary.facets import Loads, boundary_conditions
+from ridgepde.problems.boundary.interfaces import materials_and_transmissions
 from ridgepde.problems.checks import Inside
-from ridgepde.problems.conditions.boundary import Loads, boundary_conditions
 from ridgepde.problems.conditions.condition import BoundaryCondition
-from ridgepde.problems.conditions.interfaces import materials_and_transmissions
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports import checked_reports, reading_of, reported, with_regions_apart

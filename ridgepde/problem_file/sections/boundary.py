@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import MISSING
+from functools import reduce
+from operator import add
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -10,6 +12,7 @@ from ridgepde.problem_file.sections.section import Section, optional, section_of
 from ridgepde.problem_file.values import Data, Expression, Label, Labels, Yes
 from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.conditions.kinds import CONDITIONS
+from ridgepde.problems.conditions.load import Load
 
 
 def _condition_key(condition: type[BoundaryCondition]) -> tuple[Any, Any]:
@@ -35,6 +38,11 @@ class _Condition(Section):
     tag: Labels = optional("A boundary's name or number, or a list of them.")
     where: Expression = optional("A test that holds all over a facet, such as y == 1.")
 
+    @classmethod
+    def _rivals(cls, given: list[str]) -> list[str]:
+        loads = [kind for key in given if issubclass(kind := CONDITIONS[key], Load)]
+        return [kind.key for kind in loads if not kind.is_exchange] if len(loads) == len(given) else given
+
 
 class InterfaceSchema(Section):
     """A condition between the regions a and b, with n pointing from a to b."""
@@ -50,7 +58,10 @@ ConditionSchema = section_of("ConditionSchema", _Condition, CONDITION_KEYS)
 
 
 def condition_of(entry: Mapping[str, Any]) -> BoundaryCondition:
-    (kind,) = (CONDITIONS[key] for key in entry if key in CONDITIONS)
+    return reduce(add, (_condition(CONDITIONS[key], entry) for key in entry if key in CONDITIONS))
+
+
+def _condition(kind: type[BoundaryCondition], entry: Mapping[str, Any]) -> BoundaryCondition:
     names, given = [each.name for each in kind.own_fields()], entry[kind.key]
     if len(names) < 2:
         data = dict.fromkeys(names, given)

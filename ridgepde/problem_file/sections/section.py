@@ -41,9 +41,14 @@ class Section(BaseModel):
         given = [name for name in data if name in cls.one_of]
         if cls.one_of and not given:
             raise InputError(f"one of {', '.join(cls.one_of)} is needed here. Add it, and check the indentation.")
-        if len(given) > 1:
+        if len(given := cls._rivals(given)) > 1:
             raise InputError(f"{' and '.join(given)} cannot go together. Keep one of them.", (given[1],))
         return data
+
+    @classmethod
+    def _rivals(cls, given: list[str]) -> list[str]:
+        """Those of the given keys of `one_of` that exclude one another."""
+        return given
 
     @classmethod
     def _remedy(cls, name: str) -> str:

@@ -8,11 +8,15 @@ from typing import Any, ClassVar
 import numpy as np
 import ufl
 
-from ridgepde.errors import Key
+from ridgepde.arrays import Ints
+from ridgepde.errors import InputError, Key
 from ridgepde.law import operators
 from ridgepde.law.conservation import Condition, Operator
-from ridgepde.problems.checks import Inside
+from ridgepde.patches.simplicial.patch import Facets
+from ridgepde.problems.checks import Inside, Requirement
 from ridgepde.problems.statements import LocalEquation, is_exact
+from ridgepde.quadrature.integration import adaptive_integral
+from ridgepde.quadrature.points import Simplices
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Shape
@@ -29,6 +33,7 @@ class BoundaryCondition:
 
     key: ClassVar[str]
     may_be_inside: ClassVar[bool] = False  # on tagged facets within the domain
+    unknown_rank: ClassVar[int | None] = None  # it is for a scalar (0), for a displacement (1), or for any
 
     tag: Any = field(default=None, kw_only=True)
     where: Any = field(default=None, kw_only=True)
@@ -36,6 +41,10 @@ class BoundaryCondition:
     @classmethod
     def own_fields(cls) -> list[Field[Any]]:
         return [each for each in fields(cls) if not each.kw_only]
+
+    @property
+    def is_rest(self) -> bool:
+        return self.tag is None and self.where is None
 
     @property
     def is_derived(self) -> bool:
@@ -50,6 +59,14 @@ class BoundaryCondition:
         """What it puts on further facets."""
         return None
 
+    def check_unknown(self, wall: Wall) -> None:
+        scope = wall.equation.scope
+        if self.unknown_rank is not None and [each.shape for each in scope.fields] != [
+            (scope.domain.dimension,) * self.unknown_rank
+        ]:
+            needed = ("a scalar, such as a temperature", "a displacement")[self.unknown_rank]
+            raise InputError(f"{self.key} is a condition on {needed}, and this equation's unknown is none", wall.key)
+
     def on(self, wall: Wall) -> Condition:
         raise NotImplementedError
 
@@ -62,17 +79,35 @@ class Wall:
     inside: Inside
     key: Key  # of the condition's data
     load: Any  # what a weak form adds to F·n, in UFL
+    selected: Ints  # all facets of the condition, of which these may be a part
 
     @property
     def components(self) -> int:
         return operators.components(self.equation.scope.lower)
 
-    def given(self, data: Any, key: Key, allowed: int, *shapes: Shape) -> Any:
+    def given(self, data: Any, key: Key, allowed: int, *shapes: Shape, requirement: Requirement | None = None) -> Any:
         """The data in UFL, checked on the facets. `key` continues the wall's own."""
         scope, key = self.equation.scope, (*self.key, *key)
         expression = scope.expression(data, key, *shapes or (scope.shape,))
-        self.inside.check(scope.program(expression, key, allowed), key)
+        self.inside.check(scope.program(expression, key, allowed), key, requirement)
         return expression
+
+    def spread(self, total: Any) -> Any:
+        """The even load, in UFL, that has this total over all facets of the condition."""
+        scope, mesh = self.equation.scope, self.inside.mesh
+        expression = self.given(total, (), MAY_USE_U)
+        if scope.lower(expression).constant is None:
+            raise InputError(
+                f"{self.key[-1]} is a total, so it cannot vary; for a load that does, use neumann", self.key
+            )
+        pieces, measure = (
+            Simplices.of_facets(mesh, Facets.of(mesh, self.selected)),
+            scope.lower(ufl.as_ufl(scope.weighted(1))),
+        )
+        area = adaptive_integral(pieces, lambda points: measure(points.x)[:, None], 1e-13).value[0]
+        if scope.domain.axisymmetric and area < 1e-6 * mesh.size * pieces.sizes.sum():
+            raise InputError(f"{self.key[-1]} is on the axis, which has no area; select a wall", self.key)
+        return expression / area
 
     def operator(self, load: Any = None) -> Operator:
         """For F·n = load, beside a weak form's."""

@@ -5,17 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ridgepde.law.conservation import Condition
-from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
+from ridgepde.problems.conditions.condition import MAY_USE_U, Wall
+from ridgepde.problems.conditions.load import Load
 
 
 @dataclass(frozen=True, eq=False)
-class Neumann(BoundaryCondition):
+class Neumann(Load):
     """κ ∂u/∂n = value, with n outward. In elasticity the value is the traction."""
 
     key = "neumann"
 
     value: Any
 
-    def on(self, wall: Wall) -> Condition:
-        return wall.loaded(self.value, ())
+    def inflow(self, wall: Wall) -> Any:
+        return wall.given(self.value, (), MAY_USE_U)

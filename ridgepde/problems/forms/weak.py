@@ -11,8 +11,8 @@ from ufl.algorithms import extract_type
 
 from ridgepde.arrays import Ints
 from ridgepde.errors import InputError
+from ridgepde.problems.boundary.facets import Loads
 from ridgepde.problems.checks import Inside
-from ridgepde.problems.conditions.boundary import Loads
 from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.forms import ellipticity, integrands
 from ridgepde.problems.forms.functions import Constant, Function, RidgeSpace

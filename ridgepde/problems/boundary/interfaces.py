@@ -13,8 +13,8 @@ from ridgepde.errors import InputError, Key
 from ridgepde.law.conservation import Material, Transmission
 from ridgepde.law.operators import combined, components
 from ridgepde.mesh.domain import Domain
+from ridgepde.problems.boundary.selection import one_sided
 from ridgepde.problems.checks import NOT_NEGATIVE, Inside
-from ridgepde.problems.conditions.selection import one_sided
 from ridgepde.problems.regions import classes, merged
 from ridgepde.problems.settings import known_keys
 from ridgepde.problems.statements import LocalEquation, is_exact

@@ -16,11 +16,11 @@ from ridgepde.law.conservation import Condition
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.patches.edges import FLAT
 from ridgepde.patches.simplicial.patch import groups_of
+from ridgepde.problems.boundary.selection import ROUNDING, lie_in_plane, selected
 from ridgepde.problems.checks import Inside, bent, normals, shown
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
 from ridgepde.problems.conditions.kinds import CONDITIONS
 from ridgepde.problems.conditions.neumann import Neumann
-from ridgepde.problems.conditions.selection import ROUNDING, lie_in_plane, selected
 from ridgepde.problems.regions import classes, merged
 from ridgepde.problems.statements import LocalEquation
 from ridgepde.symbolic import graph
@@ -59,7 +59,9 @@ def boundary_conditions(
             Inside(mesh, cells[chosen], facets[chosen]),
             ("boundary", numbers[place] if place >= 0 else place, entry.key),
             ufl.zero(*scope.shape) if loads is None else loads[0][side_load[member]],
+            np.flatnonzero(facet_entry == place),
         )
+        entry.check_unknown(wall)
         for flat, some in _on_flat_walls(mesh, entry.on(wall), facets[chosen], cells[chosen]):
             own = chosen[some]
             for settled, part in _in_planes(mesh, flat, facets[own], cells[own], is_derived[member]):
@@ -101,7 +103,7 @@ def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition], num
     outer = np.flatnonzero(mesh.facet_cells[:, 1] < 0)
     facet_entry = np.full(len(mesh.facets), -1)
     rest: Ints | None = None
-    for place in sorted(range(len(entries)), key=lambda i: entries[i].tag is None and entries[i].where is None):
+    for place in sorted(range(len(entries)), key=lambda i: entries[i].is_rest):
         entry = entries[place]
         words, key = _selection(entry, numbers[place])
         if entry.tag is not None:

@@ -1,0 +1,1 @@
+"""Where conditions hold: on which facets, at which points, and between which regions."""
