@@ -18,6 +18,7 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.checks import Requirement as Requirement
     from ridgepde.problems.conditions.convection import Convection as Convection
     from ridgepde.problems.conditions.dirichlet import Dirichlet as Dirichlet
+    from ridgepde.problems.conditions.floating import Floating as Floating
     from ridgepde.problems.conditions.force import Force as Force
     from ridgepde.problems.conditions.neumann import Neumann as Neumann
     from ridgepde.problems.conditions.periodic import Periodic as Periodic
@@ -63,6 +64,7 @@ _HOMES = {
     "TotalFlux": "problems.conditions.total_flux",
     "Pressure": "problems.conditions.pressure",
     "Force": "problems.conditions.force",
+    "Floating": "problems.conditions.floating",
     "Symmetry": "problems.conditions.symmetry",
     "Periodic": "problems.conditions.periodic",
     "Poisson": "problems.equations.poisson",

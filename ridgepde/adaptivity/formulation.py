@@ -11,6 +11,7 @@ from ridgepde.adaptivity.options import DEFAULT_MAX_UNKNOWNS, DEFAULT_TOLERANCE,
 from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.weighted import Discrete
 from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.free_parts import FreePart
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.parallel.communicator import Communicator
 from ridgepde.symbolic.program import Program
@@ -49,6 +50,7 @@ class Formulation(Protocol):
     reads_late: bool
     has_fallback: bool  # whether `auto` turns to the other formulation when Newton's method fails in this one
     remedy: str  # to add to the reason, if it stops short
+    free: list[FreePart]
 
     @property
     def unknowns(self) -> int: ...

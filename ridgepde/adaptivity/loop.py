@@ -155,4 +155,5 @@ class AdaptiveRun:
             history=tuple(self._history),
             solver=discrete.solver,
             formulation=self._formulation.name,
+            warnings=[part.warning for part in self._formulation.free if part.warning],
         )

@@ -11,6 +11,7 @@ from ridgepde.adaptivity.loop import AdaptiveRun
 from ridgepde.adaptivity.options import Options
 from ridgepde.drivers.afterwards import SolvedProblem
 from ridgepde.drivers.choice import chosen_formulation, formulation_named, may_do_better
+from ridgepde.drivers.pins import check_pins, pinned_values
 from ridgepde.errors import AccuracyWarning
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
@@ -33,7 +34,8 @@ def solve_law(
 ) -> Solution:
     """Warns if the tolerance is missed. Under MPI every rank calls it, and gets the whole solution."""
     check_backend(options)
-    subdomains = Subdomains.of(law)
+    subdomains, pins = Subdomains.of(law), pinned_values(law)
+    quantities = [*quantities, *pins]
 
     def solved(formulation: str, spent: float = 0.0) -> Solution:
         left = options.max_seconds and max(options.max_seconds - spent, 1e-9)
@@ -46,6 +48,7 @@ def solve_law(
             first, second = solution, solved("variational", solution.seconds)
             solution = second if second.converged or second.error_estimate < first.error_estimate else first
             solution.seconds = first.seconds + second.seconds
+    check_pins(solution, pins)
     solution.origin = SolvedProblem(law, guess, options)
     if solution.reason is not None:
         missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "

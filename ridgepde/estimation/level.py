@@ -43,6 +43,11 @@ def _data_range(subdomains: Subdomains) -> Floats:
             values = values[np.isfinite(values)]
             lower[component] = values.min(initial=lower[component])
             upper[component] = values.max(initial=upper[component])
+    for pin in subdomains.pins:
+        lower[pin.component], upper[pin.component] = (
+            min(lower[pin.component], pin.value),
+            max(upper[pin.component], pin.value),
+        )
     return np.where(may_shift & (lower <= upper), [lower, upper], 0.0)
 
 
@@ -58,7 +63,12 @@ def _may_shift(subdomains: Subdomains, component: int) -> bool:
 
 def _data(subdomains: Subdomains, condition: Condition, facets: Ints, sides: Ints) -> Iterator[tuple[int, Floats]]:
     """Each component's given values, or those at which its load vanishes."""
-    points = None
+    if condition.conductor is not None:
+        return
+    points = _points(subdomains, facets, sides) if condition.ambients else None
+    if points is not None:
+        yield from ((0, ambient(points.x, points.normals)) for ambient in condition.ambients)
+        return
     for component, is_fixed in enumerate(condition.fixed):
         load = condition.load
         programs = (

@@ -5,7 +5,7 @@ Shapes use c for the number of components (1 for a scalar) and d for the dimensi
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -68,6 +68,24 @@ class Material:
 
 
 @dataclass(frozen=True)
+class Conductor:
+    """Walls on which a scalar u is one unknown constant."""
+
+    entry: int  # its place among the user's conditions
+    total: float  # ∫F·n over them
+
+
+@dataclass(frozen=True)
+class Pin:
+    """One component of u at a point. It may fix a motion that costs nothing, but carries no load."""
+
+    point: tuple[float, ...]
+    component: int
+    value: float
+    entry: int  # its place among the user's conditions
+
+
+@dataclass(frozen=True)
 class Condition:
     """On one side of a facet: P(u − value) = 0 and (I − P)(F·n − load(u)) = 0, for a projector P.
 
@@ -81,6 +99,7 @@ class Condition:
     shift: tuple[float, ...] | None = None
     is_image: bool = False  # the side that a shift leads to
     ambients: tuple[Program, ...] = ()  # of a scalar: the values toward which exchanges with the surroundings draw it
+    conductor: Conductor | None = None  # whose unknown constant adds to the value
 
     @property
     def is_held(self) -> bool:
@@ -143,6 +162,7 @@ class ConservationLaw:
     facet_condition: Ints
     # Materials that are not listed meet with u and F·n continuous. Listed ones stay apart even if they are equal.
     transmissions: Mapping[tuple[int, int], Transmission] = field(default_factory=dict)
+    pins: tuple[Pin, ...] = ()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -152,3 +172,13 @@ class ConservationLaw:
     @property
     def components(self) -> int:
         return self.shape[0] if self.shape else 1
+
+    @property
+    def is_nonlinear(self) -> bool:
+        return is_nonlinear(self.materials, self.conditions)
+
+
+def is_nonlinear(materials: Sequence[Material], conditions: Sequence[Condition]) -> bool:
+    operators = [operator for m in materials for operator in (m.flux, m.source, m.residual)]
+    operators += [condition.load for condition in conditions]
+    return any(program.state_order >= 0 for operator in operators for program in operator.programs)

@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.law.conservation import Condition, ConservationLaw, Material, Transmission
+from ridgepde.law.conservation import Condition, Conductor, ConservationLaw, Material, Pin, Transmission, is_nonlinear
 from ridgepde.law.operators import combined
 from ridgepde.mesh.cutting import SNAP, cut_mesh
 from ridgepde.mesh.domain import Domain
@@ -38,6 +38,7 @@ class Subdomains:
     facet_conditions: Ints  # (f, 2)
     transmissions: tuple[Transmission, ...]
     facet_transmissions: Ints  # (f, 2): on the side that the transmission leaves, or -1
+    pins: tuple[Pin, ...]
 
     @classmethod
     def of(cls, law: ConservationLaw) -> Subdomains:
@@ -61,6 +62,7 @@ class Subdomains:
             law.facet_condition,
             tuple(law.transmissions.values()),
             transmissions,
+            law.pins,
         )
         tried: set[Switch] = set()
         while planes := [switch for switch in _plane_switches(subdomains.programs) if switch not in tried]:
@@ -83,6 +85,10 @@ class Subdomains:
     def may_bend(self) -> bool:
         return any(each.is_vector(self.mesh.dimension) for each in self.fields)
 
+    @cached_property
+    def conductors(self) -> list[Conductor]:
+        return list(dict.fromkeys(each.conductor for each in self.conditions if each.conductor is not None))
+
     @property
     def periods(self) -> dict[int, tuple[Floats, int]]:
         """For each condition that has a shift: that, and its transmission."""
@@ -96,9 +102,7 @@ class Subdomains:
 
     @cached_property
     def is_nonlinear(self) -> bool:
-        operators = [operator for m in self.materials for operator in (m.flux, m.source, m.residual)]
-        operators += [condition.load for condition in self.conditions]
-        return any(program.state_order >= 0 for operator in operators for program in operator.programs)
+        return is_nonlinear(self.materials, self.conditions)
 
     @cached_property
     def jumps_with_state(self) -> bool:

@@ -41,7 +41,7 @@ def result_of(problem: Problem, solution: Solution, seconds: float, warned: Iter
             "solver": solution.solver,
             **measured,
             "history": [asdict(step) for step in solution.history],
-            "warnings": list(dict.fromkeys([*solution.domain.warnings, *warned, *caught])),
+            "warnings": list(dict.fromkeys([*solution.domain.warnings, *solution.warnings, *warned, *caught])),
         }
     )
 

@@ -13,10 +13,12 @@ from ridgepde.arrays import Ints
 from ridgepde.errors import InputError, Key
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.exact import Exact
+from ridgepde.law.first_guess import uniform_guess
 from ridgepde.law.operators import components
 from ridgepde.mesh.domain import Domain
-from ridgepde.problems.boundary.facets import Loads, boundary_conditions
+from ridgepde.problems.boundary.facets import Loads, boundary_conditions, listed
 from ridgepde.problems.boundary.interfaces import materials_and_transmissions
+from ridgepde.problems.boundary.pins import with_pins
 from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
@@ -69,10 +71,12 @@ class Problem:
                 if isinstance(equation.statement, Manufactured) and equation.derived_source is not None:
                     self._inside(cell_equation == number).check(equation.derived_source, equation.statement.key)
             materials, cell_material, transmissions = materials_and_transmissions(equations, cell_equation, interfaces)
-        conditions, facet_condition = boundary_conditions(equations, cell_equation, boundary, self._loads())
+        entries = listed(boundary)
+        conditions, facet_condition = boundary_conditions(equations, cell_equation, entries, self._loads())
         law = ConservationLaw(
             domain, scope.fields, materials, cell_material, conditions, facet_condition, transmissions
         )
+        law = with_pins(law, equations, cell_equation, entries)
         self.law, self.reports = with_regions_apart(law, checked_reports(scope, law, report))
         self.guess = self._checked_guess(guess)
 
@@ -108,7 +112,8 @@ class Problem:
 
     def _checked_guess(self, guess: Any) -> tuple[Program, ...] | None:
         if guess is None:
-            return None
+            uniform = uniform_guess(self.law)
+            return None if uniform is None else (uniform,) * len(self.law.materials)
         # Lowered afresh, since a Function in it may have changed since the last solve.
         program = Lowering(self.domain.dimension)(self._field(guess, ("solve", "guess"), self._everywhere))
         return (program.reshaped((self.law.components,)),) * len(self.law.materials)

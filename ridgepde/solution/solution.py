@@ -76,6 +76,7 @@ class Solution:
         formulation: str | None = None,
         coefficients: int | None = None,
         readings: Mapping[Quantity, Reading] | None = None,
+        warnings: Sequence[str] = (),
     ) -> None:
         self._field = field
         self.domain, self.shape, self.patches = field.domain, field.shape, len(field.pieces)
@@ -85,7 +86,7 @@ class Solution:
         # The first file format has no status but the reason, and no formulation.
         self.status, self.formulation = status or ("converged" if reason is None else "stopped"), formulation
         self.coefficients = self.unknowns if coefficients is None else int(coefficients)
-        self.readings = dict(readings or {})
+        self.readings, self.warnings = dict(readings or {}), tuple(warnings)
         self.origin: Origin | None = None
 
     def __repr__(self) -> str:

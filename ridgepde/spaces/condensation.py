@@ -134,6 +134,9 @@ class Given:
     def rows(self, points: Points, operator: OperatorCoefficients) -> Floats:
         return self.function.under(operator, points).T[:, :, None]
 
+    def integral(self, points: Points, operator: OperatorCoefficients) -> Floats:
+        return points.weights @ self.rows(points, operator)
+
 
 class StaticCondensation:
     """Splits a space into modes that its interior rows fix, and the few that they leave to the global system.

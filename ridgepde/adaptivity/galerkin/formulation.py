@@ -15,7 +15,7 @@ from ridgepde.estimation.galerkin.validation import Validator
 from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin
-from ridgepde.law.uniqueness import floating_parts
+from ridgepde.law.uniqueness import free_parts
 from ridgepde.patches.patch import CutPatch
 
 
@@ -38,8 +38,8 @@ class AdaptiveGalerkin:
             divide(partition, given.patches)
         self._spaces = SpaceBuilder(subdomains, given, task.tolerance)
         periodic = [face for face in self._spaces.paired(partition.faces()) if face.walls]
-        floating = floating_parts(subdomains, list(partition), task.tolerance, periodic)
-        self._galerkin = Galerkin(task.options, task.communicator, floating)
+        self.free = free_parts(subdomains, list(partition), task.tolerance, periodic)
+        self._galerkin = Galerkin(task.options, task.communicator, self.free)
         self._fields, self._validator = FieldBuilder(task.law, subdomains, partition.edges), Validator(partition.edges)
         self._refiner = Refiner(partition, task.tolerance, subdomains.components, most_patches)
 

@@ -19,7 +19,7 @@ from ridgepde.formulations.least_squares.assembler import Assembler
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.space import CollocationSpace
 from ridgepde.law.coefficients import resting_state
-from ridgepde.law.uniqueness import floating_parts
+from ridgepde.law.uniqueness import free_parts
 from ridgepde.patches.simplicial.partition import SimplicialPartition
 from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.spaces.corners.corner import find_corners
@@ -51,7 +51,7 @@ class AdaptiveLeastSquares:
         geometries = corner_geometries(subdomains.markers)
         for_gradients = any(quantity.is_pointwise and quantity.uses_gradient for quantity in task.quantities)
         self._corners = CornerIndex(find_corners(subdomains, geometries, tolerance, for_gradients))
-        floating = floating_parts(subdomains, list(partition), tolerance)
+        self.free = free_parts(subdomains, list(partition), tolerance)
         partitioner = Partitioner(
             partition,
             geometries,
@@ -64,7 +64,7 @@ class AdaptiveLeastSquares:
             partitioner.settled(list(partition))
         else:
             divide(partition, partitioner, given.patches)
-        self._assembler = Assembler(subdomains, task.options, floating, task.communicator)
+        self._assembler = Assembler(subdomains, task.options, self.free, task.communicator)
         self._refiner = ResidualRefiner(partition, partitioner, self.patch_law, self._assembler.probe_cache)
         # The normal equations lose the digits that a slender body needs to bend.
         self.remedy = "; if the part is slender, try `formulation: variational`" if subdomains.may_bend else ""

@@ -144,7 +144,15 @@ class FaceSprings:
             )
             self._misweighed = np.abs(checked - fitted)
 
-    def add_to(self, result: Residuals, numbers: list[int], series: list[Floats], data: AdjointData | None) -> None:
+    def add_to(
+        self,
+        result: Residuals,
+        numbers: list[int],
+        series: list[Floats],
+        data: AdjointData | None,
+        level: Floats | None = None,
+    ) -> None:
+        """`level` is a conductor's value in each column of the series."""
         points, count, columns = self._points, self._stiffnesses.shape[3], result.quadrature.shape[1]
         sums, slopes = np.zeros((2, len(points), count, 2 * columns)), np.zeros(1)
         for k, (side, form) in enumerate(zip(self._face.sides, self._forms, strict=True)):
@@ -162,6 +170,8 @@ class FaceSprings:
             sums[FLUX] -= loads
         if self._data is not None:
             sums[..., ::columns] += self._data[..., None]
+        if level is not None:
+            sums[JUMP] -= level
         if data is not None:
             for kind, given in ((JUMP, data.gaps), (FLUX, data.loads)):
                 for column, value in given.items():

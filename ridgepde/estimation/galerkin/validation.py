@@ -37,6 +37,7 @@ class Validator:
         series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
         kept, self._faces = {} if space.subdomains.is_nonlinear else self._faces, {}
         has_spot = cache(partial(_has_spot, edges=self._edges))  # only new faces ask
+        levels = _levels(system, np.dstack([x, lower]), data)
         for face in space.faces:
             numbers = [space.index[side.patch] for side in face.sides]
             if (springs := kept.get(face)) is None:
@@ -45,7 +46,7 @@ class Validator:
                 springs.stiffen_toward(self._edges)
                 springs.spread_loads([has_spot(side.patch) for side in face.sides])
             self._faces[face] = springs
-            springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face))
+            springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face), levels.get(face))
         known, self._patches = self._patches, {}
         for k, part in enumerate(space.patches):
             if part.law.source is not None:
@@ -66,7 +67,7 @@ class Validator:
 def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
     """The largest error of u that the wall's facets beside a point cause. The validation points may miss those."""
     part, result = system.space.patches[patch], Residuals.zero(1, 1)
-    own = x[system.space.rows(part.patch)]
+    own, levels = x[system.space.rows(part.patch)], _levels(system, np.dstack([x, x]), {})
     for face in system.space.faces:
         if face.sides != (part,) or len(pieces := face.face.pieces) <= NEAREST:
             continue
@@ -77,8 +78,22 @@ def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
             points = gauss_points(pieces[nearest], np.full(len(nearest), 3))
             lengths = RIPPLE_DEPTH * sizes[nearest].repeat(len(points) // len(nearest))
             springs = FaceSprings(face, points, [system.volumes[patch]], [own], lengths)
-            springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None)
+            springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None, levels.get(face))
     return float(result.nearby[0, 1])
+
+
+def _levels(system: System, both: Floats, data: Mapping[FaceSpace, AdjointData]) -> dict[FaceSpace, Floats]:
+    """On each face of a conductor, its value in each column of the space and then of the lower one."""
+    conductors, columns = system.conductors, both.shape[2] // 2
+    if not len(conductors):
+        return {}
+    unknowns, gaps = system.restricted(both), {face: np.zeros(2 * columns) for face in conductors.numbers}
+    for face in gaps.keys() & data.keys():
+        for column, gap in data[face].gaps.items():
+            gaps[face][column::columns] = gap
+    levels = conductors.adjoint_levels(unknowns, gaps)
+    levels[:, ::columns] = np.transpose([conductors.levels(each) for each in unknowns.T[::columns]])
+    return {face: levels[number] for face, number in conductors.numbers.items()}
 
 
 def _has_spot(patch: CutPatch, edges: SingularEdges) -> bool:

@@ -31,8 +31,13 @@ def face_block(part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence
         terms.add_load()
     if has_penalty(part.subdomains, part.face):
         terms.add_coupling()
-    total = terms.total
-    return LocalBlock(total[:, :-1], total[:, -1], terms.may_resonate, terms.is_plain or is_symmetric(total[:, :-1]))
+    total, by_level = terms.total, None
+    if len(part.sides) == 1 and part.condition.conductor is not None:
+        unit = _Terms(part, volumes, states)
+        unit.add_coupling(of_unit_value=True)
+        by_level = unit.total[:, -1]
+    is_mirrored = terms.is_plain or is_symmetric(total[:, :-1])
+    return LocalBlock(total[:, :-1], total[:, -1], terms.may_resonate, is_mirrored, by_level=by_level)
 
 
 class _Terms:
@@ -69,10 +74,13 @@ class _Terms:
             self.total[:, :-1] -= self._jumps[:, :-1].T @ self._applied(factors, 0)
             self.is_plain = False
 
-    def add_coupling(self) -> None:
+    def add_coupling(self, of_unit_value: bool = False) -> None:
+        """With `of_unit_value`, a value of 1 on the wall stands in for all the data."""
         part, rule = self._part, self._rule
         forms = [side.form(part.seen_by(k, rule.points), self._states[k]) for k, side in enumerate(part.sides)]
         flux_gap = self._set_data()
+        if of_unit_value:
+            self._jumps[:, -1] = -1
         # The mean flux leans to the side that is softer and deeper, which covers contrast and slivers alike.
         portions = [area / side.held_area for area, side in zip(part.face.reference_areas, part.sides, strict=True)]
         normal = part.face.facets.normals[part.face.areas.argmax()]
@@ -97,7 +105,7 @@ class _Terms:
         half = jumps.T @ (penalties / 2 - means)
         self.total += half[:-1] + half.T[:-1]
         for k, form in enumerate(forms):
-            if form.has_given_flux:
+            if form.has_given_flux and not of_unit_value:
                 self.total[:, -1] -= self._tested(
                     shares[k] * (rule.normal_weights[..., None] * form.constant[:, 1:]).sum(1)
                 )

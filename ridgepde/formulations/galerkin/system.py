@@ -10,9 +10,12 @@ from itertools import product
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
+from ridgepde.formulations.galerkin.conductors import Conductors
 from ridgepde.formulations.galerkin.faces import face_block
+from ridgepde.formulations.galerkin.gauge import Gauge, Solve
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
+from ridgepde.law.free_parts import FreePart
 from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
@@ -25,9 +28,8 @@ COARSE_DEGREE = 2
 class Galerkin:
     """Makes systems. The blocks of a linear law are kept for as long as their patches and faces last."""
 
-    def __init__(self, options: SolverOptions, communicator: Communicator, floating: Sequence[frozenset[int]]) -> None:
-        """`floating` has the subdomains of each part in which u is fixed only by its mean."""
-        self.options, self.communicator, self.floating = options, communicator, floating
+    def __init__(self, options: SolverOptions, communicator: Communicator, free: Sequence[FreePart]) -> None:
+        self.options, self.communicator, self.free = options, communicator, free
         self._volumes: dict[PatchSpace, VolumeBlock] = {}
         self._faces: dict[FaceSpace, LocalBlock] = {}
 
@@ -63,6 +65,8 @@ class System(ExitStack):
         own = np.split(np.arange(self.starts[-1]), self.starts[1:-1])
         self._rows = {face: np.concatenate([own[k] for k in sides]) for face, sides in self._sides.items()}
         self._solvers: dict[tuple[bool, bool], KeptSolver] = {}
+        self._gauged: dict[tuple[bool, bool], Solve] = {}
+        self.conductors = Conductors(space.subdomains.conductors, faces, self._rows, self.starts[-1])
         self.report: dict[str, object] = {}
 
     @cached_property
@@ -82,14 +86,16 @@ class System(ExitStack):
     @cached_property
     def load(self) -> Floats:
         """The right-hand side (functions, c) of the law's own data."""
-        return -self.embedded(self._summed([block.constant for block in self._blocks]))
+        by_levels = self.conductors.columns.T @ (self.conductors.totals / self.conductors.diagonal)
+        return -self.embedded(self._summed([block.constant for block in self._blocks]) + by_levels)
 
     def residual(self, x: Floats) -> Floats:
         """The load less the matrix times x (functions, c)."""
         unknowns = self.restricted(x)
         parts = [*np.split(unknowns, self.starts[1:-1]), *(unknowns[rows] for rows in self._rows.values())]
         products = [block.matrix @ part for block, part in zip(self._blocks, parts, strict=True)]
-        return self.load - self.embedded(self._summed(products))
+        by_levels = self.conductors.columns.T @ (self.conductors.rows @ unknowns / self.conductors.diagonal)
+        return self.load - self.embedded(self._summed(products) - by_levels)
 
     @cached_property
     def diagonal(self) -> Floats:
@@ -104,6 +110,8 @@ class System(ExitStack):
         if face.is_free:
             return np.zeros(self._count)
         rows, constant = self._balance(face, side)
+        if (number := self.conductors.numbers.get(face)) is not None:
+            constant = constant + self.conductors.slopes[face] * self.conductors.levels(unknowns)[number]
         return rows @ unknowns[self._rows[face]] + constant
 
     def add_flux_loads(self, face: FaceSpace, side: int, loads: Floats) -> None:
@@ -112,28 +120,30 @@ class System(ExitStack):
         parts = np.split(self._balance(face, side)[0].T, [len(volumes[0].matrix)])
         for volume, part in zip(volumes, parts, strict=False):
             loads[self.space.rows(volume.part.patch)] += volume.embedded(part).reshape(-1, self._count, self._count)
+        if (number := self.conductors.numbers.get(face)) is not None:
+            loads += self.conductors.slopes[face] * self._level_loads[..., [number]]
 
     def solve(self, loads: Floats, *, is_lower: bool = False, is_adjoint: bool = False) -> Floats:
-        """For columns (functions, c, k), in the whole space or in that of one degree less on every patch."""
+        """For columns (functions, c, k), in the whole space or in that of one degree less on every patch.
+
+        The result has the values of the pins, unless it is an adjoint.
+        """
         key = is_lower, is_adjoint and not self._is_symmetric
         if key not in self._solvers:
             self._solvers[key] = self._solver(*key)
             self.callback(self._solvers[key].close)
-        solver, space = self._solvers[key], self.space
-        is_used = self._is_lower if is_lower else slice(None)
+            self.callback(self._gauged.clear)
+        solver, is_used = self._solvers[key], self._is_lower if is_lower else slice(None)
 
-        def solved(columns: Floats) -> Floats:
-            result = np.zeros((self.starts[-1], columns.shape[2]))
-            result[is_used] = solver.solve(self.restricted(columns)[is_used], is_lower or is_adjoint)
-            return self.embedded(result)
+        def with_springs(columns: Floats) -> Floats:
+            result, used = np.zeros(columns.shape), columns[is_used]
+            padded = np.pad(used, ((0, len(self.conductors)), (0, 0)))
+            result[is_used] = solver.solve(padded, is_lower or is_adjoint)[: len(used)]
+            return result
 
-        # A floating part is pinned in the matrix. Balance its load, and then move it to a mean of zero.
-        for one in self._floating_constants:
-            loads = loads - np.multiply.outer(space.masses * one, np.tensordot(one, loads, 1) / (space.masses @ one**2))
-        x = solved(loads)
-        for one in self._floating_constants:
-            free = solved((np.arange(len(one)) == np.flatnonzero(one)[0])[:, None, None] * 1.0)
-            x -= free * np.tensordot(space.masses * one, x, 1) / np.tensordot(space.masses * one, free, 1)
+        if (is_lower, is_adjoint) not in self._gauged:
+            self._gauged[is_lower, is_adjoint] = self._gauge.solver(with_springs, is_adjoint)
+        x = self.embedded(self._gauged[is_lower, is_adjoint](self.restricted(loads)))
         if key == (False, False) and not self.report:
             self.report = dict(solver.report)
         return x
@@ -161,11 +171,13 @@ class System(ExitStack):
         return all(block.is_symmetric for block in self._blocks)
 
     @cached_property
-    def _floating_constants(self) -> list[Floats]:
-        """For each floating part, the coefficients (functions,) of the function that is 1 on it."""
-        space = self.space
-        origins = np.repeat([part.patch.origin for part in space.patches], np.diff(space.starts))
-        return [space.one * np.isin(origins, list(part)) for part in self._formulation.floating]
+    def _gauge(self) -> Gauge:
+        return Gauge(self.space, self.volumes, self._formulation.free)
+
+    @cached_property
+    def _level_loads(self) -> Floats:
+        """The derivatives (functions, 1, conductors) of the conductors' values by the coefficients."""
+        return self.embedded(-self.conductors.rows.toarray().T / self.conductors.diagonal)
 
     @cached_property
     def _matrix(self) -> dict[tuple[int, int], Floats]:
@@ -182,22 +194,23 @@ class System(ExitStack):
                     blocks[i, i] += part
                 else:
                     blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
-        for one in self._floating_constants:
-            k = int(np.searchsorted(self.space.starts, np.flatnonzero(one)[0]))
-            blocks[k, k][0, 0] += self.volumes[k].energy.diagonal()[1 : 1 + self.space.subdomains.mesh.dimension].min()
-        return blocks
+        for k, springs in self._gauge.blocks.items():
+            blocks[k, k] += springs
+        return blocks | self.conductors.blocks(self.starts)
 
     def _solver(self, is_lower: bool, is_transposed: bool) -> KeptSolver:
         options, communicator, blocks = self._formulation.options, self._formulation.communicator, self._matrix
-        dimension, sizes = self.space.subdomains.mesh.dimension, np.diff(self.starts)
+        dimension, sizes = self.space.subdomains.mesh.dimension, [*np.diff(self.starts), *[1] * len(self.conductors)]
         if is_lower:
-            lower = [volume.lower for volume in self.volumes]
-            blocks, sizes = {(i, j): block[: lower[i], : lower[j]] for (i, j), block in blocks.items()}, np.array(lower)
+            sizes[: len(self.volumes)] = [volume.lower for volume in self.volumes]
+            blocks = {(i, j): block[: sizes[i], : sizes[j]] for (i, j), block in blocks.items()}
         if is_transposed:
             blocks = {(j, i): block.T for (i, j), block in blocks.items()}
-        owners = (np.cumsum(sizes) - sizes) * communicator.size // sizes.sum()
+        owners = (np.cumsum(sizes) - sizes) * communicator.size // sum(sizes)
 
         def coarse(k: int) -> Floats:
+            if k >= len(self.volumes):
+                return np.eye(1)
             is_coarse = self.space.patches[k].basis.powers.sum(axis=1).repeat(self._count)[: sizes[k]] <= COARSE_DEGREE
             return np.eye(sizes[k])[:, is_coarse]
 
@@ -207,5 +220,5 @@ class System(ExitStack):
             if communicator.size == 1
             else {key: part for key, part in blocks.items() if owners[key[0]] == communicator.rank}
         )
-        system = BlockSystem(sizes, owners, mine, kind, coarse)
+        system = BlockSystem(np.array(sizes), owners, mine, kind, coarse)
         return KeptSolver(system, communicator, options, dimension)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,7 @@ class LocalBlock:
     constant: Floats
     may_resonate: bool  # a source or a load grows with u, or the diffusion is not definite
     is_symmetric: bool
+    by_level: Floats | None = field(default=None, kw_only=True)  # the constant's slope by a conductor's value
 
 
 @dataclass(frozen=True, eq=False)

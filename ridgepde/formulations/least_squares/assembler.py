@@ -9,7 +9,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.least_squares.approximation import Approximation
-from ridgepde.formulations.least_squares.balances import BalanceTerm, means, stiff_balances
+from ridgepde.formulations.least_squares.balances import BalanceTerm, conductor_sums, gauges, stiff_balances
 from ridgepde.formulations.least_squares.faces import FaceBuilder, FaceRows, Meeting, meetings_of
 from ridgepde.formulations.least_squares.functional import Interior, LeastSquares, face_residuals
 from ridgepde.formulations.least_squares.indicators import local_indicator
@@ -18,6 +18,7 @@ from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.space import face_collocation
 from ridgepde.formulations.least_squares.system import RowSystem
 from ridgepde.formulations.least_squares.traces import Trace, trace
+from ridgepde.law.free_parts import FreePart
 from ridgepde.law.probes import ProbeCache
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.linalg.options import SolverOptions
@@ -42,10 +43,10 @@ class Assembler:
         self,
         subdomains: Subdomains,
         options: SolverOptions,
-        floating: Sequence[frozenset[int]],
+        free: Sequence[FreePart],
         communicator: Communicator,
     ) -> None:
-        self._subdomains, self._floating = subdomains, floating
+        self._subdomains, self._free = subdomains, free
         self._options, self._communicator = options, communicator
         self._form = LeastSquares()
         self.probe_cache = ProbeCache(subdomains)
@@ -81,6 +82,12 @@ class Assembler:
                 traces = [trace(self._subdomains, face, patch_law, given[patch_law], points) for patch_law in beside]
                 rows = face_residuals(self._subdomains, face, list(beside), points, traces, in_energy=False)
                 total += float(rows.constant @ rows.constant)
+            sums = gauges(patch_laws, self._free) + conductor_sums(self._subdomains, patch_laws)
+            for each in sums[communicator.rank :: communicator.size]:
+                gap = sum(sign * term.rows(self._subdomains, given[term.patch_law]) for term, sign in each.terms)
+                total += (
+                    float(np.square(each.weight * (gap + each.constant)).sum()) / each.terms[0][0].patch_law.diffusion
+                )
         return float(np.sqrt(sum(communicator.gather(total))))
 
     def _interior(self, patch_law: PatchLaw) -> Interior:
@@ -131,8 +138,9 @@ class Assembler:
         self, patch_laws: list[PatchLaw], blocks: Mapping[Hashable, tuple[int, int]]
     ) -> tuple[list[Rows], dict[Hashable, tuple[int, int]]]:
         """The rows of the sums over many patches, and the sizes and owners of their partial sums."""
-        sums = means(patch_laws, self._floating) + stiff_balances(self._subdomains, patch_laws)
-        terms = [term for total in sums for term, _ in total.terms]
+        sums = gauges(patch_laws, self._free) + conductor_sums(self._subdomains, patch_laws)
+        sums += stiff_balances(self._subdomains, patch_laws)
+        terms = list(dict.fromkeys(term for total in sums for term, _ in total.terms))
         mine = {}
         with self._communicator.together():
             for k, term in enumerate(terms):
@@ -141,7 +149,7 @@ class Assembler:
                     if term not in known:
                         known[term] = term.rows(self._subdomains, self._interior(term.patch_law).basis)
                     mine[k] = known[term]
-        rows = {terms[k]: part for ranks in self._communicator.gather(mine) for k, part in ranks.items()}
-        links = [link for number, total in enumerate(sums) for link in total.chain(number, rows)]
-        keys = {key: (self._subdomains.components, blocks[patch][1]) for _, key, patch in links if key is not None}
+        found = {terms[k]: part for ranks in self._communicator.gather(mine) for k, part in ranks.items()}
+        links = [link for number, total in enumerate(sums) for link in total.chain(number, found)]
+        keys = {key: (rows.trial[key].shape[1], blocks[patch][1]) for rows, key, patch in links if key is not None}
         return [link[0] for link in links], keys

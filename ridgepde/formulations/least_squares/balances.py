@@ -1,21 +1,26 @@
-"""Single equations that sum over many patches: the mean of a floating part, and the heat balance of a stiff one."""
+"""Single equations that sum over many patches: a free part's means, a conductor's flux, a stiff part's balance."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.formulations.least_squares.functional import CONSERVATION
 from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.space import face_collocation, face_quadrature
 from ridgepde.formulations.least_squares.traces import trace
+from ridgepde.law.conservation import Conductor, Pin
+from ridgepde.law.free_parts import FreePart, holders
 from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.law.subdomains import Subdomains
+from ridgepde.mesh.simplices import measures
 from ridgepde.patches.simplicial.patch import Face, Patch, components, groups_of
-from ridgepde.spaces.condensation import Basis
+from ridgepde.quadrature.points import Points
+from ridgepde.spaces.condensation import Basis, Given
 from ridgepde.symbolic.program import Program
 
 # A piece this many times stiffer than all that holds it gets a balance of its own: in least squares its level
@@ -25,23 +30,32 @@ LOOSELY_HELD = 100.0
 
 @dataclass(frozen=True)
 class BalanceTerm:
-    """One patch's part of a sum: ∫u or ∫S over it, or the flux out through one of its faces."""
+    """One patch's part of a sum: an integral over it or one of its faces, or a value at a pin."""
 
     patch_law: PatchLaw
-    kind: str  # "mean", "source", "load", "flux" or "contact"
+    kind: str  # "mean", "pin" or "source"; on a face, "load", "flux" or "contact", or a conductor's "level" or "inflow"
     face: Face | None = None
     beside: tuple[PatchLaw, ...] = ()  # the face's patches
+    of: FreePart | Pin | None = None  # of a mean, or of a pin
 
-    def rows(self, subdomains: Subdomains, basis: Basis) -> Floats:
-        """(c, k + 1). Across a face, the flux is the one that leaves its first side."""
+    def rows(self, subdomains: Subdomains, basis: Basis | Given) -> Floats:
+        """(r, k + 1). Across a face, the flux is the one that leaves its first side."""
         patch_law = self.patch_law
+        if isinstance(self.of, Pin):
+            value = OperatorCoefficients.identity(1, patch_law.space.components)
+            return basis.integral(Points.at(np.array([self.of.point])), value)[[self.of.component]]
         if self.face is None:
             points = patch_law.space.quadrature()
-            if self.kind == "mean":
-                return basis.integral(points, OperatorCoefficients.identity(len(points), patch_law.space.components))
+            if self.of is not None:
+                tests = self.of.weighted(self.of.unpinned, points.x).swapaxes(1, 2)
+                return basis.integral(points, OperatorCoefficients(np.zeros(tests.shape[:2]), tests))
             source = patch_law.at(points).operator(patch_law.material.source)
             return basis.integral(points, _with_value(source, patch_law.space.components))
         points = face_quadrature(self.face.facets, spaces_of(self.beside))
+        if self.kind == "level":
+            return basis.integral(points, OperatorCoefficients.identity(len(points), 1)) / points.weights.sum()
+        if self.kind == "inflow":
+            return basis.integral(points, patch_law.at(points).conormal)
         if self.kind == "load":
             condition = subdomains.conditions[self.face.label]
             return basis.integral(
@@ -76,13 +90,37 @@ class Sum:
             before = after
 
 
-def means(patch_laws: Sequence[PatchLaw], floating: Sequence[frozenset[int]]) -> list[Sum]:
+def gauges(patch_laws: Sequence[PatchLaw], free: Sequence[FreePart]) -> list[Sum]:
+    """The pins of each free part, and its mean motions that those leave."""
     sums = []
-    for origins in floating:
-        part = [patch_law for patch_law in patch_laws if patch_law.patch.origin in origins]
-        volume, dimension = sum(patch_law.patch.volume for patch_law in part), part[0].patch.mesh.dimension
-        weight = np.sqrt(min(patch_law.diffusion for patch_law in part)) * volume ** (-1 / 2 - 1 / dimension)
-        sums.append(Sum([(BalanceTerm(patch_law, "mean"), 1.0) for patch_law in part], weight))
+    for part in free:
+        own = [patch_law for patch_law in patch_laws if patch_law.patch.origin in part.origins]
+        volume, dimension = sum(patch_law.patch.volume for patch_law in own), own[0].patch.mesh.dimension
+        weight = np.sqrt(min(patch_law.diffusion for patch_law in own)) * volume ** (-1 / 2 - 1 / dimension)
+        if len(part.unpinned):
+            sums.append(Sum([(BalanceTerm(patch_law, "mean", of=part), 1.0) for patch_law in own], weight))
+        for pin, k in zip(part.pins, holders(part.subdomains, [each.patch for each in own], part.pins), strict=True):
+            sums.append(Sum([(BalanceTerm(own[k], "pin", of=pin), 1.0)], weight * volume, -pin.value))
+    return sums
+
+
+def conductor_sums(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> list[Sum]:
+    """Each conductor's total flux, and the mean of u on each of its faces less that on the largest."""
+    walls: dict[Conductor, list[tuple[float, PatchLaw, Face]]] = {each: [] for each in subdomains.conductors}
+    for patch_law in patch_laws if walls else ():
+        for face in patch_law.patch.faces:
+            if len(face.sides) == 1 and (conductor := subdomains.conditions[face.label].conductor) is not None:
+                walls[conductor].append((measures(face.facets.vertices).sum(), patch_law, face))
+    sums, dimension = [], subdomains.mesh.dimension
+    for conductor, faces in walls.items():
+        faces.sort(key=lambda wall: -wall[0])
+        first, *levels = (BalanceTerm(patch_law, "level", face, (patch_law,)) for _, patch_law, face in faces)
+        for level, (area, patch_law, _) in zip(levels, faces[1:], strict=True):
+            weight = CONSERVATION * np.sqrt(patch_law.diffusion * area / patch_law.space.width)
+            sums.append(Sum([(level, 1.0), (first, -1.0)], weight))
+        length = sum(area for area, *_ in faces) ** (1 / (dimension - 1))
+        weight = CONSERVATION * length ** (1 - dimension / 2) / np.sqrt(max(each.diffusion for _, each, _ in faces))
+        sums.append(Sum([(replace(level, kind="inflow"), 1.0) for level in (first, *levels)], weight, -conductor.total))
     return sums
 
 

@@ -123,7 +123,10 @@ def face_residuals(
         on_values *= min(patch_law.emphasis for patch_law in patch_laws) * _leniency(patch_laws[0])
     if len(traces) == 1 and subdomains.conditions[face.label].is_given:
         assert traces[0].value is not None
-        gaps = traces[0].value * on_values[:, None]
+        gaps = traces[0].value
+        if subdomains.conditions[face.label].conductor is not None:  # whose faces a sum ties together
+            gaps = gaps - (points.weights @ gaps)[:, None] / points.weights.sum()
+        gaps = gaps * on_values[:, None]
         return Rows.affine({face.sides[0]: gaps.reshape(-1, gaps.shape[-1])})
     on_fluxes = np.sqrt(points.weights * h) / p / (np.sqrt(stiff) if in_energy else stiff)
     if graded and not in_energy:

@@ -6,10 +6,12 @@ from functools import reduce
 from operator import add
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from ridgepde.errors import InputError
 from ridgepde.problem_file.sections.section import Section, optional, section_of
-from ridgepde.problem_file.values import Data, Expression, Label, Labels, Yes
+from ridgepde.problem_file.values import Data, Expression, Label, Labels, Point, Yes
+from ridgepde.problems.boundary.pins import NOT_AT_POINTS
 from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.conditions.kinds import CONDITIONS
 from ridgepde.problems.conditions.load import Load
@@ -37,6 +39,14 @@ class _Condition(Section):
     one_of = tuple(CONDITIONS)
     tag: Labels = optional("A boundary's name or number, or a list of them.")
     where: Expression = optional("A test that holds all over a facet, such as y == 1.")
+    point: Point = optional("With dirichlet: a pin, which fixes a free constant or rigid motion and carries no load.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_point(cls, data: Any) -> Any:
+        if isinstance(data, dict) and "point" in data and (others := CONDITIONS.keys() - {"dirichlet"} & data.keys()):
+            raise InputError(f"{NOT_AT_POINTS.format(min(others))}.", ("point",))
+        return data
 
     @classmethod
     def _rivals(cls, given: list[str]) -> list[str]:
@@ -67,4 +77,4 @@ def _condition(kind: type[BoundaryCondition], entry: Mapping[str, Any]) -> Bound
         data = dict.fromkeys(names, given)
     else:
         data = {name: given[name.rstrip("_")] for name in names if name.rstrip("_") in given}
-    return kind(**data, tag=entry.get("tag"), where=entry.get("where"))
+    return kind(**data, **{name: entry[name] for name in ("tag", "where", "point") if name in entry})

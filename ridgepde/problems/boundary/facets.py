@@ -16,10 +16,12 @@ from ridgepde.law.conservation import Condition
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.patches.edges import FLAT
 from ridgepde.patches.simplicial.patch import groups_of
+from ridgepde.problems.boundary.pins import is_pin
 from ridgepde.problems.boundary.selection import ROUNDING, lie_in_plane, selected
 from ridgepde.problems.checks import Inside, bent, normals, shown
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
 from ridgepde.problems.conditions.kinds import CONDITIONS
+from ridgepde.problems.conditions.load import Load
 from ridgepde.problems.conditions.neumann import Neumann
 from ridgepde.problems.regions import classes, merged
 from ridgepde.problems.statements import LocalEquation
@@ -30,15 +32,19 @@ from ridgepde.symbolic.text.scope import Scope, keyed
 
 # The terms of a weak form on the boundary: loads in UFL, and the one (f,) that each facet takes.
 Loads = tuple[Sequence[Any], Ints]
+_ADDING = ". Convection and radiation add to a flux within one entry, or in Python by +"
 
 
 def boundary_conditions(
-    equations: Sequence[LocalEquation], cell_equation: Ints, entries: Any, loads: Loads | None = None
+    equations: Sequence[LocalEquation],
+    cell_equation: Ints,
+    entries: Sequence[BoundaryCondition],
+    loads: Loads | None = None,
 ) -> tuple[tuple[Condition, ...], Ints]:
     """The distinct conditions, and the one (f, 2) on each side of each facet."""
     scope = equations[0].scope
     mesh = scope.domain.mesh
-    entries, numbers = _listed(entries)
+    entries, numbers = _on_facets(scope, entries)
     facet_entry = _entry_of_each_facet(scope, entries, numbers)
     is_outer = mesh.facet_cells[:, 1] < 0
     inner = np.flatnonzero(~is_outer & (facet_entry >= 0))
@@ -70,11 +76,11 @@ def boundary_conditions(
     conditions, places = merged(found)
     facet_condition = np.full(mesh.facet_cells.shape, -1)
     facet_condition[facets, sides] = places[side_condition]
+    _check_conductors(mesh, conditions, facet_condition)
     return conditions, facet_condition
 
 
-def _listed(given: Any) -> tuple[list[BoundaryCondition], list[int]]:
-    """The entries with their companions, and the number of the given entry that each comes from."""
+def listed(given: Any) -> list[BoundaryCondition]:
     entries = [] if given is None else list(given) if isinstance(given, list | tuple) else [given]
     for place, entry in enumerate(entries):
         if not isinstance(entry, BoundaryCondition):
@@ -83,8 +89,27 @@ def _listed(given: Any) -> tuple[list[BoundaryCondition], list[int]]:
                 f"a boundary condition must be ridgepde's {', '.join(others)} or {last}, not {type(entry).__name__}",
                 ("boundary", place),
             )
-    companions = {place: entry.companion for place, entry in enumerate(entries) if entry.companion is not None}
-    return [*entries, *companions.values()], [*range(len(entries)), *companions]
+    return entries
+
+
+def _on_facets(scope: Scope, given: Sequence[BoundaryCondition]) -> tuple[list[BoundaryCondition], list[int]]:
+    """The entries that are no pins, with their companions; and the number of the given entry that each comes from."""
+    entries = {place: entry for place, entry in enumerate(given) if not is_pin(scope, entry)}
+    companions = {place: entry.companion for place, entry in entries.items() if entry.companion is not None}
+    return [*entries.values(), *companions.values()], [*entries, *companions]
+
+
+def _check_conductors(mesh: Mesh, conditions: Sequence[Condition], facet_condition: Ints) -> None:
+    """Where a conductor touched another value, the flux would be infinite."""
+    is_held = np.array([each.is_held for each in conditions] + [False])[facet_condition[:, 0]]
+    for conductor in filter(None, dict.fromkeys(each.conductor for each in conditions)):
+        is_own = np.array([each.conductor == conductor for each in conditions] + [False])[facet_condition[:, 0]]
+        if len(shared := np.intersect1d(mesh.facets[is_own], mesh.facets[is_held & ~is_own])):
+            raise InputError(
+                f"this floating wall touches a dirichlet or another floating one at {shown(mesh.points[shared[0]])}, "
+                "so it has that one's value; give both the same condition, in one entry",
+                ("boundary", conductor.entry, "floating"),
+            )
 
 
 def _selection(entry: BoundaryCondition, place: int) -> tuple[str, Key]:
@@ -129,7 +154,7 @@ def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition], num
             raise InputError(
                 f"conditions {numbers[other] + 1} ({_selection(entries[other], other)[0]}) and {numbers[place] + 1} "
                 f"({words}) both select the facet at {shown(mesh.points[mesh.facets[facet]].mean(axis=0))}; "
-                "narrow one of them",
+                f"narrow one of them{_ADDING if isinstance(entry, Load) and isinstance(entries[other], Load) else ''}",
                 key,
             )
         facet_entry[facets] = place
@@ -143,7 +168,7 @@ def _tagged(scope: Scope, entry: BoundaryCondition, key: Key) -> Ints:
         facets = scope.domain.facets_in(entry.tag)
     if not entry.may_be_inside and (scope.domain.mesh.facet_cells[facets, 1] >= 0).any():
         raise InputError(
-            f"the tag {entry.tag!r:.80} has facets inside the domain, which take only dirichlet; "
+            f"the tag {entry.tag!r:.80} has facets inside the domain, which take only dirichlet or floating; "
             "for a source between two regions, use flux_jump under interfaces",
             key,
         )

@@ -92,14 +92,16 @@ class Wall:
         self.inside.check(scope.program(expression, key, allowed), key, requirement)
         return expression
 
+    def total(self, data: Any) -> Any:
+        """Data in UFL that must not vary."""
+        expression = self.given(data, (), MAY_USE_U)
+        if self.equation.scope.lower(expression).constant is None:
+            raise InputError(f"{self.key[-1]} is a total over the facets, so it cannot vary; give a number", self.key)
+        return expression
+
     def spread(self, total: Any) -> Any:
         """The even load, in UFL, that has this total over all facets of the condition."""
-        scope, mesh = self.equation.scope, self.inside.mesh
-        expression = self.given(total, (), MAY_USE_U)
-        if scope.lower(expression).constant is None:
-            raise InputError(
-                f"{self.key[-1]} is a total, so it cannot vary; for a load that does, use neumann", self.key
-            )
+        scope, mesh, expression = self.equation.scope, self.inside.mesh, self.total(total)
         pieces, measure = (
             Simplices.of_facets(mesh, Facets.of(mesh, self.selected)),
             scope.lower(ufl.as_ufl(scope.weighted(1))),
@@ -127,3 +129,10 @@ class Wall:
         else:
             load = self.operator(self.given(data, key, MAY_USE_U) - absorbed)
         return Condition(0, Program.of(np.zeros((count, count))), Program.of(np.zeros(count)), load)
+
+    def unloaded(self, name: str) -> Condition:
+        """F·n = 0, for a condition that builds on that."""
+        free = self.loaded(0, ())
+        if not all(program.is_zero for program in free.load.programs):
+            raise InputError(f"{name} takes no ds term; restrict that term to other tags", self.key)
+        return free

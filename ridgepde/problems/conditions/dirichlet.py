@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -17,12 +17,13 @@ from ridgepde.symbolic.program import Program
 
 @dataclass(frozen=True, eq=False)
 class Dirichlet(BoundaryCondition):
-    """u = value. A component that is null (None) is left free."""
+    """u = value. A component that is null (None) is left free. At a `point` it is a pin."""
 
     key = "dirichlet"
     may_be_inside = True
 
     value: Any
+    point: Any = field(default=None, kw_only=True)
 
     def on(self, wall: Wall) -> Condition:
         equation, count, data = wall.equation, wall.components, self.value

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ridgepde.errors import InputError
 from ridgepde.law.conservation import Condition
 from ridgepde.patches.periodic import shift_between
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
@@ -29,7 +28,7 @@ class Periodic(BoundaryCondition):
         return _Image(tag=self.with_)
 
     def on(self, wall: Wall) -> Condition:
-        scope, free = wall.equation.scope, _unloaded(wall)
+        scope, free = wall.equation.scope, wall.unloaded("a periodic side")
         with keyed((*wall.key, "with")):
             shift = shift_between(scope.domain.mesh, np.asarray(wall.inside.facets), scope.domain.facets_in(self.with_))
         jump = scope.lower(wall.given(self.jump, ("jump",), graph.NORMAL)).reshaped((wall.components,))
@@ -41,11 +40,4 @@ class _Image(BoundaryCondition):
     key = Periodic.key
 
     def on(self, wall: Wall) -> Condition:
-        return replace(_unloaded(wall), is_image=True)
-
-
-def _unloaded(wall: Wall) -> Condition:
-    free = wall.loaded(0, ())
-    if not all(program.is_zero for program in free.load.programs):
-        raise InputError("a periodic side takes no ds term; restrict that term to other tags", wall.key)
-    return free
+        return replace(wall.unloaded("a periodic side"), is_image=True)

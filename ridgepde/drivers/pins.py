@@ -1,0 +1,47 @@
+"""Whether a solution meets its pins. One that stops no free motion has no effect, so it must be met by chance."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ridgepde.errors import InputError
+from ridgepde.law.conservation import ConservationLaw, Pin
+from ridgepde.law.free_parts import shown
+from ridgepde.solution import Solution
+from ridgepde.symbolic import graph
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
+
+# A pin is refused only if it is missed by this many bars.
+BARS = 3.0
+
+
+def pinned_values(law: ConservationLaw) -> dict[Quantity, Pin]:
+    """The value at each pin, for the solver to read with a bar."""
+    return {
+        Quantity(
+            f"pin at {shown(np.array(pin.point))}",
+            "value",
+            (Program((graph.leaf("state", (pin.component,)),)),) * len(law.materials),
+            law.components,
+            law.domain.dimension,
+            np.array(pin.point),
+        ): pin
+        for pin in law.pins
+    }
+
+
+def check_pins(solution: Solution, values: dict[Quantity, Pin]) -> None:
+    """It takes those values out of the solution's readings."""
+    for quantity, pin in values.items():
+        reading = solution.readings.pop(quantity, None)
+        if reading is None or reading.value is None or solution.status == "newton":
+            continue
+        if abs(reading.value - pin.value) > BARS * (reading.bar or 0.0) + 1e-12 * abs(pin.value):
+            name = "u" + "xyz"[pin.component] if solution.shape == (len(pin.point),) else "u"
+            raise InputError(
+                f"the {quantity.name} would carry a load, and a point cannot: the other conditions make {name} "
+                f"{float(reading.value):.6g} there, not {pin.value:.6g}. A pin only fixes what is free, such as a "
+                "rigid motion; free this component, or hold a wall",
+                ("boundary", pin.entry, "dirichlet"),
+            )

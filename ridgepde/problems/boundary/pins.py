@@ -1,0 +1,85 @@
+"""Values that are given at points."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import ufl
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.errors import InputError, Key
+from ridgepde.law.conservation import ConservationLaw, Pin
+from ridgepde.mesh.locate import locator_of
+from ridgepde.problems.checks import Inside, shown
+from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
+from ridgepde.problems.conditions.dirichlet import Dirichlet
+from ridgepde.problems.statements import LocalEquation
+from ridgepde.symbolic.text.scope import Scope
+
+# Six suffice for a body. Many more stand for a wall, or for a line.
+MOST_PINS = 100
+NOT_AT_POINTS = "a point takes only dirichlet, since it cannot carry a load; put {} on a small wall"
+
+
+def is_pin(scope: Scope, entry: BoundaryCondition) -> bool:
+    return isinstance(entry, Dirichlet) and entry.point is not None
+
+
+def with_pins(
+    law: ConservationLaw, equations: Sequence[LocalEquation], cell_equation: Ints, entries: Sequence[BoundaryCondition]
+) -> ConservationLaw:
+    scope, pins = equations[0].scope, list[Pin]()
+    for place, entry in enumerate(entries):
+        if not is_pin(scope, entry):
+            continue
+        for point in _points(scope, entry, ("boundary", place)):
+            if len(pins) >= MOST_PINS:
+                raise InputError(
+                    f"there are over {MOST_PINS} pinned values, and a point cannot carry a load; hold a wall instead",
+                    ("boundary", place),
+                )
+            cells = _cells_at(law, point, ("boundary", place, "point"))
+            inside = Inside(law.domain.mesh, cells[:1])
+            inside.points = point[None]
+            key = ("boundary", place, entry.key)
+            wall = Wall(equations[cell_equation[cells[0]]], inside, key, ufl.zero(*scope.shape), cells[:0])
+            pins += _pins(entry, wall, point, place)
+    return replace(law, pins=tuple(pins))
+
+
+def _points(scope: Scope, entry: Any, key: Key) -> Floats:
+    if not entry.is_rest and entry.point is not None:
+        raise InputError("a condition selects by one of tag, where and point; remove the others", (*key, "point"))
+    dimension, key = scope.domain.dimension, (*key, "point")
+    if isinstance(entry.point, list | tuple | np.ndarray):
+        point = scope.program(scope.expression(entry.point, key, (dimension,)), key).constant
+        if point is not None and np.isfinite(point).all():
+            return point[None]
+    raise InputError(f"point must be a list of {dimension} numbers", key)
+
+
+def _cells_at(law: ConservationLaw, point: Floats, key: Key) -> Ints:
+    cells = locator_of(law.domain.mesh).candidates(point[None])[1]
+    if not len(cells):
+        lower, upper = law.domain.bounds
+        raise InputError(
+            f"the pin at {shown(point)} is outside the domain, which reaches from {shown(lower)} to {shown(upper)}; "
+            "move it inside",
+            key,
+        )
+    for pair, transmission in law.transmissions.items():
+        jumps = not (transmission.jump.is_zero and transmission.resistance.is_zero)
+        if jumps and np.isin(pair, law.cell_material[cells]).all():
+            raise InputError(f"the pin at {shown(point)} is on an interface where u jumps; move it to one side", key)
+    return cells
+
+
+def _pins(entry: BoundaryCondition, wall: Wall, point: Floats, place: int) -> Iterator[Pin]:
+    """One for each component that is given."""
+    condition = entry.on(wall)
+    values = condition.value(point[None])[0]
+    for component in np.flatnonzero(condition.fixed).tolist():
+        yield Pin(tuple(point.tolist()), component, float(values[component]), place)
