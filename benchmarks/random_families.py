@@ -4,7 +4,7 @@ Each is drawn in coordinates X, Y, Z of order one, and then scaled and shifted t
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import meshio
 import numpy as np
@@ -24,6 +24,10 @@ class Case:
     width: Callable | None = None
     has_mean_zero: bool = False
     cell: int = -1  # that holds the point of its reports
+    side: int | None = None  # a tag on which the solution is smooth enough for a reported flux to be checked
+    may_shift: bool = False  # a constant can be added to `exact`
+    offset: float = 0.0  # and this one was
+    tightest: float = 0.0  # tolerance
 
 
 class Draw:
@@ -107,11 +111,16 @@ class Draw:
 def _scalar(draw, kind, exact, **coefficients):
     domain, sides = draw.polygon()
     keywords = {"diffusion": draw.diffusion(), "source": "exact", "boundary": draw.conditions(sides)}
-    return Case(kind, domain, exact, keywords | coefficients)
+    return Case(kind, domain, exact, keywords | coefficients, side=1)
 
 
 def poisson(draw):
-    return _scalar(draw, rp.Poisson, draw.smooth(draw.between(2, 8)))
+    return replace(_scalar(draw, rp.Poisson, draw.smooth(draw.between(2, 8))), may_shift=True)
+
+
+def nonlinear(draw):
+    shapes = ["1 + u^2", "exp(u)", f"2 + tanh({draw.power(0, 1)}*(u - 0.3))", "1 + 2*exp(-4*u^2)"]
+    return _scalar(draw, rp.Poisson, f"0.5*{draw.smooth(2)}", diffusion=f"{draw.unit}*({draw.rng.choice(shapes)})")
 
 
 def neumann(draw):
@@ -137,7 +146,9 @@ def peak(draw):
     exact = f"exp(-((X - ({a}))^2 + (Y - ({b}))^2)/{width**2}) + {draw.power(-3, 0)}*{draw.smooth(2)}"
     keywords = {"diffusion": draw.unit, "source": "exact", "boundary": draw.conditions(6)}
     domain = rp.Domain.polygon(draw.placed(draw.ring(6, 0.8)))
-    return Case(rp.Poisson, domain, exact, keywords, lambda p: np.hypot(*(p - [a, b]).T) / 2 + width / 2)
+    return Case(
+        rp.Poisson, domain, exact, keywords, lambda p: np.hypot(*(p - [a, b]).T) / 2 + width / 2, may_shift=True
+    )
 
 
 def layer(draw):
@@ -147,7 +158,42 @@ def layer(draw):
     exact = f"(1 - exp({draw.linear(turn[0])}/{width}))*{draw.smooth(2)}"
     velocity = (turn[0] * draw.unit / draw.scale / width).tolist()
     keywords = {"diffusion": draw.unit, "velocity": velocity, "source": "exact", "boundary": [rp.Dirichlet("exact")]}
-    return Case(rp.ConvectionDiffusion, domain, exact, keywords, lambda p: np.abs(p @ turn[0]) + 2 * width)
+    return Case(rp.ConvectionDiffusion, domain, exact, keywords, lambda p: np.abs(p @ turn[0]) + 2 * width, side=2)
+
+
+def strip(draw):
+    """A thin source across a rectangle, on a background."""
+    width, turn, place = draw.power(-4, -2), draw.rotation(), draw.between(-0.8, -0.2)
+    domain = rp.Domain.polygon(draw.placed(np.array([[-1, 0], [0, 0], [0, 0.5], [-1, 0.5]]) @ turn))
+    exact = f"{draw.power(-2, 0)}*({draw.linear(turn[0], -place)}^2 + {width**2})^0.5 + {draw.smooth(2)}"
+    keywords = {"diffusion": draw.unit, "source": "exact", "boundary": draw.conditions(4)}
+    case = Case(rp.Poisson, domain, exact, keywords, lambda p: np.abs(p @ turn[0] - place) + max(width, 2e-3), side=2)
+    return replace(case, may_shift=True, tightest=1e-5)
+
+
+def spike(draw):
+    """A dipole just outside a wall of a rectangle."""
+    width, turn, place = draw.power(-4.5, -1.5), draw.rotation(), draw.between(0.1, 0.6)
+    domain = rp.Domain.polygon(draw.placed(np.array([[-1, 0], [0, 0], [0, 0.7], [-1, 0.7]]) @ turn))
+    across, along = draw.linear(-turn[0], width), draw.linear(turn[1], -place)
+    exact = f"{width}*{across}/({across}^2 + {along}^2) + {draw.linear(draw.rng.uniform(-1, 1, 2))}"
+    keywords = {"diffusion": draw.unit, "boundary": draw.conditions(4)}
+    pole = np.array([width, place]) @ turn
+    return Case(rp.Poisson, domain, exact, keywords, lambda p: np.hypot(*(p - pole).T) / 2, side=4, may_shift=True)
+
+
+def neck(draw):
+    """Two chambers, and a flow between them round vortices just outside their neck."""
+    gap, turn, slope = draw.power(-3.5, -1), draw.rotation(), draw.between(0.4, 1)
+    half = np.array([[-1, -slope], [0, -gap], [1, -slope]])
+    domain = rp.Domain.polygon(draw.placed(np.r_[half, -half] @ turn))
+    angles = [f"atan2({draw.linear(turn[0])}, {draw.linear(sign * turn[1], 2 * gap)})" for sign in (1, -1)]
+    boundary = [rp.Dirichlet("exact", tag=[6, 3][: draw.rng.integers(1, 3)]), rp.Neumann("exact")]
+    keywords = {"diffusion": draw.unit, "boundary": boundary}
+    case = Case(
+        rp.Poisson, domain, f"{angles[0]} + {angles[1]}", keywords, lambda p: (np.hypot(*p.T) + gap) / 2, side=6
+    )
+    return replace(case, may_shift=True)
 
 
 def _distance_to_origin(points):
@@ -254,4 +300,5 @@ def cuboid(draw):
 FAMILIES = (
     *(poisson, corner, inclusion, convection, peak, jumps, neumann, wedge, helmholtz, layer),
     *(poisson, corner, inclusion, convection, elasticity, jumps, cuboid, corner, wedge, poisson),
+    *(strip, spike, neck, nonlinear, peak),
 )

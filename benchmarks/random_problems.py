@@ -2,9 +2,9 @@
 
     ./run python benchmarks/random_problems.py [--seeds A:B] [--only N] [--family NAME] [--limit SECONDS]
 
-Half of them report a value, a slope and an integral. The truths come from NumPy's reading of the formula and a
-quadrature of this script's own. Exits 1 if a run claims convergence with an error above its tolerance, if an error is
-above 3 times its estimate or above its bar, or if under 97% converge.
+Half of them report a value, a slope, an integral and, on many shapes, a flux. The truths come from NumPy's reading of
+the formula and a quadrature of this script's own. Exits 1 if a run claims convergence with an error above its
+tolerance, if an error is above 3 times its estimate or above its bar, or if under 97% converge.
 """
 
 import argparse
@@ -23,7 +23,7 @@ import ridgepde as rp
 LEAST_CONVERGED, MOST_ERROR_PER_ESTIMATE = 0.97, 3
 LONGEST_EDGE = {2: 0.25, 3: 0.6}  # of a quadrature cell, in a domain of size 1 or 2
 GAUSS_POINTS = 6
-FUNCTIONS = {"sin": np.sin, "cos": np.cos, "exp": np.exp, "atan2": np.arctan2}
+FUNCTIONS = {"sin": np.sin, "cos": np.cos, "exp": np.exp, "tanh": np.tanh, "atan2": np.arctan2}
 
 
 @dataclass
@@ -65,7 +65,11 @@ def drawn(seed):
     tolerance = 10.0 ** -int(draw.rng.integers(3, 7 if family is cuboid else 10))
     formulation = "variational" if draw.chance(0.4) else "least-squares"
     case = family(draw)
-    options = {"tolerance": draw.power(-2.5, -1) if draw.chance(0.25) else tolerance, "formulation": formulation}
+    tolerance = draw.power(-2.5, -1) if draw.chance(0.25) else max(tolerance, case.tightest)
+    options = {"tolerance": tolerance, "formulation": formulation}
+    if case.may_shift and not case.has_mean_zero and draw.chance(0.4):
+        case.offset = draw.power(1, 3.5)
+        case.exact = f"{case.offset} + {case.exact}"
     if draw.chance(0.5) and not case.has_mean_zero:
         mesh, u = case.domain.mesh, "ux" if isinstance(case.exact, list) else "u"
         case.cell = int(draw.rng.integers(len(mesh.cells)))
@@ -74,7 +78,7 @@ def drawn(seed):
             "value": {"value": point, "of": u},
             "slope": {"value": point, "of": f"{u}_x"},
             "total": {"integral": u},
-        }
+        } | ({"heat": {"flux": case.side}} if case.side else {})
     return draw, case, case.kind(case.domain, define=draw.define, exact=case.exact, **case.keywords, **options)
 
 
@@ -101,10 +105,30 @@ def quadrature(simplices, width, count=GAUSS_POINTS):
     return (simplices[:, :1] + (cube * left) @ spans).reshape(-1, dimension), weights.ravel()
 
 
-def formula_at(draw, formula, x):
+def formula_at(draw, formula, x, **more):
     """Its values (n, c) at points (n, d)."""
-    names = FUNCTIONS | dict(zip(draw.axes, ((x - draw.origin) / draw.scale).T, strict=True))
+    names = FUNCTIONS | more | dict(zip(draw.axes, ((x - draw.origin) / draw.scale).T, strict=True))
     return np.stack([eval(text.replace("^", "**"), names) for text in np.atleast_1d(formula)], axis=1)
+
+
+def true_flux(draw, case):
+    """Through the case's side, and what that may be off. Slopes are taken by differences."""
+    mesh, totals = case.domain.mesh, []
+    ends = mesh.points[mesh.facets[facets := case.domain.facets_in(case.side)]]
+    spans, inside = ends[:, 1] - ends[:, 0], mesh.points[mesh.cells[mesh.facet_cells[facets, 0]]].mean(axis=1)
+    normals = spans @ [[0, -1], [1, 0]]
+    normals *= np.sign(((ends[:, 0] - inside) * normals).sum(axis=1))[:, None]
+    for count, step in ((60, 1e-4 * draw.scale), (45, 2e-4 * draw.scale)):
+        nodes, weights = np.polynomial.legendre.leggauss(count)
+        x = (ends[:, :1] + (nodes[:, None] + 1) / 2 * spans[:, None]).reshape(-1, 2)
+        u = [[formula_at(draw, case.exact, x + k * step * axis)[:, 0] for k in (-2, -1, 0, 1, 2)] for axis in np.eye(2)]
+        slopes = np.array([1, -8, 0, 8, -1]) @ np.array(u) / (12 * step)
+        given = np.array(case.keywords["diffusion"], object)
+        tensor = np.array([formula_at(draw, f"{each} + 0*X", x, u=u[0][2])[:, 0] for each in given.ravel()])
+        fluxes = np.einsum("ijn,jn->in", tensor.reshape(2, 2, -1), slopes) if given.ndim else tensor * slopes
+        totals.append((fluxes.T.reshape(len(ends), count, 2) * normals[:, None]).sum(axis=(0, 2)) @ weights / 2)
+    noise = 1e-11 * (np.abs(u).max() + np.abs(slopes).max() * np.abs(x).max()) * np.abs(tensor).max()
+    return totals[0], abs(totals[0] - totals[1]) + noise
 
 
 def worst_bar(draw, case, problem, solution):
@@ -130,13 +154,13 @@ def worst_bar(draw, case, problem, solution):
         "value": (along[0], noise * size),
         "slope": ((4 * near - far) / 3, noise * size / step + abs(near - far) / 100),
         "total": (totals[0], abs(totals[0] - totals[1]) + noise * totals[2]),
-    }
+    } | ({"heat": true_flux(draw, case)} if case.side else {})
     found, bars = problem.report(solution), problem.report_errors(solution)
     return max(max(abs(found[name] - value) - doubt, 0) / bars[name] for name, (value, doubt) in truths.items())
 
 
 def true_error(draw, case, solution):
-    """The relative L² error."""
+    """The relative L² error. Beside an offset, it is relative to no more than the solution's range."""
     mesh, parts = case.domain.mesh, []
     for region, formula in (case.exact if isinstance(case.exact, dict) else {None: case.exact}).items():
         cells = mesh.cells if region is None else mesh.cells[case.domain.cells_in(region)]
@@ -147,7 +171,8 @@ def true_error(draw, case, solution):
     weights, known, found = map(np.concatenate, zip(*parts, strict=True))
     if case.has_mean_zero:
         known = known - weights @ known / weights.sum()
-    return float(np.sqrt((weights @ (found - known) ** 2).sum() / (weights @ known**2).sum()))
+    size = min((weights @ known**2).sum(), weights.sum() * np.ptp(known) ** 2 if case.offset else np.inf)
+    return float(np.sqrt((weights @ (found - known) ** 2).sum() / size))
 
 
 def _out_of_time(*_):
@@ -174,7 +199,7 @@ def run(seed, limit=60.0, progress=None):
         signal.signal(signal.SIGPROF, handler)
         result.seconds = time.process_time() - start
     result.estimate, result.error = solution.error_estimate, true_error(draw, case, solution)
-    result.bars = worst_bar(draw, case, problem, solution)
+    result.bars = float(worst_bar(draw, case, problem, solution))
     result.unknowns, result.converged, result.reason = solution.unknowns, solution.converged, solution.reason or ""
     return result
 

@@ -62,6 +62,13 @@ def test_a_conductivity_that_peaks_in_u(square, formulation):
     assert not u.converged or problem.report(u)["heat"] == pytest.approx(2, rel=1e-3)
 
 
+def test_a_peak_in_u_that_the_rule_misses_does_not_pass_a_loose_tolerance(square):
+    """Half of the square lies within the peak, so that u is 0.6 where the straight line gives 0.75."""
+    problem = rp.Poisson(square, diffusion="1 + exp(-((u - 0.6)/1e-3)^2)/(1e-3*sqrt(pi))", boundary=RAMP)
+    u = problem.solve(tolerance=3e-2, formulation="variational", max_unknowns=60)
+    assert not u.converged and u.error_estimate > abs(u([[0.75, 0.5]])[0] - 0.6)
+
+
 def test_a_value_on_a_spike_of_its_own_data(square):
     boundary = [rp.Dirichlet("1 + exp(-((y - 0.63)/1e-4)^2)", tag="xmin"), rp.Dirichlet(0, tag="xmax")]
     assert_within_bar(rp.Poisson(square, boundary=boundary, report={"top": {"value": [0, 0.63]}}), 2, tolerance=1e-2)
