@@ -23,24 +23,33 @@ from ridgepde.quadrature.points import Points, Simplices
 CROWDED = {2: 200, 3: 8}
 
 
-def simplex_points(pieces: Simplices, boxes: Sequence[Box], degree: int) -> Points:
-    """A rule for polynomials of this degree on each of the boxes. Small simplices need few points for that."""
-    return gauss_points(pieces, _counts(pieces, boxes, degree))
-
-
 def resolving_points(
-    pieces: Simplices, patches: Sequence[CutPatch], degree: int, probes: Points | None, corners: Sequence[Singular]
+    pieces: Simplices,
+    patches: Sequence[CutPatch],
+    degree: int,
+    probes: Points | None,
+    corners: Sequence[Singular],
+    is_check: bool = False,
 ) -> Points:
-    """The same, refined around the probe points of narrow features and graded toward corners."""
+    """A rule for polynomials of this degree on each patch, refined around probe points and graded toward corners.
+
+    Small simplices need few points whatever the degree, so a rule that is to check another takes one more there.
+    """
+    more = 0
     if probes is not None and len(probes):
-        pieces = refined_around(pieces, probes)
+        pieces, more = refined_around(pieces, probes), int(is_check)
     if corners:
-        return quadrature(pieces, [(patch.frame, degree / 2 + 1) for patch in patches], corners)
-    return simplex_points(pieces, [patch.box for patch in patches], degree)
+        return quadrature(pieces, [(patch.frame, degree / 2 + 1) for patch in patches], corners, 2 * more)
+    return gauss_points(pieces, _counts(pieces, [patch.box for patch in patches], degree) + more)
 
 
 def patch_points(
-    patch: CutPatch, degree: int, probes: Points | None, corners: Sequence[Singular], is_for_load: bool = False
+    patch: CutPatch,
+    degree: int,
+    probes: Points | None,
+    corners: Sequence[Singular],
+    is_for_load: bool = False,
+    is_check: bool = False,
 ) -> Points:
     """A point costs little in a load, where it meets each function once, and much in a matrix."""
     box, dimension, count = patch.box, patch.mesh.dimension, degree // 2 + 1
@@ -54,7 +63,7 @@ def patch_points(
         is_crowded = (_counts(patch.interior, [box], degree) ** dimension).sum() > most
         if is_crowded and (points := _thinned(patch, degree)) is not None:
             return points
-    return resolving_points(patch.interior, [patch], degree, probes, corners)
+    return resolving_points(patch.interior, [patch], degree, probes, corners, is_check)
 
 
 def sampled(pieces: Simplices, boxes: Sequence[Box], count: int, most: int, sees_ripple: bool) -> Points:

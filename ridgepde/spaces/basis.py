@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 from scipy.linalg import lapack
@@ -48,10 +48,15 @@ class Span:
 
     def terms(self, points: Points) -> Floats:
         """Values and gradients (q, 1 + d, terms) of the series' terms, and then of the corner functions."""
+        return self._with_corners(points) if self.corner_functions else self._series_terms(points)
+
+    def _series_terms(self, points: Points) -> Floats:
         box = self.patch.box
-        jets = legendre.jets(points.base, points.offset, box.centre, box.matrix, self.modes.series_degree)
-        if not self.corner_functions:
-            return jets
+        return legendre.jets(points.base, points.offset, box.centre, box.matrix, self.modes.series_degree)
+
+    @lru_cache(maxsize=1)  # noqa: B019  (graded rules are large, and a check visits one many times in a row)
+    def _with_corners(self, points: Points) -> Floats:
+        jets = self._series_terms(points)
         picks = np.broadcast_to(np.eye(jets.shape[1]), (len(points), *2 * jets.shape[1:2]))
         singular = self._corner_set.apply(points.base, points.offset, picks[:, :, 0], picks[:, :, 1:])
         return np.concatenate([jets, singular.T], axis=2)

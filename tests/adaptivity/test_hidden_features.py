@@ -28,6 +28,14 @@ def test_a_thin_source_on_a_background(square, source, heat):
     assert not assert_within_bar(problem, heat, False, formulation="variational", max_unknowns=300).converged
 
 
+def test_what_the_rule_misweighs_of_a_line_source_is_in_the_bar(square):
+    """The line needs more probe points than are kept, so the simplices of the rule are wider than it."""
+    exact, report = "sqrt((x - 0.3)^2 + 1e-7) + y", {"total": {"integral": "u"}}
+    truth = 0.5 + sum(a * np.hypot(a, 1e-7**0.5) + 1e-7 * np.arcsinh(a / 1e-7**0.5) for a in (0.3, 0.7)) / 2
+    problem = rp.Poisson(square, exact=exact, source="exact", boundary=[rp.Dirichlet("exact")], report=report)
+    assert_within_bar(problem, truth, False, formulation="variational", space={"resolution": 3, "patches": [2, 4]})
+
+
 @BOTH
 def test_a_thin_barrier(square, formulation):
     barrier = "1/(1 + 1e5*exp(-((x - 0.43)/1e-5)^2)/sqrt(pi))"

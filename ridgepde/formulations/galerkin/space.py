@@ -98,7 +98,8 @@ class PatchSpace:
 
     def inner_rule(self, richness: int) -> Points:
         degree = 2 * self.span.modes.series_degree + richness * EXTRA_DEGREES
-        return interior.patch_points(self.patch, degree, self.probes, self.span.corners, self.law.source is not None)
+        is_for_load = self.law.source is not None
+        return interior.patch_points(self.patch, degree, self.probes, self.span.corners, is_for_load, richness > 1)
 
     @cached_property
     def check_rule(self) -> Points:
@@ -235,7 +236,7 @@ class FaceSpace:
             moved = [replace(each, ends=each.ends - self.face.shift) for each in self.sides[1].span.corners]
             corners = [*self.sides[0].span.corners, *moved]
         degree = self._degree + richness * EXTRA_DEGREES
-        return interior.resolving_points(self.face.pieces, self.face.sides, degree, self.probes, corners)
+        return interior.resolving_points(self.face.pieces, self.face.sides, degree, self.probes, corners, richness > 1)
 
     @cached_property
     def check_rule(self) -> Points:
