@@ -117,7 +117,7 @@ class Subdomains:
             self.facet_conditions,
             transmissions.max(axis=1),
             transmissions[:, 1] >= 0,
-            self._facet_kinds(),
+            self.facet_kinds([group.members for group in self.domain.boundaries]),
         )
 
     def is_mostly_free(self, patch: Patch) -> bool:
@@ -127,9 +127,10 @@ class Subdomains:
         sizes = {face: measures(face.facets.vertices).sum() for face in patch.faces}
         return sum(sizes[face] for face in free) > 0.6 * sum(sizes.values())
 
-    def _facet_kinds(self) -> Ints:
+    def facet_kinds(self, tagged_sets: Sequence[Ints]) -> Ints:
+        """Equal (f,) where facets are in the same of these sets, and between the same regions; 0 if in none."""
         mesh = self.domain.mesh
-        tags = _memberships(len(mesh.facets), [group.members for group in self.domain.boundaries])
+        tags = _memberships(len(mesh.facets), tagged_sets)
         regions = _memberships(len(mesh.cells), [group.members for group in self.domain.regions])
         tags = np.where(self.facet_parents < 0, 0, tags[self.facet_parents])
         tagged = np.flatnonzero(tags)

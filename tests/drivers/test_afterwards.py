@@ -83,3 +83,15 @@ def test_a_time_loop_does_not_keep_its_earlier_steps():
         fields.append(weakref.ref(u.piecewise))
     gc.collect()
     assert [field() is None for field in fields] == [True, True, False, False]
+
+
+def test_one_side_of_a_finely_drawn_outline_has_its_own_flux():
+    """Its sides share a face in the solve. They are alike, so each takes the same part of the source."""
+    sides = 600
+    angles = 2 * np.pi * np.arange(sides) / sides
+    domain = rp.Domain.polygon(np.c_[np.cos(angles), np.sin(angles)])
+    share, half = -np.sin(2 * np.pi / sides) / 2, list(range(1, 301))
+    problem = rp.Poisson(domain, source=1, boundary=[rp.Dirichlet("x")], report={"half": {"flux": half}})
+    u = problem.solve(tolerance=1e-3)
+    assert problem.report(u)["half"] == pytest.approx(300 * share, rel=1e-3)
+    assert u.flux(half[:150]) == pytest.approx(150 * share + 1, rel=1e-3)

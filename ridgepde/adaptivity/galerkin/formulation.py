@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import comb
 
 from ridgepde.adaptivity.formulation import Refinement, Task
-from ridgepde.adaptivity.galerkin.initial_partition import divide, partition_of, settled
+from ridgepde.adaptivity.galerkin.initial_partition import divide, keeps_tags_apart, partition_of, settled
 from ridgepde.adaptivity.galerkin.newton import carried, first_guess, newton
 from ridgepde.adaptivity.galerkin.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Refiner, first_degree
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
@@ -26,7 +26,7 @@ class AdaptiveGalerkin:
 
     def __init__(self, task: Task) -> None:
         subdomains, given, dimension = task.subdomains, task.options.space, task.law.domain.dimension
-        self._task, self._partition = task, (partition := partition_of(subdomains))
+        self._task, self._partition = task, (partition := partition_of(subdomains, task.quantities))
 
         def size(degree: int) -> int:
             return subdomains.components * comb(degree + dimension, degree)
@@ -40,7 +40,8 @@ class AdaptiveGalerkin:
         periodic = [face for face in self._spaces.paired(partition.faces()) if face.walls]
         self.free = free_parts(subdomains, list(partition), task.tolerance, periodic)
         self._galerkin = Galerkin(task.options, task.communicator, self.free)
-        self._fields, self._validator = FieldBuilder(task.law, subdomains, partition.edges), Validator(partition.edges)
+        self._fields = FieldBuilder(task.law, subdomains, partition.edges, keeps_tags_apart(subdomains))
+        self._validator = Validator(partition.edges)
         self._refiner = Refiner(partition, task.tolerance, subdomains.components, most_patches)
 
         degree = first_degree(dimension, subdomains.components, task.tolerance)

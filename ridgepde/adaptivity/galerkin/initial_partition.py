@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,16 +12,28 @@ from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.cuts import cut_across, opened
 from ridgepde.patches.partition import Partition
 from ridgepde.patches.patch import CutPatch
+from ridgepde.symbolic.quantity import Quantity
 
 # At first a patch is at most this many times as long as its middle width, or else this share of the domain.
 ASPECT, SMALL = 4.0, 0.1
 # Holes are opened no further below this share of the domain's size.
 SMALLEST = 1e-7
+# Each tag costs a face. Of more than this, as on a finely drawn outline, only the reported ones are kept apart.
+MOST_TAGS = 100
 
 
-def partition_of(subdomains: Subdomains) -> Partition:
+def keeps_tags_apart(subdomains: Subdomains) -> bool:
+    return len(subdomains.domain.boundaries) <= MOST_TAGS
+
+
+def partition_of(subdomains: Subdomains, quantities: Sequence[Quantity] = ()) -> Partition:
+    markers, domain = subdomains.markers, subdomains.domain
+    if not keeps_tags_apart(subdomains):
+        is_outer = subdomains.mesh.facet_cells[:, 1] < 0
+        reported = [domain.facets_in(quantity.tag) for quantity in quantities if quantity.tag is not None]
+        markers = replace(markers, kinds=np.where(is_outer, subdomains.facet_kinds(reported), markers.kinds))
     ranks = np.array([*(condition.rank for condition in subdomains.conditions), 0])
-    return Partition(subdomains.markers, ranks[:, None] > np.arange(subdomains.components))
+    return Partition(markers, ranks[:, None] > np.arange(subdomains.components))
 
 
 def settled(partition: Partition, patches: Iterable[CutPatch], most: int, is_first: bool = False) -> list[CutPatch]:

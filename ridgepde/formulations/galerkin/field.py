@@ -22,8 +22,9 @@ from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewis
 class FieldBuilder:
     """Keeps the geometry of each piece for as long as its patch and its walls last."""
 
-    def __init__(self, law: ConservationLaw, subdomains: Subdomains, edges: SingularEdges) -> None:
-        self._law, self._subdomains, self._edges = law, subdomains, edges
+    def __init__(self, law: ConservationLaw, subdomains: Subdomains, edges: SingularEdges, has_fluxes: bool) -> None:
+        """A numerical flux belongs to a whole face, so pieces have none where a face may hold several tags."""
+        self._law, self._subdomains, self._edges, self._has_fluxes = law, subdomains, edges, has_fluxes
         self._pieces: WeakKeyDictionary[PatchSpace, tuple[list[tuple[CutFace, int]], Piece]] = WeakKeyDictionary()
 
     def __call__(self, system: System, x: Floats) -> Piecewise:
@@ -43,7 +44,9 @@ class FieldBuilder:
             for face, side in walls:
                 flux = through[face, side]
                 fluxes[start : (start := start + len(face.areas))] = np.outer(face.areas / face.areas.sum(), flux)
-            pieces.append(replace(piece, function=part.basis.function(own), fluxes=fluxes))
+            pieces.append(
+                replace(piece, function=part.basis.function(own), fluxes=fluxes if self._has_fluxes else None)
+            )
         return Piecewise(self._law.domain, self._law.shape, self._law.cell_material, pieces)
 
     def _piece(self, part: PatchSpace, walls: list[tuple[CutFace, int]], own: Floats) -> Piece:

@@ -34,6 +34,8 @@ from ridgepde.symbolic.samples import Sample
 EXTRA_DEGREES = 2
 # Moments lose too many digits on a patch that fills less than this share of its box, or below this tolerance.
 LEAST_FILL, MOMENT_TOLERANCE = 0.05, 1e-6
+# In the plane, moments are the quicker rule for a patch with more facets than this.
+LONG_RIM = 60
 
 
 @dataclass(eq=False)
@@ -70,7 +72,9 @@ class PatchSpace:
     @cached_property
     def is_by_moments(self) -> bool:
         """Their nodes may lie outside the domain, where data that vary need not exist."""
-        return self.law.form is not None and self.subdomains.mesh.dimension == 3 and self._is_well_fitted
+        if self.law.form is None or not self._is_well_fitted:
+            return False
+        return self.subdomains.mesh.dimension == 3 or (len(self.patch.rim) > LONG_RIM and not self.span.corners)
 
     @property
     def unknowns(self) -> int:
