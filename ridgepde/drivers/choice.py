@@ -54,6 +54,9 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
     # A residual at points cannot see the diffusion jump with u.
     if any(material.flux.gradient.jumps_with_state for material in law.materials):
         return False
+    # Nor does it follow a front in u until the front is resolved, which a loose tolerance does not need.
+    if tolerance >= LOOSE and any(material.flux.gradient.localising_in_state.nodes for material in law.materials):
+        return False
     if law.components > 1 or any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities):
         return False
     # In the plane it also wins on the layers and peaks that flows and varying data bring, at any tolerance.

@@ -36,6 +36,19 @@ def test_what_the_rule_misweighs_of_a_line_source_is_in_the_bar(square):
     assert_within_bar(problem, truth, False, formulation="variational", space={"resolution": 3, "patches": [2, 4]})
 
 
+def test_a_thin_sink_that_grows_with_u(square):
+    """u falls in straight lines to 0.8 at the sink, which takes as much."""
+    sink, ends = "exp(-((x - 0.5)/1e-5)^2)/(1e-5*sqrt(pi))", [rp.Dirichlet(1, tag=["xmin", "xmax"])]
+    report = {"heat": {"flux": "xmax"}}
+    problem = rp.ConvectionDiffusion(square, reaction=sink, velocity=[0, 0], boundary=ends, report=report)
+    assert_within_bar(problem, 0.4, tolerance=1e-2)
+
+
+def test_a_conductivity_with_a_smooth_step_in_u(square):
+    problem = rp.Poisson(square, diffusion="2 - tanh((u - 0.4)/1e-3)", boundary=RAMP, report={"heat": {"flux": "xmax"}})
+    assert assert_within_bar(problem, 1.8, tolerance=2e-2).unknowns < 1000
+
+
 @BOTH
 def test_a_thin_barrier(square, formulation):
     barrier = "1/(1 + 1e5*exp(-((x - 0.43)/1e-5)^2)/sqrt(pi))"

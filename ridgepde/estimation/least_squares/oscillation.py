@@ -48,7 +48,9 @@ def data_errors(
             probes.weights * densities * np.array([np.ones(len(probes)), _depths(subdomains, patch, probes.x)])
         ):
             missed[k] = float((np.cumsum(masses[order]) - explained).max(initial=0))
-    if material.residual.constant.may_be_rough:
+    if probes is not None and any(p.may_be_rough or p.localising_in_state.nodes for p in material.factors):
+        misweighed = float(np.linalg.norm(indicator.imbalance))  # a narrow factor of u is a load too
+    elif material.residual.constant.may_be_rough:
         # The residual's integral bounds it: what the space follows of the source cancels there.
         fit = patch_law.at(patch_law.space.collocation(to_validate=False))
         fitted = fit.points.weights / patch_law.stiffness(fit) @ fit(material.residual.constant)
