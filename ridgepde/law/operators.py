@@ -63,6 +63,18 @@ def material(lowering: Lowering, flux: Any, source: Any, residual: Any, outputs:
     )
 
 
+def frozen(flux: Operator) -> Operator:
+    """Kačanov's: its factors follow the state, but the tangent leaves out how they change with u."""
+    count = flux.value.shape[-1]
+    u = [graph.leaf("state", (component,)) for component in range(count)]
+    terms = [
+        graph.total(map(graph.multiply, flux.value.nodes[k : k + count], u))
+        for k in range(0, len(flux.value.nodes), count)
+    ]
+    constant = combined(flux.constant, Program(tuple(terms), flux.constant.shape))
+    return Operator(constant, Program((ZERO,) * len(flux.value.nodes), flux.value.shape), flux.gradient, flux.hessian)
+
+
 def shifted(base: Operator, addend: Program, sign: int = 1) -> Operator:
     """The operator plus or minus a program that does not use the state."""
     return Operator(combined(base.constant, addend, sign), base.value, base.gradient, base.hessian)

@@ -3,6 +3,7 @@
 import meshio
 import numpy as np
 import pytest
+from scipy.integrate import quad
 from scipy.special import gamma
 
 import ridgepde as rp
@@ -177,6 +178,12 @@ def test_what_the_rule_misweighs_of_a_source_is_in_the_bar():
 
 def test_what_the_rule_misweighs_of_a_load_on_a_wall_is_in_the_bar():
     assert error_over_bar(made(HARMONIC, WALL, boundary=HELD, source=0), HARMONIC_WALL, **fixed(4, 2)) < 1
+
+
+def test_what_the_rule_misweighs_of_a_spike_in_the_given_values_is_in_the_bar():
+    exact, total = "1e-3*(x + 1e-3)/((x + 1e-3)^2 + (y - 0.4)^2)", {"integral": "u"}
+    truth = quad(lambda x: 1e-3 * (np.arctan(0.6 / x) + np.arctan(0.4 / x)), 1e-3, 1.001)[0]
+    assert error_over_bar(made(f"y + {exact}", total, source=0), 0.5 + truth, tolerance=4e-3) < 1
 
 
 # Values and extremes.

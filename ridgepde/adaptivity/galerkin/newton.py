@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
-from ridgepde.adaptivity.stopping import MOST_HALVINGS
+from ridgepde.adaptivity.stopping import MOST_HALVINGS, NEWTON_FAILED
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.space import Space
 from ridgepde.formulations.galerkin.system import Galerkin, System
@@ -46,15 +47,27 @@ def carried(space: Space, before: Space, x: Floats, parents: Mapping[CutPatch, C
 
 def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> tuple[System, Floats, float]:
     """The last tangent system, still open; the last iterate; and its relative distance from the root."""
+    if space.subdomains.jumps_with_state:
+        return _picard(formulation, space, x, accuracy)
+    result = _damped(formulation, space, x, accuracy)
+    # A step in the diffusion that is narrower than the rule has no useful tangent either.
+    if result[2] > NEWTON_FAILED and any(
+        part.material.flux.gradient.localising_in_state.nodes for part in space.patches
+    ):
+        with suppress(NotFinite):
+            other = _picard(formulation, space.frozen(), x, accuracy)
+            result, other = sorted((result, other), key=lambda each: each[2])
+            other[0].close()
+    return result
 
+
+def _damped(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> tuple[System, Floats, float]:
     def correction(factored: System, tangent: System, state: Floats) -> Floats:
         return (
             factored.solve((tangent.residual(state) + factored.load - factored.residual(state))[..., None])[..., 0]
             - state
         )
 
-    if space.subdomains.jumps_with_state:
-        return _picard(formulation, space, x, accuracy)
     system, halvings = formulation.discretise(space, x), 0
     for _ in range(MOST_STEPS):
         step = system.solve(system.load[..., None])[..., 0] - x

@@ -70,7 +70,7 @@ class FaceSprings:
         self._data: Floats | None = None  # (2, q, c): what the law adds to the mismatches
         self._load: Floats | None = None
         self._resistance: Floats | None = None
-        self._misweighed: Floats | None = None
+        self._misweighed: dict[int, Floats] = {}  # (c,): what the rule has wrong of the given values, and of the load
         self._projector: Floats | None = None  # of a wall that holds more than Cartesian components
         self._stiffnesses = np.empty((len(face.sides), 2, len(points), subdomains.components))
         if len(face.sides) == 1:
@@ -137,12 +137,14 @@ class FaceSprings:
         face, points = self._face, self._points
         self._data = np.empty(self._stiffnesses.shape[1:])
         self._data[JUMP], self._data[FLUX] = gap, flux_gap
-        program, key = (face.programs[1], BOUNDARY if len(face.sides) == 1 else INTERFACES)
-        if program.constant is None:
-            fitted, checked = (
-                at.weights @ face.sides[0].law_values(at, state)(program, key) for at in (face.rule.points, points)
-            )
-            self._misweighed = np.abs(checked - fitted)
+        key = BOUNDARY if len(face.sides) == 1 else INTERFACES
+        for kind, program, checked in (
+            (JUMP, face.programs[0], self._data[JUMP]),
+            (FLUX, face.programs[1], self._data[FLUX]),
+        ):
+            if program.constant is None:
+                fitted = face.rule.points.weights @ face.sides[0].law_values(face.rule.points, state)(program, key)
+                self._misweighed[kind] = np.abs((-1) ** len(face.sides) * points.weights @ checked - fitted)
 
     def add_to(
         self,
@@ -160,6 +162,10 @@ class FaceSprings:
                 len(points), -1, *sums.shape[2:]
             )
             add_traces(jets, np.asarray(points.normals), form.factors, form.constant, 1.0 - 2 * k, columns, sums)
+            if k == 0:  # a load meets an adjoint's value, and a given value its flux
+                for kind, errors in self._misweighed.items():
+                    traces = sums[FLUX if kind == JUMP else JUMP, ..., :columns]
+                    result.quadrature[numbers[0]] += errors @ np.abs(traces).max(axis=0)
             if self._face.facet_width:
                 slopes = slopes + (1 - 2 * k) * jets[:, 1:]
             if k == 0 and self._resistance is not None:
@@ -182,8 +188,6 @@ class FaceSprings:
             add_energies(sums, stiffnesses, points.weights, own, result.energies[k], result.nearby[k])
         if self._face.facet_width:
             self._add_ripple(result, numbers, slopes)
-        if self._misweighed is not None:
-            result.quadrature[numbers[0]] += self._misweighed @ np.abs(jets[:, 0, :, :columns]).max(axis=0)
 
     def _add_ripple(self, result: Residuals, numbers: list[int], slopes: Floats) -> None:
         """On a faceted wall the jump waves from facet to facet, which shows in its gradient (q, d, c, k) alone."""

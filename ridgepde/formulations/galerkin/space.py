@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from math import comb
@@ -14,6 +15,7 @@ from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients, SubdomainLaw
 from ridgepde.law.coefficients import CoefficientValues
 from ridgepde.law.conservation import Condition, Material
+from ridgepde.law.operators import frozen
 from ridgepde.law.probes import probe_points
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.simplices import SKEW, edge_lengths, measures
@@ -284,6 +286,18 @@ class Space:
     def size(self) -> int:
         """The number of unknowns in its system."""
         return sum(part.unknowns for part in self.patches)
+
+    def frozen(self) -> Space:
+        """The same functions and rules, for Picard's iteration."""
+        materials = {part.material for part in self.patches}
+        laws = {each: SubdomainLaw.of(replace(each, flux=frozen(each.flux)), True) for each in materials}
+        patches = {part: copy(part) for part in self.patches}
+        for part, twin in patches.items():
+            twin.law = laws[part.material]
+        faces = [copy(face) for face in self.faces]
+        for face in faces:
+            face.sides = tuple(patches[side] for side in face.sides)
+        return Space(self.subdomains, list(patches.values()), faces)
 
     def rows(self, patch: CutPatch) -> slice:
         """Its functions, in an array (functions, c, ...) of coefficients."""
