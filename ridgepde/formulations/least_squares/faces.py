@@ -102,7 +102,7 @@ class FaceBuilder:
         return FaceRows(
             face_residuals(self._subdomains, face, beside, points[:count], fitted, in_energy=True),
             face_residuals(self._subdomains, face, beside, points[count:], to_validate, in_energy=False),
-            self._quadrature_errors(face, traced) if self._has_rough_load(face) else None,
+            self._quadrature_errors(face, traced) if traced.probes or self._has_rough_load(face) else None,
         )
 
     def _has_rough_load(self, face: Face) -> bool:
@@ -117,18 +117,23 @@ class FaceBuilder:
     def _quadrature_errors(self, face: Face, traced: Traced) -> Rows:
         """Net fluxes, over the stiffness, that the fit may have got wrong: by its quadrature, and at each probe point.
 
-        They upset the whole domain, however small the face is.
+        They upset the whole domain, however small the face is. So does a spike in the given values, which acts as a
+        dipole: like a load of its integral over half the patch's depth.
         """
         traces, weights = [traced.sides[side] for side in sorted(traced.sides)], traced.points.weights
         is_free = ~np.array(self._subdomains.conditions[face.label].fixed) if len(traces) == 1 else slice(None)
-        weights = weights / np.maximum(traces[0].stiffness, traces[-1].stiffness)
-        weights[: traced.fitted] *= -1
+        weights = weights * np.where(np.arange(len(weights)) < traced.fitted, -1, 1)
+        by_flux = weights / np.maximum(traces[0].stiffness, traces[-1].stiffness)
+        by_value = 2 * weights / face.sides[0].frame.chords(np.asarray(traced.points.normals))
+        has_spike = traced.probes and (len(traces) == 1 or not traces[0].exchange.any())
         end = len(weights) - traced.probes
         trial: dict[Hashable, Floats] = {}
         constant = np.zeros(1)
         for patch, mine, sign in zip(face.sides, traces, (1, -1), strict=False):
-            fluxes = np.asarray(mine.flux)[is_free] * (sign * weights[:, None])
-            rows = np.concatenate([fluxes[:, :end].sum(axis=1), *fluxes[:, end:]])
+            parts = [] if mine.flux is None else [mine.flux[is_free] * by_flux[:, None]]
+            parts += [mine.value * by_value[:, None]] if has_spike and mine.value is not None else []
+            loads = sign * np.concatenate(parts)
+            rows = np.concatenate([loads[:, :end].sum(axis=1), *loads[:, end:]])
             trial[patch], constant = rows[:, :-1], constant + rows[:, -1]
         return Rows(trial, constant)
 
