@@ -26,6 +26,8 @@ MOST_TOUCHING = 4
 CLEARANCE, GRAZING = 0.12, 0.94
 # The shares of that width by which it may move, in order of preference.
 SHIFTS = (0, 0.15, -0.15, 0.3, -0.3, 0.45, -0.45)
+# The tip of a needle is slender however short it is cut, so it is left at this share of the domain.
+TIP = 1e-4
 
 Plane = tuple[Floats, Floats]  # a point and a normal
 
@@ -88,7 +90,7 @@ class Partitioner:
         is_beam: Callable[[Patch], bool],
     ) -> None:
         self._partition, self._corners, self._layer_cut = partition, corners, layer_cut
-        self._is_beam = is_beam
+        self._is_beam, self._tip_volume = is_beam, TIP * sum(patch.volume for patch in partition)
         self._notches = [
             (geometry, sector) for geometry in geometries for sector in geometry.sectors if sector.angle > NOTCH
         ]
@@ -115,7 +117,7 @@ class Partitioner:
         if (plane := self._layer_cut(patch)) is not None:
             return self._partition.split(patch, *plane)
         if patch.mesh.dimension == 2:
-            if self._is_beam(patch):
+            if patch.volume > self._tip_volume and self._is_beam(patch):
                 return halve(self._partition, patch)
             touching = self._corners.around(patch).touching
             if sum(not corner.is_slight and corner.exponent < 3 for corner in touching) > MOST_TOUCHING:
