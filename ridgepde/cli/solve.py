@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import time
 from argparse import Namespace
+from collections.abc import Sequence
 from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
@@ -56,14 +57,15 @@ def run(arguments: Namespace) -> Status:
                 filled = solution.sampled(problem.exact)
                 _write(folder, solution, filled, result)
                 for warning in result["warnings"]:
-                    terminal.warn(warning)
+                    if arguments.json or warning not in solution.warnings:  # which the summary has
+                        terminal.warn(warning)
                 fields = _pictured(problem, solution, views or [shown] * arguments.show, filled)
                 pictures = _draw(renderer, fields, folder, views)
     if is_root:
         if arguments.json:
             terminal.say_json(result)
         else:
-            _print(arguments.file, result, folder, [*RESULT_FILES, *pictures])
+            _print(arguments.file, result, folder, [*RESULT_FILES, *pictures], solution.warnings)
         if arguments.show:
             try:
                 show(fields[shown], shown)
@@ -127,7 +129,7 @@ def _draw(renderer: Renderer, fields: dict[str, SampledField], folder: Path, vie
     return drawn
 
 
-def _print(path: Path, result: dict[str, Any], folder: Path, written: list[str]) -> None:
+def _print(path: Path, result: dict[str, Any], folder: Path, written: list[str], notes: Sequence[str]) -> None:
     tolerance, estimate, solver = result["tolerance"], result["error_estimate"], result["solver"]
     if tolerance is None:
         verdict = "solved in the given space"
@@ -146,6 +148,8 @@ def _print(path: Path, result: dict[str, Any], folder: Path, written: list[str])
     ]
     rows += [(name, _reported(result, name)) for name in result["report"]]
     terminal.say_table(None, rows)
+    for note in notes:
+        terminal.say(note)
     terminal.say(f"Wrote {', '.join(written)} in {folder}")
 
 
