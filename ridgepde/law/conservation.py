@@ -99,6 +99,7 @@ class Condition:
     shift: tuple[float, ...] | None = None
     is_image: bool = False  # the side that a shift leads to
     ambients: tuple[Program, ...] = ()  # of a scalar: the values toward which exchanges with the surroundings draw it
+    is_radiating: bool = False  # so u must be in kelvin
     conductor: Conductor | None = None  # whose unknown constant adds to the value
 
     @property

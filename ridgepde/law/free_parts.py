@@ -58,6 +58,12 @@ class Motions:
         return np.moveaxis(self.matrices[..., 1:], 0, 2) / self.size
 
     @property
+    def in_coordinates(self) -> Floats:
+        """The matrices (k, c, 1 + d) that multiply [1, x]."""
+        slopes = self.matrices[..., 1:] / self.size
+        return np.concatenate([self.matrices[..., :1] - slopes @ self.centre[:, None], slopes], axis=2)
+
+    @property
     def is_turn(self) -> Mask:
         return np.abs(self.matrices[..., 1:]).max(axis=(1, 2), initial=0) > NEGLIGIBLE
 

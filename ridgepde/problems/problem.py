@@ -21,6 +21,7 @@ from ridgepde.problems.boundary.interfaces import materials_and_transmissions
 from ridgepde.problems.boundary.pins import with_pins
 from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.condition import BoundaryCondition
+from ridgepde.problems.conditions.radiation import check_kelvin
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports import checked_reports, reading_of, reported, with_regions_apart
@@ -140,7 +141,9 @@ class Problem:
 
         chosen = updated(self.options, options, self.domain.dimension)
         guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
-        return solve_law(self.law, chosen, guess=guess, quantities=self.reports, progress=progress)
+        solution = solve_law(self.law, chosen, guess=guess, quantities=self.reports, progress=progress)
+        check_kelvin(self.law, solution)
+        return solution
 
     def report(self, solution: Solution) -> dict[str, Any]:
         """The reported quantities by name: numbers, lists, or None for one that is infinite."""

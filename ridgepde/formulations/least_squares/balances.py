@@ -153,7 +153,7 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
     pairs = np.array([[index[side] for side in face.sides] for face in joints], int).reshape(-1, 2)
     strengths = np.array(list(joints.values()))
 
-    sums, seen = [], set()
+    sums, seen, is_any_held = [], set(), any(condition.is_held for condition in subdomains.conditions)
     for level in 10.0 ** np.unique(np.floor(np.log10(stiffness))):
         labels = components(len(patch_laws), pairs[strengths >= level / 10])
         holds = np.zeros(labels.max() + 1)
@@ -161,10 +161,13 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
         is_between = labels[pairs[:, 0]] != labels[pairs[:, 1]]
         np.maximum.at(holds, labels[pairs[is_between]], strengths[is_between, None])
         for label, members in groups_of(labels):
-            if 0 < LOOSELY_HELD * holds[label] < stiffness[members].max() and members.tobytes() not in seen:
+            # A body that only exchanges heat takes its level from its balance, which it should meet all but exactly.
+            is_exchanging = not is_any_held and labels.max() == 0
+            is_loose = is_exchanging or LOOSELY_HELD * holds[label] < stiffness[members].max()
+            if holds[label] > 0 and is_loose and members.tobytes() not in seen:
                 seen.add(members.tobytes())
                 inside = {patch_laws[k].patch: patch_laws[k] for k in members}
-                weight = length ** (1 - dimension / 2) / np.sqrt(holds[label])
+                weight = length ** (1 - dimension / 2) / np.sqrt(holds[label]) * (CONSERVATION if is_exchanging else 1)
                 sums.append(_balance(subdomains, inside, {each.patch: each for each in patch_laws}, joints, weight))
     return sums
 

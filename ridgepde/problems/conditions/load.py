@@ -40,7 +40,8 @@ class Load(BoundaryCondition):
         absorbed = sum(inflows[1:], inflows[0]) if inflows else None
         condition = wall.loaded(0, (), absorbed) if derived is None else walls[derived].loaded("exact", (), absorbed)
         ambients = (term.surroundings(own) for term, own in walls.items() if term.is_exchange)
-        return replace(condition, ambients=tuple(map(wall.equation.scope.lower, ambients)))
+        is_radiating = any(term.key == "radiation" for term in walls)
+        return replace(condition, ambients=tuple(map(wall.equation.scope.lower, ambients)), is_radiating=is_radiating)
 
     def __add__(self, other: Load) -> Load:
         if not isinstance(other, Load):

@@ -9,14 +9,19 @@ Q(u) is a mean of F_a·n and F_b·n − flux_jump, weighted by each cell's own r
 its adjoint. ρ is the sum of those two over the penalty, and θ = 1 − R / max(R, ρ). So for R ≥ ρ it is the plain form.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.law.conservation import ConservationLaw, Operator
+from ridgepde.law.conservation import ConservationLaw, Operator, Pin
+from ridgepde.law.free_parts import FreePart
+from ridgepde.law.subdomains import Subdomains
+from ridgepde.law.uniqueness import free_parts
+from ridgepde.mesh.locate import SLACK, cells_at
+from ridgepde.patches.simplicial.partition import SimplicialPartition
+from ridgepde.patches.simplicial.patch import bent, components
 from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.grid import Grid
 from ridgepde.studies.fem.reference import reference_nodes
@@ -40,6 +45,13 @@ class Start(NamedTuple):
     is_fixed: Mask  # (n, c)
 
 
+class Mean(NamedTuple):
+    """A free motion, whose mean a multiplier sets to zero."""
+
+    cells: Ints
+    motion: Floats  # (c, 1 + d), which multiplies [1, x]
+
+
 class ElementProblem:
     """For Lagrange elements of `order`, on the mesh refined `levels` times. `guess` is per material."""
 
@@ -52,6 +64,8 @@ class ElementProblem:
             raise InexpressibleError("an axisymmetric domain")
         if any(each.is_periodic or each.is_oblique for each in law.conditions):
             raise InexpressibleError("a periodic side, or symmetry on a wall that is not along the axes")
+        if any(each.conductor for each in law.conditions):
+            raise InexpressibleError("a floating conductor")
         if not all(each.hessian.is_zero for each in operators):
             raise InexpressibleError("a flux or a source that depends on second derivatives of u")
         self.law, self.order, self._guess = law, order, guess or ()
@@ -64,21 +78,20 @@ class ElementProblem:
         self.conditions = list(conditioned(law, grid))
         self.loads = [(each, sides) for each, sides in self.conditions if not (each.is_given or _is_zero(each.load))]
         self.interfaces = list(interfaces(law, grid)) if law.transmissions else []
-        self.floating = [] if law.shape else self._floating_parts()
+        free = _free_parts(law)
+        self.floating = [
+            Mean(np.flatnonzero(is_in[grid.parents]), motion)
+            for part, is_in in free
+            for motion in part.unpinned.in_coordinates
+        ]
+        self._pins = {pin: self._vertex_at(pin) for part, _ in free for pin in part.pins}
 
-    def _floating_parts(self) -> list[Ints]:
-        """The cells of each connected part on which only a zero mean fixes the constant."""
-        cells, count = self.uncut.cells, len(self.uncut.points)
-        links = sparse.coo_array(
-            (np.ones(cells.size), (cells[:, 0].repeat(cells.shape[1]), cells.ravel())), [count] * 2
-        )
-        parts = connected_components(links, directed=False)[1][cells[:, 0]]
-        is_held = np.zeros(len(cells), bool)
-        for material, members in self.materials:
-            is_held[members] = not material.source.value.is_zero
-        for condition, sides in self.conditions:
-            is_held[sides // cells.shape[1]] |= condition.is_held or not condition.load.value.is_zero
-        return [np.flatnonzero(parts == part) for part in np.setdiff1d(parts, parts[is_held])]
+    def _vertex_at(self, pin: Pin) -> tuple[int, int]:
+        """A cell, and its corner."""
+        distances = np.linalg.norm(self.grid.points[self.grid.cells] - pin.point, axis=2)
+        if distances.min() > SLACK * self.law.domain.mesh.size + self.law.domain.mesh.rounding:
+            raise InexpressibleError("a pin that is at no vertex of the mesh")
+        return divmod(int(distances.argmin()), distances.shape[1])
 
     def matrix_kind(self) -> str:
         """What a user would know in choosing a factorisation: "definite", "symmetric" or "general"."""
@@ -107,6 +120,9 @@ class ElementProblem:
                 sides, fixed = Sides(grid, self.order, numbers, at_nodes=True), np.flatnonzero(condition.fixed)
                 places = sides.nodes(cell_nodes)[..., None], fixed
                 nodal[places], is_fixed[places] = sides.values(condition.value)[..., fixed], True
+        for pin, corner in self._pins.items():
+            place = cell_nodes[corner], pin.component
+            nodal[place], is_fixed[place] = pin.value, True
         field = self.field(cell_nodes, np.full(nodal.shape, nodal[is_fixed].mean() if is_fixed.any() else 0.0))
         for material, program in enumerate(self._guess):
             cells = np.flatnonzero(self.law.cell_material[grid.parents] == material)
@@ -119,3 +135,16 @@ class ElementProblem:
 
 def _is_zero(operator: Operator) -> bool:
     return all(program.is_zero for program in operator.programs)
+
+
+@lru_cache(maxsize=1)
+def _free_parts(law: ConservationLaw) -> list[tuple[FreePart, Mask]]:
+    """Each with its cells (m,) in the mesh."""
+    subdomains, mesh = Subdomains.of(law), law.domain.mesh
+    labels = components(len(mesh.cells), mesh.facet_cells[law.facet_condition[:, 0] < 0])
+    patches, found = list(SimplicialPartition(subdomains.markers)), []
+    for part in free_parts(subdomains, patches, tolerance=1.0):  # the balance is for ridgepde's own run to judge
+        patch = next(each for each in patches if each.origin in part.origins)
+        inside = bent(subdomains.mesh, patch.cells[:1], patch.simplices[:1].mean(axis=1))
+        found.append((part, labels == labels[cells_at(mesh, inside)]))
+    return found

@@ -49,7 +49,7 @@ class Dolfinx:
         self._unknowns = self._u = fem.Function(space)
         trial, test = ufl.TrialFunction(space), ufl.TestFunction(space)
 
-        cells = [members for _, members in statement.materials] + statement.floating
+        cells = [members for _, members in statement.materials] + [each.cells for each in statement.floating]
         self._dx = self._measure("dx", [self._numbers[members] for members in cells])
         matrix, rhs = ufl.system(self._tangent(trial, test))
         if not statement.is_linear:
@@ -134,7 +134,7 @@ class Dolfinx:
         return consistent + theta * ufl.inner(gap - resistance * q, q_of_v)
 
     def _bordered(self, matrix: Any, rhs: Any, trial: Any, test: Any) -> tuple[Any, Any]:
-        """The blocks of the system with a multiplier for the mean of each floating part."""
+        """The blocks of the system with a multiplier for the mean of each free motion."""
         statement = self._statement
         if not hasattr(basix.ufl, "real_element"):
             raise InexpressibleError("a mean of zero before version 0.11")
@@ -143,8 +143,11 @@ class Dolfinx:
         multipliers, means = fem.Function(reals), ufl.TestFunction(reals)
         self._unknowns = [self._u, multipliers]
 
+        position = ufl.as_vector([1, *ufl.SpatialCoordinate(self._mesh)])
+        motions = [fem.Constant(self._mesh, each.motion) * position for each in statement.floating]
+
         def paired(field: Any, numbers: Any) -> Any:
-            return sum(field[0] * numbers[part] * self._dx(first + part) for part in range(count))
+            return sum(ufl.dot(field, motions[k]) * numbers[k] * self._dx(first + k) for k in range(count))
 
         blocks = [[matrix, paired(test, ufl.TrialFunction(reals))], [paired(trial, means), None]]
         if statement.is_linear:

@@ -49,8 +49,11 @@ class ScikitFem:
         self._cells = [self._basis(cells=cells) for _, cells in statement.materials]
         self._loaded = [self._basis(sides=sides) for _, sides in statement.loads]
         self._faces = [(self._basis(sides=a), self._basis(sides=across[a])) for *_, a in statement.interfaces]
-        volume = skfem.LinearForm(lambda v, _: v)
-        self._means = [volume.assemble(self._basis(cells=cells)) for cells in statement.floating]
+        moment = skfem.LinearForm(lambda v, w: v * (w.row[0] + np.tensordot(w.row[1:], w.x, 1)))
+        self._means = [
+            np.concatenate([moment.assemble(self._basis(cells=cells), row=tuple(row)) for row in motion])
+            for cells, motion in statement.floating
+        ]
         start = statement.start(self._cell_nodes)
         guess, data = (np.r_[each.T.ravel(), np.zeros(len(self._means))] for each in (start.guess, start.data))
         fixed = np.flatnonzero(start.is_fixed.T)
