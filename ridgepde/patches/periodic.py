@@ -14,7 +14,7 @@ from ridgepde.errors import InputError
 from ridgepde.mesh.boxes import BoxTree
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.mesh.simplices import clipped, measures
-from ridgepde.patches.simplicial.patch import Facets
+from ridgepde.patches.simplicial.patch import Facets, bent
 
 if TYPE_CHECKING:
     from ridgepde.patches.patch import CutFace
@@ -28,19 +28,22 @@ def shift_between(mesh: Mesh, here: Ints, there: Ints) -> Floats:
     sides = [Facets.of(mesh, numbers) for numbers in (here, there)]
     areas = [measures(side.vertices) for side in sides]
     first, second = (np.average(side.vertices.mean(axis=1), 0, area) for side, area in zip(sides, areas, strict=True))
-    covered = measures(overlap(mesh, sides[0], sides[1], second - first).vertices).sum() / max(
-        area.sum() for area in areas
-    )
+    common, theirs = overlap(mesh, sides[0], sides[1], second - first)
+    covered = measures(common.vertices).sum() / max(area.sum() for area in areas)
     if covered < 1 - 100 * SLACK:
         raise InputError(
             f"the periodic sides do not correspond: shifted onto the other, one covers {covered:.2%} of it. They must "
-            "be the same shape, facing opposite ways"
+            "be the same shape, facing opposite ways, and where they or their rims are curved, their facets must match"
         )
+    middles = common.vertices.mean(axis=1)
+    gaps = bent(mesh, sides[1].cells[theirs, 0], middles + second - first) - bent(mesh, common.cells[:, 0], middles)
+    if (gap := np.abs(((gaps - second + first) * common.normals).sum(axis=1)).max()) > 10 * SLACK * mesh.size:
+        raise InputError(f"the periodic sides do not correspond: their curves part by {gap:.3g} between the vertices")
     return second - first
 
 
-def overlap(mesh: Mesh, here: Facets, there: Facets, shift: Floats) -> Facets:
-    """The parts of the facets here that the shift carries onto those there."""
+def overlap(mesh: Mesh, here: Facets, there: Facets, shift: Floats) -> tuple[Facets, Ints]:
+    """The parts of the facets here that the shift carries onto those there, and which of those each meets."""
     slack, others = SLACK * mesh.size + mesh.rounding, there.vertices - shift
     boxes = [np.array([each.min(axis=1).T - slack, each.max(axis=1).T + slack]) for each in (here.vertices, others)]
     mine, theirs = map(np.concatenate, zip(*BoxTree(boxes[1]).meeting(boxes[0]), strict=True))
@@ -56,7 +59,8 @@ def overlap(mesh: Mesh, here: Facets, there: Facets, shift: Floats) -> Facets:
         simplices, weights, parents = clipped(simplices, np.where(np.abs(weights) < 1e-12, 0, weights))
         is_inside = weights.sum(axis=1) > 0
         simplices, mine, theirs = simplices[is_inside], mine[parents[is_inside]], theirs[parents[is_inside]]
-    return replace(here[mine], vertices=simplices)[measures(simplices) > (10 * mesh.rounding) ** (mesh.dimension - 1)]
+    is_kept = measures(simplices) > (10 * mesh.rounding) ** (mesh.dimension - 1)
+    return replace(here[mine], vertices=simplices)[is_kept], theirs[is_kept]
 
 
 class PeriodicFaces:
@@ -81,7 +85,7 @@ class PeriodicFaces:
         (shift, label), (first,), (second,) = self._periods[here.label], here.sides, there.sides
         if np.linalg.norm(first.box.centre + shift - second.box.centre) > first.box.radius + second.box.radius:
             return None
-        facets = overlap(first.mesh, here.facets, there.facets, shift)
+        facets = overlap(first.mesh, here.facets, there.facets, shift)[0]
         if measures(facets.vertices).sum() <= 1e-9 * min(here.areas.sum(), there.areas.sum()):
             return None
         return replace(here, sides=(first, second), label=label, facets=facets, shift=shift, walls=(here, there))

@@ -162,7 +162,7 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
         np.maximum.at(holds, labels[pairs[is_between]], strengths[is_between, None])
         for label, members in groups_of(labels):
             # A body that only exchanges heat takes its level from its balance, which it should meet all but exactly.
-            is_exchanging = not is_any_held and labels.max() == 0
+            is_exchanging = not is_any_held and labels.max() == 0 and holds[0] < LOOSELY_HELD * stiffness.max()
             is_loose = is_exchanging or LOOSELY_HELD * holds[label] < stiffness[members].max()
             if holds[label] > 0 and is_loose and members.tobytes() not in seen:
                 seen.add(members.tobytes())

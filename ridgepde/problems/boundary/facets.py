@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import ufl
 
-from ridgepde.arrays import Ints
+from ridgepde.arrays import Ints, Mask
 from ridgepde.errors import InputError, Key
 from ridgepde.law.conservation import Condition
 from ridgepde.mesh.mesh import Mesh
@@ -32,7 +32,7 @@ from ridgepde.symbolic.text.scope import Scope, keyed
 
 # The terms of a weak form on the boundary: loads in UFL, and the one (f,) that each facet takes.
 Loads = tuple[Sequence[Any], Ints]
-_ADDING = ". Convection and radiation add to a flux within one entry, or in Python by +"
+ON_AXIS = 1e-7  # of the domain's size
 
 
 def boundary_conditions(
@@ -68,7 +68,10 @@ def boundary_conditions(
             np.flatnonzero(facet_entry == place),
         )
         entry.check_unknown(wall)
-        for flat, some in _on_flat_walls(mesh, entry.on(wall), facets[chosen], cells[chosen]):
+        condition = entry.on(wall)
+        if scope.domain.axisymmetric and place >= 0 and _is_axis(scope)[facets[chosen]].any():
+            _check_axis(condition, wall.key)
+        for flat, some in _on_flat_walls(mesh, condition, facets[chosen], cells[chosen]):
             own = chosen[some]
             for settled, part in _in_planes(mesh, flat, facets[own], cells[own], is_derived[member]):
                 side_condition[own[part]] = len(found)
@@ -146,6 +149,8 @@ def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition], num
         else:
             facets = rest = outer[facet_entry[outer] < 0] if rest is None else rest
             remedy = "the other conditions cover it all, so remove this one"
+        if scope.domain.axisymmetric:
+            facets = _off_the_axis(scope, entry, facets)
         if not len(facets):
             raise InputError(f"{words} selects no facet: {remedy}", key)
         if (shared := facet_entry[facets] >= 0).any():
@@ -154,11 +159,47 @@ def _entry_of_each_facet(scope: Scope, entries: Sequence[BoundaryCondition], num
             raise InputError(
                 f"conditions {numbers[other] + 1} ({_selection(entries[other], other)[0]}) and {numbers[place] + 1} "
                 f"({words}) both select the facet at {shown(mesh.points[mesh.facets[facet]].mean(axis=0))}; "
-                f"narrow one of them{_ADDING if isinstance(entry, Load) and isinstance(entries[other], Load) else ''}",
+                f"{_remedy(entry, entries[other])}",
                 key,
             )
         facet_entry[facets] = place
     return facet_entry
+
+
+def _remedy(first: BoundaryCondition, second: BoundaryCondition) -> str:
+    """For two entries that select one facet."""
+    if "periodic" in (first.key, second.key):
+        return "a periodic entry covers two sides, its own and that under with, and neither takes another condition"
+    if isinstance(first, Load) and isinstance(second, Load) and any(t.is_exchange for t in first.terms + second.terms):
+        return "narrow one of them, or to add them, put both in one entry (in Python, join them by +)"
+    return "narrow one of them"
+
+
+def _off_the_axis(scope: Scope, entry: BoundaryCondition, facets: Ints) -> Ints:
+    """The axis is no wall, so a selection that merely includes it leaves it out. One that names it keeps it."""
+    is_axis = _is_axis(scope)
+    tags = entry.tag if isinstance(entry.tag, list | tuple) else []
+    parts = [scope.domain.facets_in(tag) for tag in tags] or [facets]
+    named = [part for part in parts if is_axis[part].all()]
+    return np.unique(np.concatenate([facets[~is_axis[facets]], *named]))
+
+
+def _is_axis(scope: Scope) -> Mask:
+    """Whether each facet lies on the axis of a body of revolution."""
+    mesh = scope.domain.mesh
+    is_axis = (mesh.points[mesh.facets, 0] <= ON_AXIS * mesh.size).all(axis=1)
+    chords = np.flatnonzero(is_axis)
+    middles = bent(mesh, mesh.facet_cells[chords, 0], mesh.points[mesh.facets[chords]].mean(axis=1))
+    is_axis[chords] = middles[:, 0] <= ON_AXIS * mesh.size
+    return is_axis
+
+
+def _check_axis(condition: Condition, key: Key) -> None:
+    """On the axis, only what holds there anyway: no flux, and no radial displacement."""
+    is_radial = condition.rank == 1 and not condition.is_given and not any(condition.fixed[1:])
+    is_met = condition.rank == 0 or (is_radial and condition.value.is_zero)
+    if not is_met or condition.is_periodic or not all(program.is_zero for program in condition.load.programs):
+        raise InputError(f"{key[-1]} is on the axis, which has no area and needs no condition; select a wall", key)
 
 
 def _tagged(scope: Scope, entry: BoundaryCondition, key: Key) -> Ints:

@@ -107,8 +107,6 @@ class Wall:
             scope.lower(ufl.as_ufl(scope.weighted(1))),
         )
         area = adaptive_integral(pieces, lambda points: measure(points.x)[:, None], 1e-13).value[0]
-        if scope.domain.axisymmetric and area < 1e-6 * mesh.size * pieces.sizes.sum():
-            raise InputError(f"{self.key[-1]} is on the axis, which has no area; select a wall", self.key)
         return expression / area
 
     def operator(self, load: Any = None) -> Operator:

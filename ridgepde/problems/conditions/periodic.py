@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ridgepde.errors import InputError
 from ridgepde.law.conservation import Condition
-from ridgepde.patches.periodic import shift_between
+from ridgepde.patches.periodic import SLACK, shift_between
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
+from ridgepde.problems.statements import is_exact
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.text.scope import keyed
 
@@ -31,6 +33,10 @@ class Periodic(BoundaryCondition):
         scope, free = wall.equation.scope, wall.unloaded("a periodic side")
         with keyed((*wall.key, "with")):
             shift = shift_between(scope.domain.mesh, np.asarray(wall.inside.facets), scope.domain.facets_in(self.with_))
+        if scope.domain.axisymmetric and abs(shift[0]) > SLACK * scope.domain.mesh.size:
+            raise InputError("a body of revolution can be periodic only along its axis", (*wall.key, "with"))
+        if is_exact(self.jump):
+            raise InputError("a periodic jump is not derived from exact; write it out", (*wall.key, "jump"))
         jump = scope.lower(wall.given(self.jump, ("jump",), graph.NORMAL)).reshaped((wall.components,))
         return replace(free, value=jump, shift=tuple(shift.tolist()))
 
