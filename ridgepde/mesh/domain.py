@@ -16,7 +16,7 @@ from ridgepde.errors import InputError
 from ridgepde.mesh import io
 from ridgepde.mesh.build import primitives
 from ridgepde.mesh.build.building import build
-from ridgepde.mesh.groups import Group, Tag, select, union
+from ridgepde.mesh.groups import Group, PointGroup, Tag, select, union
 from ridgepde.mesh.measures import cell_measures, facet_measures
 from ridgepde.mesh.mesh import Mesh
 
@@ -48,7 +48,8 @@ class Domain:
         self.axisymmetric = bool(axisymmetric)
         self.mesh = mesh
         self.regions = tuple(regions)
-        self.boundaries = tuple(boundaries)
+        self.boundaries = tuple(group for group in boundaries if not isinstance(group, PointGroup))
+        self.point_groups = tuple(group for group in boundaries if isinstance(group, PointGroup))
         self.warnings = tuple(warnings)
         self._given_tags: list[object] = []
         self._selections: list[frozenset[Group]] = []  # those that were given synthetic subdomain ids

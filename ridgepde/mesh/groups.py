@@ -10,7 +10,7 @@ from numbers import Integral
 
 import numpy as np
 
-from ridgepde.arrays import Ints
+from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
 
 Tag = str | int | Sequence[str | int]
@@ -28,6 +28,13 @@ class Group:
     @property
     def label(self) -> str:
         return self.name or str(self.number)
+
+
+@dataclass(frozen=True, eq=False)
+class PointGroup(Group):
+    """Points, which can be pins. A mesh's builder lists it among the boundaries, where it has no members."""
+
+    points: Floats  # (n, d)
 
 
 def plain(name: str) -> str:
@@ -56,14 +63,14 @@ def select(groups: Sequence[Group], tag: Tag, kind: str, others: Sequence[Group]
     for each in tags:
         if isinstance(each, bool) or not isinstance(each, str | Integral):
             raise InputError(f"a {kind} is given by its name or its whole number, not by {each!r}")
-        matches = _matching(groups, each)
+        matches = matching(groups, each)
         if not matches:
-            raise InputError(_unknown(groups, each, kind, bool(_matching(others, each))))
+            raise InputError(_unknown(groups, each, kind, bool(matching(others, each))))
         found += matches
     return list(dict.fromkeys(found))
 
 
-def _matching(groups: Sequence[Group], tag: str | Integral) -> list[Group]:
+def matching(groups: Sequence[Group], tag: str | Integral) -> list[Group]:
     text = plain(str(tag))
     by_name = [group for group in groups if group.name == text]
     by_number = [group for group in groups if group.number is not None and str(group.number) == text]

@@ -72,7 +72,7 @@ def _meshed(
     mesh = Mesh(points[used], numbers[vertices], np.full(len(vertices), -1))
 
     parents = np.concatenate([part.parents + part.block.start for part in parts])
-    regions, boundaries = tags_of(mesh_data, mesh, numbers, element_cells, parents, warnings)
+    regions, boundaries = tags_of(mesh_data, mesh, points, numbers, element_cells, parents, warnings)
 
     def is_visible(triangles: Ints) -> Mask:
         return _visible_facets(mesh, regions, boundaries)[find_rows(mesh.facets, np.sort(numbers[triangles], axis=1))]

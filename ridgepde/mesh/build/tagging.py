@@ -6,24 +6,37 @@ from dataclasses import replace
 
 import numpy as np
 
-from ridgepde.arrays import Ints
+from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.build.mesh_data import MeshData
 from ridgepde.mesh.build.triangulation import facet_halves, place, repeats
-from ridgepde.mesh.groups import Group, listed, plain
+from ridgepde.mesh.groups import Group, PointGroup, listed, plain
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.mesh.rows import find_rows, spread
 from ridgepde.mesh.shapes import FACETS
 
+# A body needs three pins at most. Many more points that cover no facet stand for an edge.
+MOST_POINTS = 30
+
 
 def tags_of(
-    mesh_data: MeshData, mesh: Mesh, numbers: Ints, element_cells: Ints, parents: Ints, warnings: list[str]
+    mesh_data: MeshData,
+    mesh: Mesh,
+    points: Floats,
+    numbers: Ints,
+    element_cells: Ints,
+    parents: Ints,
+    warnings: list[str],
 ) -> tuple[list[Group], list[Group]]:
-    """The regions and boundaries. `numbers` takes the mesh data's points to the mesh's, `element_cells` takes elements
+    """The regions and boundaries. `numbers` takes the `points` to the mesh's, `element_cells` takes elements
     to the cells before splitting, and `parents` takes the mesh's simplices to those cells, in order."""
     counts = np.bincount(parents)
     starts = np.cumsum(counts) - counts
     element_facets = _element_facets(mesh_data, mesh, numbers, warnings)
-    regions, boundaries, lost = [], [], []
+    element_points = np.full(mesh_data.count, -1)
+    for block in mesh_data.blocks:
+        if block.shape.dimension == 0:
+            element_points[block.elements] = block.nodes[:, 0]
+    regions, boundaries, lost, node_groups = [], [], [], []
     for group in mesh_data.groups:
         group = replace(group, name=plain(group.name or "") or None)
         cells, facets = element_cells[group.members], element_facets[group.members]
@@ -32,9 +45,16 @@ def tags_of(
             regions.append(replace(group, members=spread(starts[cells], counts[cells])))
         if len(facets):
             boundaries.append(replace(group, members=facets))
-        if group.name and not len(cells) and not len(facets):
+        if len(nodes := element_points[group.members]) and (nodes >= 0).all():
+            node_groups.append(replace(group, members=nodes))
+        elif group.name and not len(cells) and not len(facets):
             lost.append(group.name)
-    boundaries += _node_boundaries(mesh_data, mesh, numbers, regions, boundaries, lost)
+    boundaries += _node_boundaries(mesh_data, mesh, numbers, regions, boundaries, node_groups)
+    for group in node_groups:
+        if 0 < len(nodes := _distinct(group.members)) <= MOST_POINTS:
+            boundaries.append(PointGroup(group.name, group.number, nodes[:0], points[nodes]))
+        else:
+            lost.append(group.label)
     warnings += _group_warnings(regions + boundaries, lost)
     return regions, boundaries
 
@@ -69,9 +89,12 @@ def _element_facets(mesh_data: MeshData, mesh: Mesh, numbers: Ints, warnings: li
 
 
 def _node_boundaries(
-    mesh_data: MeshData, mesh: Mesh, numbers: Ints, regions: list[Group], boundaries: list[Group], lost: list[str]
+    mesh_data: MeshData, mesh: Mesh, numbers: Ints, regions: list[Group], boundaries: list[Group], others: list[Group]
 ) -> list[Group]:
-    """A set of nodes stands for the outer facets that it covers, unless it only mirrors a set of elements."""
+    """A set of nodes stands for the outer facets that it covers, unless it only mirrors a set of elements.
+
+    Those that cover none are added to `others`.
+    """
     if not mesh_data.node_groups:
         return []
     outer = np.flatnonzero(mesh.facet_cells[:, 1] < 0)
@@ -93,9 +116,11 @@ def _node_boundaries(
             continue
         if number is not None and any(other.number == number for other in boundaries):
             name, number = name or f"nodeset_{number}", None
-        added.append(Group(name, number, outer[covered[corners].all(axis=1)]))
-    lost += [group.label for group in added if not len(group.members)]
-    return [group for group in added if len(group.members)]
+        if len(facets := outer[covered[corners].all(axis=1)]):
+            added.append(Group(name, number, facets))
+        else:
+            others.append(Group(name, number, group.members))
+    return added
 
 
 def _group_warnings(kept: list[Group], lost: list[str]) -> list[str]:
