@@ -141,10 +141,11 @@ def _warm_up() -> None:
 
 def _fingerprint(settings: Any, domain: Any) -> str:
     """Of all that a result depends on. The mesh counts as it was read, since a format may span several files."""
-    mesh, groups = domain.mesh, (*domain.regions, *domain.boundaries)
+    mesh, groups = domain.mesh, (*domain.regions, *domain.boundaries, *domain.point_groups)
+    pins = [group.points for group in domain.point_groups]
     names = [(group.label, group.number, len(group.members)) for group in groups]
     digest = hashlib.sha256(repr((__version__, settings, len(domain.regions), names)).encode())
     bends = [mesh.map_rows, mesh.geometry_map.monomials] if mesh.geometry_map else []
-    for array in (mesh.points, mesh.cells, *bends, *(group.members for group in groups)):
+    for array in (mesh.points, mesh.cells, *bends, *pins, *(group.members for group in groups)):
         digest.update(array.tobytes())
     return digest.hexdigest()[:32]

@@ -12,6 +12,7 @@ import ufl
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError, Key
 from ridgepde.law.conservation import ConservationLaw, Pin
+from ridgepde.mesh.groups import matching
 from ridgepde.mesh.locate import locator_of
 from ridgepde.problems.checks import Inside, shown
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
@@ -25,7 +26,15 @@ NOT_AT_POINTS = "a point takes only dirichlet, since it cannot carry a load; put
 
 
 def is_pin(scope: Scope, entry: BoundaryCondition) -> bool:
-    return isinstance(entry, Dirichlet) and entry.point is not None
+    return (isinstance(entry, Dirichlet) and entry.point is not None) or any(_point_groups(scope, entry))
+
+
+def _point_groups(scope: Scope, entry: BoundaryCondition) -> list[list[Any]]:
+    """Those that each of its tags names. A boundary with the same name or number comes first."""
+    domain, tags = scope.domain, entry.tag if isinstance(entry.tag, list | tuple) else [entry.tag]
+    return [
+        [] if tag is None or matching(domain.boundaries, tag) else matching(domain.point_groups, tag) for tag in tags
+    ]
 
 
 def with_pins(
@@ -41,7 +50,7 @@ def with_pins(
                     f"there are over {MOST_PINS} pinned values, and a point cannot carry a load; hold a wall instead",
                     ("boundary", place),
                 )
-            cells = _cells_at(law, point, ("boundary", place, "point"))
+            cells = _cells_at(law, point, ("boundary", place, "point" if entry.tag is None else "tag"))
             inside = Inside(law.domain.mesh, cells[:1])
             inside.points = point[None]
             key = ("boundary", place, entry.key)
@@ -50,9 +59,19 @@ def with_pins(
     return replace(law, pins=tuple(pins))
 
 
-def _points(scope: Scope, entry: Any, key: Key) -> Floats:
-    if not entry.is_rest and entry.point is not None:
-        raise InputError("a condition selects by one of tag, where and point; remove the others", (*key, "point"))
+def _points(scope: Scope, entry: BoundaryCondition, key: Key) -> Floats:
+    if not isinstance(entry, Dirichlet):
+        raise InputError(
+            f"the tag {entry.tag!r:.80} is a group of points, and {NOT_AT_POINTS.format('this')}", (*key, "tag")
+        )
+    if sum(each is not None for each in (entry.tag, entry.where, entry.point)) > 1:
+        raise InputError("a condition selects by one of tag, where and point; remove the others", key)
+    if entry.point is None:
+        if not all(groups := _point_groups(scope, entry)):
+            raise InputError(
+                "these tags name points and something else; give the pins an entry of their own", (*key, "tag")
+            )
+        return np.concatenate([group.points for own in groups for group in own])
     dimension, key = scope.domain.dimension, (*key, "point")
     if isinstance(entry.point, list | tuple | np.ndarray):
         point = scope.program(scope.expression(entry.point, key, (dimension,)), key).constant
