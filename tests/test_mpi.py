@@ -48,6 +48,11 @@ problems = {{
     "interface": shipped("wall"),
     "3D": rp.Poisson(rp.Domain.box([0, 0, 0], [1, 1, 1]), boundary=known, **smooth | {{"space": {{"patches": 2}}}}),
 }}
+held = [rp.Floating(1, tag="xmin"), rp.TotalFlux(-1, tag="ymax"), rp.Dirichlet(2, point=[0.8, 0.3])]
+for name in "variational", "least-squares":
+    problems[f"conductor and pin, {{name}}"] = rp.Poisson(
+        square, boundary=held, formulation=name, space=patches, tolerance={TOLERANCE}
+    )
 solutions = {{name: problem.solve() for name, problem in problems.items()}}
 V = rp.RidgeSpace(square)
 u, v = ufl.TrialFunction(V), ufl.TestFunction(V)

@@ -21,3 +21,18 @@ def strips():
     sets |= {"all": [np.arange(6), none]} | {name: [none, np.array([i])] for i, name in enumerate(lines)}
     cells = [("triangle", triangles), ("line", list(lines.values()))]
     return rp.Domain.from_meshio(meshio.Mesh(points, cells, cell_sets=sets))
+
+
+@pytest.fixture(scope="session")
+def check_bars():
+    """Solves a problem, which must converge with each of the known values within its bar."""
+
+    def checked(problem, formulation, **known):
+        solution = problem.solve(formulation=formulation)
+        values, bars = problem.report(solution), problem.report_errors(solution)
+        assert solution.converged
+        for name, value in known.items():
+            assert np.linalg.norm(np.subtract(values[name], value)) <= bars[name], name
+        return solution
+
+    return checked

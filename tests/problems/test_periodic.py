@@ -1,5 +1,6 @@
 """A condition with a shift."""
 
+import meshio
 import numpy as np
 import pytest
 
@@ -53,3 +54,16 @@ def test_sides_that_cannot_be_one(vertices, other, words):
 def test_least_squares_refuses_it(square):
     with pytest.raises(rp.InputError, match="periodic"):
         rp.Poisson(square, boundary=[rp.Periodic("xmin", tag="xmax")]).solve(formulation="least-squares")
+
+
+def test_a_curved_side_is_no_image_of_its_chord():
+    points = [[0, 0], [1, 0], [1, 1], [0, 1], [0.5, 0], [1.1, 0.5], [0.5, 0.5], [0.5, 1], [0, 0.5]]
+    cells = [("triangle6", [[0, 1, 2, 4, 5, 6], [0, 2, 3, 6, 7, 8]]), ("line", [[0, 3], [1, 2]])]
+    domain = rp.Domain.from_meshio(meshio.Mesh(points, cells, cell_sets={"left": [[], [0]], "right": [[], [1]]}))
+    with pytest.raises(rp.InputError, match=r"their curves part by 0\.1 "):
+        rp.Poisson(domain, boundary=[rp.Periodic("left", tag="right")])
+
+
+def test_a_body_of_revolution_has_no_radial_period():
+    with pytest.raises(rp.InputError, match="only along its axis"):
+        rp.Poisson(rp.Domain.box([1, 0], [2, 1], axisymmetric=True), boundary=[rp.Periodic("xmin", tag="xmax")])

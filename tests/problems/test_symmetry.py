@@ -52,5 +52,5 @@ def test_a_scalar_has_no_flux_there(square):
 
 
 def test_one_mirror_leaves_a_body_free(square):
-    with pytest.raises(rp.InputError, match="free to move"):
-        rp.Elasticity(square, plane="stress", boundary=[rp.Symmetry(tag="xmin")], **STEEL).solve()
+    with pytest.raises(rp.InputError, match="free to move along y,"):
+        rp.Elasticity(square, plane="stress", source=[1, 1], boundary=[rp.Symmetry(tag="xmin")], **STEEL).solve()

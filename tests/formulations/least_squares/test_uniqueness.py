@@ -58,6 +58,7 @@ def test_a_reaction_or_a_robin_condition_does(blocks, keywords):
         ([[[1]]], [rp.Dirichlet([None, None, 0], where="z == 0")]),
     ],
 )
-def test_a_body_that_can_move_is_refused(blocks, regions, boundary):
+def test_a_body_that_its_loads_would_move_is_refused(blocks, regions, boundary):
     plane = {"plane": "strain"} if np.ndim(regions) == 2 else {}
-    assert_refused(rp.Elasticity(blocks(regions), young=1, poisson=0.3, boundary=boundary, **plane), "free to move")
+    loads = {"source": [1] + [0] * (np.ndim(regions) - 1), "boundary": boundary}
+    assert_refused(rp.Elasticity(blocks(regions), young=1, poisson=0.3, **loads, **plane), "not balance: .* is free to")

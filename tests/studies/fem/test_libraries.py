@@ -133,6 +133,31 @@ def test_each_floating_part_has_a_mean_of_zero(solve):
     assert field([[0, 0.3], [1, 1], [2, 0], [2.75, 0.5]]) == pytest.approx([-0.5, 0.5, -0.5, 0.25])
 
 
+@pytest.mark.parametrize(
+    ("pins", "corner"),
+    [
+        ([], [0.005, -0.0015]),
+        ([rp.Dirichlet([1, None], point=[0, 0])], None),
+        ([rp.Dirichlet([1, 0], point=[0, 0]), rp.Dirichlet([None, 0], point=[1, 0])], [1.01, -0.003]),
+    ],
+)
+def test_a_free_body_is_held_by_its_pins_and_its_means(solve, pins, corner):
+    boundary = [rp.Pressure(-2, tag=["xmin", "xmax"]), *pins]
+    problem = rp.Elasticity(SQUARE, young=200, poisson=0.3, plane="stress", boundary=boundary)
+    assert solve(problem, 2, 1)([[1, 1]])[0] == pytest.approx(corner or problem.solve()([[1, 1]])[0])
+
+
+def test_radiation_alone_needs_no_guess(solve):
+    problem = rp.Poisson(SQUARE, source=1e3, boundary=[rp.Radiation(1, 0, tag="xmax")])
+    assert solve(problem, 2, 0, guess=problem.guess)([[1, 0.5]])[0] == pytest.approx((1e3 / 5.670374419e-8) ** 0.25)
+
+
+@pytest.mark.parametrize("condition", [rp.Floating(tag="xmin"), rp.Dirichlet(0, point=[0.3, 0.4])])
+def test_a_conductor_and_a_pin_between_the_vertices_are_inexpressible(condition):
+    with pytest.raises(InexpressibleError, match=r"floating conductor|no vertex"):
+        ElementProblem(rp.Poisson(SQUARE, boundary=[condition]).law, 1, 0)
+
+
 def test_a_jump_in_3d_is_exact_for_quadratics_at_a_high_contrast(solve):
     grid = Grid.refining(CUBE.mesh, 1)
     mesh = rp.Domain.from_meshio(meshio.Mesh(grid.points, [("tetra", grid.cells)])).mesh
