@@ -145,10 +145,10 @@ def holders(subdomains: Subdomains, patches: Sequence[AnyPatch], pins: Sequence[
         return np.zeros(0, int)
     mesh, points = subdomains.mesh, np.array([pin.point for pin in pins])
     distances = np.array([np.linalg.norm(patch.frame(points), axis=1) for patch in patches])
-    near = np.flatnonzero((distances <= np.maximum(distances.min(axis=0), 2)).any(axis=1))  # twice a patch's reach
+    near = np.flatnonzero((distances <= np.maximum(distances.min(axis=0), 2)).any(axis=1)).tolist()  # twice its reach
     simplices, cells = (np.concatenate([getattr(patches[k], name) for k in near]) for name in ("simplices", "cells"))
     found = Locator(simplices, map_rows(mesh, cells), mesh.geometry_map, mesh.rounding)(points)
-    owners = near.repeat([len(patches[k].cells) for k in near])
+    owners = np.repeat(near, [len(patches[k].cells) for k in near])
     # A point that was typed for a curved wall may miss the small parts of a cell.
     return np.where(found >= 0, owners[found], distances.argmin(axis=0))
 
