@@ -8,12 +8,15 @@ from ridgepde.errors import InputError
 from ridgepde.law.conservation import ConservationLaw, Pin
 from ridgepde.law.free_parts import shown
 from ridgepde.solution import Solution
+from ridgepde.solution.readings import rough_points
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 
 # A pin is refused only if it is missed by this many bars.
 BARS = 3.0
+# A bar leaves out the rounding of a rigid motion, which is below this share of the solution.
+ROUNDING = 1e-9
 
 
 def pinned_values(law: ConservationLaw) -> dict[Quantity, Pin]:
@@ -33,11 +36,14 @@ def pinned_values(law: ConservationLaw) -> dict[Quantity, Pin]:
 
 def check_pins(solution: Solution, values: dict[Quantity, Pin]) -> None:
     """It takes those values out of the solution's readings."""
+    if not values:
+        return
+    size = max(np.abs(piece.function(rough_points(piece.interior))).max() for piece in solution.piecewise.pieces)
     for quantity, pin in values.items():
         reading = solution.readings.pop(quantity, None)
         if reading is None or reading.value is None or solution.status == "newton":
             continue
-        if abs(reading.value - pin.value) > BARS * (reading.bar or 0.0) + 1e-12 * abs(pin.value):
+        if abs(reading.value - pin.value) > BARS * (reading.bar or 0.0) + ROUNDING * size:
             name = "u" + "xyz"[pin.component] if solution.shape == (len(pin.point),) else "u"
             raise InputError(
                 f"the {quantity.name} would carry a load, and a point cannot: the other conditions make {name} "

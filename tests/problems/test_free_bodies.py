@@ -3,6 +3,7 @@
 import meshio
 import numpy as np
 import pytest
+import ufl
 
 import ridgepde as rp
 
@@ -83,6 +84,23 @@ def test_a_pin_may_repeat_what_holds_anyway_and_leave_the_rest_to_the_mean():
     assert u([[2, 1]])[0] == pytest.approx([0.02, -0.0015]) and "free to turn." in u.warnings[0]
 
 
+def test_a_form_with_a_given_stress_takes_pins_and_must_balance_its_moment():
+    space, x = rp.RidgeSpace(PLATE, shape=(2,)), ufl.SpatialCoordinate(PLATE)
+    u, v = ufl.TrialFunction(space), ufl.TestFunction(space)
+    a = ufl.inner(ufl.sym(ufl.grad(u)), ufl.grad(v)) * ufl.dx
+    pins = [rp.Dirichlet(0, point=[0, 0]), rp.Dirichlet([None, 0], point=[2, 0])]
+    assert rp.solve(a == x[0] * ufl.div(v) * ufl.dx, pins)([[2, 1]])[0] == pytest.approx([1.5, 2])
+    with pytest.raises(rp.InputError, match="a moment of 2"):
+        rp.solve(a == v[1].dx(0) * ufl.dx)
+
+
+def test_a_stiff_part_moves_without_loading_a_soft_one(check_bars, strips):
+    boundary, report = [rp.Pressure(-1, tag=["left", "right"])], {"stretch": {"integral": "ux_x"}}
+    young = {"a": 1e-8, "b": 1e-8, "c": 1}
+    problem = rp.Elasticity(strips, plane="stress", young=young, poisson=0, boundary=boundary, report=report)
+    check_bars(problem, "variational", stretch=2e8 + 1)
+
+
 def test_groups_of_points_are_pins():
     cells = [("triangle", [[0, 1, 2], [0, 2, 3]]), ("vertex", [[0]])]
     points, sets = [[0.0, 0], [2, 0], [2, 1], [0, 1]], {"origin": [[], [0]]}
@@ -102,6 +120,7 @@ def test_groups_of_points_are_pins():
         ([rp.Force([0, 3], tag="xmax"), rp.Dirichlet(0, point=[0, 0])], "a point cannot carry a load"),
         ([PULL, rp.Dirichlet(0, point=[0, 0]), rp.Dirichlet(0, point=[2, 0])], r"\(2, 0\) would carry a load.* 0.02 "),
         ([rp.Dirichlet(0), rp.Dirichlet([0, 1], point=[1, 0.5])], "would carry a load, and a point cannot"),
+        ([rp.Dirichlet(["nx", 0], point=[0, 0])], "may not use the normal"),
         ([rp.Dirichlet(0, point=[3, 0])], "outside the domain"),
         ([rp.Dirichlet(0, point=["x", 0])], "a list of 2 numbers"),
         ([rp.Dirichlet(0, point=[0, 0], tag="xmin")], "one of tag, where and point"),

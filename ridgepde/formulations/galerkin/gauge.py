@@ -47,7 +47,7 @@ class Gauge:
                 values = space.patches[k].basis.jets(Points.at(np.array([pin.point])))[0, 0]
                 put(self._tests, k, column, np.outer(values, np.eye(count)[pin.component]))
                 self._values[column] = pin.value
-            k = members[space.volumes[members].argmax()]
+            k = max(members, key=lambda k: _firmness(volumes[k], part))
             own = slice(starts[k], starts[k + 1]), slice(first, first := first + len(part.motions))
             stiffness = volumes[k].energy.diagonal()[count : count * (1 + space.subdomains.mesh.dimension)].min()
             self._springs[own] = springs = np.sqrt(stiffness) * np.linalg.qr(self._loads[own])[0]
@@ -61,7 +61,9 @@ class Gauge:
         scale = np.linalg.norm(self._springs, axis=0).mean()
         responses = with_springs(np.hstack([self._springs * scale, loads * scale**2]))
         rows = np.hstack([self._springs / scale, tests]).T
-        matrix = rows @ responses - np.diag(np.repeat([1.0, 0.0], count))
+        matrix = rows @ responses
+        # Sᵀ(K + S Sᵀ)⁻¹S − I vanishes. Its rounding would turn a stiff part's motion into a load on a soft one.
+        matrix[:count, :count] = 0
         values = np.r_[np.zeros(count), self._values * (not is_adjoint)][:, None]
 
         def solved(columns: Floats) -> Floats:
@@ -69,3 +71,9 @@ class Gauge:
             return x + responses @ np.linalg.solve(matrix, values - rows @ x)
 
         return solved
+
+
+def _firmness(volume: VolumeBlock, part: FreePart) -> float:
+    """Springs on a large, stiff and central patch leave the least motion to round."""
+    distance = np.linalg.norm(volume.part.patch.box.centre - part.motions.centre) / part.motions.size
+    return float(volume.part.basis.volume * volume.diffusion.min() / (1 + distance**2))

@@ -89,6 +89,7 @@ class Wall:
         """The data in UFL, checked on the facets. `key` continues the wall's own."""
         scope, key = self.equation.scope, (*self.key, *key)
         expression = scope.expression(data, key, *shapes or (scope.shape,))
+        allowed = allowed & ~graph.NORMAL if self.inside.facets is None else allowed  # at a pin
         self.inside.check(scope.program(expression, key, allowed), key, requirement)
         return expression
 
