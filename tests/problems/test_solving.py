@@ -113,8 +113,9 @@ def test_two_elastic_materials_with_a_known_solution(strips):
     assert problem.errors(problem.solve(tolerance=1e-6))["l2"] < 1e-6
 
 
-def test_a_body_free_to_slide_is_refused(square):
-    problem = rp.Elasticity(square, young=1, poisson=0.3, plane="stress", boundary=[rp.Dirichlet([0, None], tag=1)])
+def test_a_body_that_its_weight_would_slide_is_refused(square):
+    roller = rp.Dirichlet([0, None], tag=1)
+    problem = rp.Elasticity(square, young=1, poisson=0.3, plane="stress", source=[0, -1], boundary=[roller])
     with pytest.raises(rp.InputError, match="free to"):
         problem.solve()
 
