@@ -4,6 +4,7 @@ equation: {kind: poisson, diffusion: 55.6}
 boundary:
   - {tag: xmin, dirichlet: 1000}
   - {tag: xmax, radiation: {emissivity: 0.98, ambient: 300}}
+solve: {tolerance: 1e-6}
 report:
   # The benchmark's target is 927. The root of 556 (1000 − T) = 0.98 σ (T⁴ − 300⁴) is 927.003950.
   end: {mean: u, tag: xmax}

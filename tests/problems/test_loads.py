@@ -6,6 +6,8 @@ import ufl
 from scipy.optimize import brentq
 
 import ridgepde as rp
+from ridgepde.estimation.level import level_of
+from ridgepde.law.subdomains import Subdomains
 
 FORMULATIONS = pytest.mark.parametrize("formulation", ["least-squares", "variational"])
 SIGMA = 5.670374419e-8
@@ -50,11 +52,23 @@ def test_one_entry_of_a_file_combines_a_total_with_both_exchanges(check_bars, tm
     check_bars(rp.read_problem(tmp_path / "tube.yaml"), formulation, end=end, flux=-3000)
 
 
-def test_the_error_is_measured_from_the_ambient_of_radiation():
-    exact = "1000 + sin(60*x)*y"
-    boundary = [rp.Neumann("exact") + rp.Radiation(1, 1000)]
-    u = rp.Poisson(BAR, exact=exact, source="exact", boundary=boundary).solve(tolerance=1e-3)
-    assert u([[0.03, 0.01]])[0] - 1000 == pytest.approx(np.sin(1.8) / 100, rel=3e-3)
+@pytest.mark.parametrize(
+    "boundary",
+    [
+        [rp.Neumann(1e3) + rp.Radiation(1, 300)],
+        [rp.Dirichlet(300, point=[0, 0])],
+        [rp.Dirichlet(300, tag="xmin"), rp.Floating(-1, tag="xmax")],
+    ],
+)
+def test_the_level_counts_ambients_and_pins_but_no_conductor(boundary):
+    subdomains = Subdomains.of(rp.Poisson(BAR, boundary=boundary).law)
+    assert [level_of(subdomains, np.array([mean]))[0] for mean in (250, 350)] == [300, 300]
+
+
+def test_a_flux_from_the_exact_solution_makes_up_for_an_exchange():
+    boundary = [rp.Neumann("exact") + rp.Convection(50, 0)]
+    problem = rp.Poisson(BAR, exact="1 + x*y", boundary=boundary)
+    assert problem.solve()([[0.1, 0.01]])[0] == pytest.approx(1.001)
 
 
 def test_a_total_is_spread_over_facets_that_a_form_loads_apart(square):
