@@ -11,11 +11,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from ridgepde.arrays import Ints
+from ridgepde.symbolic import graph
 from ridgepde.symbolic.fields import Field, shape_of
+from ridgepde.symbolic.program import Program
 
 if TYPE_CHECKING:
     from ridgepde.mesh.domain import Domain
-    from ridgepde.symbolic.program import Program
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,18 @@ class Material:
     def factors(self) -> tuple[Program, ...]:
         """What multiplies u and its derivatives in the residual and the flux."""
         return *self.residual.programs[1:], *self.flux.programs[1:]
+
+    @cached_property
+    def searched(self) -> tuple[Program, ...]:
+        """F and S, for the search for narrow features. A division by the radius makes none."""
+        programs, measure = (*self.flux.programs, *self.source.programs), dict(self.outputs).get("measure")
+        if measure is None:
+            return programs
+
+        def rule(node: graph.Node, args: list[graph.Node]) -> graph.Node | None:
+            return args[0] if node.op == "div" and node.args[1] in measure.nodes[0].args else None
+
+        return tuple(Program(tuple(graph.rewritten(each.nodes, graph.X, rule)), each.shape) for each in programs)
 
     def mapped(self, function: Callable[[Program], Program]) -> Material:
         outputs = tuple((name, function(program)) for name, program in self.outputs)

@@ -61,7 +61,7 @@ class ProbeCache:
     def in_patch(self, patch: Patch) -> Points | None:
         if patch not in self._found:
             material = self._subdomains.materials[patch.subdomain]
-            programs = [p for p in (*material.flux.programs, *material.source.programs) if p.constant is None]
+            programs = [p for p in material.searched if p.constant is None]
             self._found[patch] = probe_points(
                 Simplices.of_patch(patch), patch.frame, programs, patch.volume / self._volume
             )

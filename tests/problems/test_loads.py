@@ -81,6 +81,7 @@ def test_a_total_is_spread_over_facets_that_a_form_loads_apart(square):
 
 
 @FORMULATIONS
+@pytest.mark.filterwarnings("error::ridgepde.errors.AccuracyWarning")
 def test_a_force_on_a_body_of_revolution_is_that_on_the_whole_face(check_bars, formulation):
     boundary = [rp.Symmetry(tag="ymin"), rp.Force([0, np.pi], tag="ymax"), rp.Pressure(2, tag="xmax")]
     problem = rp.Elasticity(ROD, boundary=boundary, report={"rim": {"value": [1, 2]}}, **STEEL)

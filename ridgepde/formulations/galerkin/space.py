@@ -65,7 +65,7 @@ class PatchSpace:
     @cached_property
     def probes(self) -> Points | None:
         """Points in the narrow features of the data."""
-        programs = [*self.material.flux.programs, *self.material.source.programs]
+        programs = self.material.searched
         if self.law.is_constant or not any(program.may_be_rough for program in programs):
             return None
         share = self.patch.volume / self.subdomains.domain.measure

@@ -63,7 +63,7 @@ def local_indicator(patch_law: PatchLaw, function: LocalFunction) -> LocalIndica
     inside = float(weights**2 @ squares + total)
     blame, measure = np.sqrt(inside) / patch_law.space.degree**2 + 1e-300, points.weights / stiffness
     return LocalIndicator(
-        inside, volume, mean, variation, blame, measure @ squares, measure @ residual, measure @ source
+        inside, volume, mean, variation, blame, float(measure @ squares), measure @ residual, measure @ source
     )
 
 
