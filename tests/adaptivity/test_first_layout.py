@@ -34,3 +34,10 @@ def test_a_crescent_has_more_points_than_features(root):
         plate.volume < 0.002
         and len(patch_law.space.collocation(to_validate=False)) > 1.5 * patch_law.space.functions.size
     )
+
+
+def test_the_tip_of_an_elastic_needle_is_not_halved_for_ever():
+    needle, held = rp.Domain.polygon([[0, 0], [1, 0], [0, 0.05]]), [rp.Dirichlet([0, 0], tag=3)]
+    law = rp.Elasticity(needle, young=1, poisson=0.3, plane="stress", source=[0, 1], boundary=held).law
+    run = AdaptiveLeastSquares(Task(law, Subdomains.of(law), Options(), None, (), alone()))
+    assert min(patch.volume for patch in run.partition) > 1e-6 * needle.measure

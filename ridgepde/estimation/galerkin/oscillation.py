@@ -111,7 +111,7 @@ def _adjoint_energies(volume: VolumeBlock, form: FormCoefficients, adjoints: Flo
     return np.array([np.einsum("qcak,qcak->k", weighted, fluxes), np.einsum("qcak,qac->k", weighted, misfits)])
 
 
-def _spring(volume: VolumeBlock, form: FormCoefficients) -> tuple[Floats, Floats]:
+def _spring(volume: VolumeBlock, form: FormCoefficients) -> Floats:
     part, box = volume.part, volume.part.patch.box
     axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
     return spring(axis, form.factors, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
