@@ -12,6 +12,7 @@ from ridgepde.adaptivity.formulation import Formulation, Refinement, Task
 from ridgepde.adaptivity.stopping import (
     DIVERGED,
     FIXED,
+    INHERITED,
     NEAR_ROUNDING,
     NEWTON_FAILED,
     NEWTON_TRIES,
@@ -138,7 +139,10 @@ class AdaptiveRun:
                 assessment = self._assessed(discrete, self._task.quantities, assessment.share)
         if stop is None and is_out_of_range(discrete, assessment):
             stop, assessment = OUT_OF_RANGE, replace(assessment, estimate=1.0, readings={})
-        names = [repr(each.quantity.name) for each in assessment.targets if each.quantity and each.excess > 1]
+        if stop is None and tolerance is not None and any(each.is_barred for each in assessment.targets):
+            stop = INHERITED
+        short = [each.quantity for each in assessment.targets if each.excess > 1 or each.is_barred]
+        names = list(dict.fromkeys(repr(quantity.name) for quantity in short if quantity))
         if stop is not None and names and assessment.estimate <= self._task.tolerance:
             cause = f"the bar of the reported {', '.join(names)} is above its tolerance"
             stop = replace(stop, reason=f"{cause}, and {stop.reason}")
@@ -151,6 +155,7 @@ class AdaptiveRun:
             reason=None if stop is None else stop.reason + self._formulation.remedy,
             status=None if stop is None else stop.status,
             readings=assessment.readings,
+            error_scale=assessment.share,
             seconds=self._seconds,
             history=tuple(self._history),
             solver=discrete.solver,

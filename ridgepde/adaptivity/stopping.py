@@ -59,6 +59,7 @@ JUMPING = Stop(
 KINKED = Stop(
     "stalled", "refinement has begun to follow the kinks between curved cells; mesh the curved wall more finely"
 )
+INHERITED = Stop("fields", "a field in the data is not accurate enough; solve it to a tighter tolerance")
 FIXED = Stop("fixed_space", "space.resolution fixes the space; raise it, or remove it to let the solver refine")
 
 

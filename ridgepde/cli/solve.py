@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 from argparse import Namespace
 from contextlib import ExitStack
@@ -27,6 +28,7 @@ from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import collected_warnings, result_of
 
 if TYPE_CHECKING:
+    from ridgepde.plotting.lines.profile import Profile
     from ridgepde.problems.problem import Problem
     from ridgepde.solution import Solution, Step
 
@@ -38,8 +40,9 @@ def run(arguments: Namespace) -> Status:
     views = _views(arguments, has_exact="exact" in file.settings)
     shown = next(iter(arguments.view), "solution")
     folder = output_folder(arguments)
-    for name in (*RESULT_FILES, *(f"{view}.png" for view in VIEWS)):
-        if (folder / name).is_dir():
+    lines = [name for name, entry in file.settings.get("report", {}).items() if "line" in entry]
+    for name in (*RESULT_FILES, *(f"{name}.png" for name in (*VIEWS, *lines)), *(f"{name}.csv" for name in lines)):
+        if os.path.isdir(folder / name):
             raise InputError(f"cannot write {folder / name}: it is a folder. Move it, or choose another --out.")
     is_root = world().is_root
     with Renderer() as renderer, terminal.working("Solving") as tell, file.explaining():
@@ -54,16 +57,18 @@ def run(arguments: Namespace) -> Status:
         with world().together():
             if is_root:
                 filled = solution.sampled(problem.exact)
-                _write(folder, solution, filled, result)
+                with collected_warnings():  # the result has them
+                    profiles = problem.profiles(solution)
+                _write(folder, solution, filled, result, profiles)
                 for warning in result["warnings"]:
                     terminal.warn(warning)
                 fields = _pictured(problem, solution, views or [shown] * arguments.show, filled)
-                pictures = _draw(renderer, fields, folder, views)
+                pictures = _draw(renderer, fields, folder, views) + _draw_profiles(profiles, folder, bool(views))
     if is_root:
         if arguments.json:
             terminal.say_json(result)
         else:
-            _print(arguments.file, result, folder, [*RESULT_FILES, *pictures])
+            _print(arguments.file, result, folder, [*RESULT_FILES, *(f"{name}.csv" for name in lines), *pictures])
         if arguments.show:
             try:
                 show(fields[shown], shown)
@@ -94,12 +99,16 @@ def _progress(step: Step) -> str:
     )
 
 
-def _write(folder: Path, solution: Solution, field: SampledField, result: dict[str, Any]) -> None:
+def _write(
+    folder: Path, solution: Solution, field: SampledField, result: dict[str, Any], profiles: dict[str, Profile]
+) -> None:
     """No earlier file is replaced until all the new ones are whole."""
     with ExitStack() as stack:
         drafts = {name: stack.enter_context(replacing(folder / name)) for name in reversed(RESULT_FILES)}
         solution.save(drafts["solution.npz"])
         write_vtu(field, drafts["solution.vtu"])
+        for name, profile in profiles.items():
+            profile.write_csv(stack.enter_context(replacing(folder / f"{name}.csv")))
         with replacing(drafts["result.json"]) as draft:  # like the others, so that a failure names this file
             draft.write_text(json.dumps(result, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
@@ -127,6 +136,15 @@ def _draw(renderer: Renderer, fields: dict[str, SampledField], folder: Path, vie
     return drawn
 
 
+def _draw_profiles(profiles: dict[str, Profile], folder: Path, is_wanted: bool) -> list[str]:
+    for name, profile in profiles.items():
+        if is_wanted:
+            profile.plot(folder / f"{name}.png")
+        else:
+            (folder / f"{name}.png").unlink(missing_ok=True)
+    return [f"{name}.png" for name in profiles if is_wanted]
+
+
 def _print(path: Path, result: dict[str, Any], folder: Path, written: list[str]) -> None:
     tolerance, estimate, solver = result["tolerance"], result["error_estimate"], result["solver"]
     if tolerance is None:
@@ -145,6 +163,8 @@ def _print(path: Path, result: dict[str, Any], folder: Path, written: list[str])
         ("solver", f"{solver['backend']}, {solver['ksp']} with {solver['pc']}, iterations: {solver['iterations']}"),
     ]
     rows += [(name, _reported(result, name)) for name in result["report"]]
+    for name, bar in result.get("profile_errors", {}).items():
+        rows.append((name, "a profile" if bar is None else f"a profile, with bars up to ± {bar:.1e}"))
     terminal.say_table(None, rows)
     terminal.say(f"Wrote {', '.join(written)} in {folder}")
 

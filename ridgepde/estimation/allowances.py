@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from ridgepde.arrays import Floats
@@ -26,13 +28,18 @@ def relative_tolerance(quantity: Quantity, tolerance: float) -> float:
     return max(tolerance, min(TIGHT, tolerance * (VALUE_MARGIN if quantity.kind == "value" else MARGIN)))
 
 
-def allowance(quantity: Quantity, reading: Reading, level: Floats, rms: float, tolerance: float) -> float:
-    """The absolute bar that suffices. `rms` is the root mean square distance of u from the `level` (c,)."""
+def allowance(
+    quantity: Quantity, reading: Reading, level: Floats, rms: float, tolerance: float, least: float = 0.0
+) -> float:
+    """The absolute bar that suffices. `rms` is the root mean square distance of u from the `level` (c,).
+
+    `least` is the size of the profile that a value belongs to.
+    """
     if reading.value is None:
         return np.inf
     rounding = max(reading.rounding, VALUE_ROUNDING * reading.magnitude)
     if (affine := _as_affine(quantity)) is None:
-        size = max(float(np.linalg.norm(reading.value)), CANCELLING * reading.magnitude)
+        size = max(float(np.linalg.norm(reading.value)), CANCELLING * reading.magnitude, least)
     else:
         offset, slopes = affine
         gain = float(np.linalg.norm(slopes, axis=1).max())
@@ -41,9 +48,15 @@ def allowance(quantity: Quantity, reading: Reading, level: Floats, rms: float, t
     return max(relative_tolerance(quantity, tolerance) * size, rounding)
 
 
+def profile_size(quantity: Quantity, readings: Mapping[Quantity, Reading]) -> float:
+    """The largest of the values on the same line; 0 for a quantity that is on none."""
+    values = [own.value for each, own in readings.items() if each.on_line and each.name == quantity.name]
+    return max((float(np.linalg.norm(value)) for value in values if value is not None), default=0.0)
+
+
 def _as_affine(quantity: Quantity) -> tuple[Floats, Floats] | None:
     """The offset (k,) and slopes (k, c) of a value, a mean or an extreme of u, in any unit."""
-    if quantity.kind in ("integral", "flux") or quantity.uses_gradient:
+    if quantity.kind == "integral" or not quantity.programs or quantity.uses_gradient:
         return None
     program, slopes = quantity.programs[0], quantity.slopes(0)[0].constant
     if program.uses != graph.STATE or slopes is None:

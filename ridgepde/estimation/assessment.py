@@ -13,14 +13,19 @@ from math import hypot
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.allowances import allowance
+from ridgepde.estimation.allowances import allowance, profile_size
+from ridgepde.estimation.inherited import InheritedErrors
 from ridgepde.estimation.level import level_of
+from ridgepde.estimation.prestress import Prestress
 from ridgepde.estimation.spots import level_weights
 from ridgepde.estimation.unbounded import Unbounded
 from ridgepde.estimation.weighted import Discrete, Resonance, WeightedQuantity, WeightedResiduals
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.solution.readings import VALUE_ROUNDING, Reading
 from ridgepde.symbolic.quantity import Quantity
+
+# The errors of the fields in the data may take up this share of an allowance.
+MOST_INHERITED = 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +37,14 @@ class Target:
     shares: Floats  # (patches,): the part of the error that refining each patch would lower
     quantity: Quantity | None = None
     rivals: Sequence[int] = ()  # patches to refine in any case, since the value may be read there next
+    inherited: float = 0.0  # a further error, from the fields in the data, which no refinement lowers
+    is_barred: bool = False  # by that error, from its tolerance
+
+    def with_inherited(self, inherited: float) -> Target:
+        """Refinement leaves room for that error. Where it cannot, it has no need to go far below it."""
+        is_barred = inherited > MOST_INHERITED * self.allowed
+        allowed = max(self.allowed, inherited) if is_barred else self.allowed - inherited
+        return replace(self, allowed=allowed, inherited=inherited, is_barred=is_barred)
 
     @property
     def excess(self) -> float:
@@ -59,6 +72,7 @@ class Assessment:
 class Estimator:
     def __init__(self, subdomains: Subdomains, tolerance: float) -> None:
         self._subdomains, self._tolerance, self._unbounded = subdomains, tolerance, Unbounded(subdomains)
+        self._prestress, self._inherited = Prestress(subdomains), InheritedErrors(subdomains)
 
     def __call__(self, discrete: Discrete, quantities: Sequence[Quantity], accuracy: float) -> Assessment:
         """`accuracy` is what the quadrature of an integral aims at, relative to its size."""
@@ -66,7 +80,7 @@ class Estimator:
         for quantity in quantities:
             functional = discrete.linearised(quantity, accuracy)
             reading = self._unbounded(discrete.field, quantity, functional.reading.point) or functional.reading
-            readings[quantity] = reading
+            readings[quantity] = self._prestress.magnified(discrete.field, quantity, reading)
             if reading.value is not None:
                 functionals[quantity] = functional
         level = level_of(self._subdomains, discrete.mean)
@@ -84,22 +98,25 @@ class Estimator:
         # One that equals its level to rounding does not. If all do, the solution's own norm counts.
         least = 10 * (VALUE_ROUNDING * norm + weighted.rounding)
         size = min((size for size in sizes if max(size, error) > least), default=norm)
-        size = max(size, error / 100)  # since a solution that has missed its only load is zero
+        size = max(self._prestress.size(size, discrete.volume), error / 100)  # one that misses its load is zero
         total = error + discrete.newton_gap * norm + weighted.rounding
-        targets = [Target(total, self._tolerance * size, squares / (error or 1))]
+        rms = size / np.sqrt(discrete.volume)
+        drift = self._inherited.drift(discrete.field, rms, self._prestress.strain)
+        targets = [Target(total, self._tolerance * size, squares / (error or 1)).with_inherited(drift.share * size)]
 
         for quantity, own in zip(functionals, weighted.quantities, strict=True):
             reading = replace(readings[quantity], rounding=max(readings[quantity].rounding, own.rounding))
-            allowed = allowance(quantity, reading, level, size / np.sqrt(discrete.volume), self._tolerance)
+            allowed = allowance(quantity, reading, level, rms, self._tolerance, profile_size(quantity, readings))
             if not quantity.is_pointwise and any(program.jumps_with_state for program in quantity.programs):
                 moved = level_weights(discrete.field, quantity) * np.sqrt(weighted.nearby)
                 own = replace(own, products=own.products + moved[:, None])
             # An iteration that has not ended leaves its share in every quantity.
             reading = replace(reading, bar=(reading.bar or 0.0) + discrete.newton_gap * reading.magnitude)
-            targets.append(_bar(quantity, reading, own, weighted, max(allowed, 10 * own.rounding)))
-            readings[quantity] = replace(reading, bar=targets[-1].error)
+            target = _bar(quantity, reading, own, weighted, max(allowed, 10 * own.rounding))
+            targets.append(target.with_inherited(self._inherited.bar(discrete.field, quantity, reading, drift)))
+            readings[quantity] = replace(reading, bar=target.error + targets[-1].inherited)
 
-        estimate, resonance = total / (size or 1), weighted.resonance
+        estimate, resonance = total / (size or 1) + drift.share, weighted.resonance
         if resonance is not None and resonance.excess:
             targets.append(Target(resonance.excess, 1.0, resonance.excess * resonance.shares))
             estimate = max(estimate, 1.0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from typing import Any
 
@@ -12,20 +12,21 @@ from ridgepde.arrays import Floats
 from ridgepde.law import conservation
 from ridgepde.mesh.domain import Domain
 from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.samples import Sample
 
 
 class _Unstorable(Exception):
     pass
 
 
-def encoded(item: Any, pack: Callable[[Floats], Any]) -> Any:
-    """Of a law, its parts or a tuple of them. None if that holds a Python function or another solution."""
+def encoded(item: Any, pack: Callable[[Floats], Any], place_of: Callable[[Sample], int] = id) -> Any:
+    """Of a law, its parts or a tuple of them. None if that holds a Python function, or a solution that is no field."""
 
     def plain(item: Any) -> Any:
         if isinstance(item, Program):
-            if item.samples:
+            if not all(sample.is_field for sample in item.samples):
                 raise _Unstorable
-            return {"program": item.to_json(id)}
+            return {"program": item.to_json(place_of)}
         if isinstance(item, Domain):
             return {"domain": None}
         if isinstance(item, np.ndarray):
@@ -44,7 +45,7 @@ def encoded(item: Any, pack: Callable[[Floats], Any]) -> Any:
         return None
 
 
-def decoded(data: Any, domain: Domain, unpack: Callable[[Any], Floats]) -> Any:
+def decoded(data: Any, domain: Domain, unpack: Callable[[Any], Floats], samples: Sequence[Sample] = ()) -> Any:
     """The inverse. None if it was written by a release whose laws have other parts; the solution opens all the same."""
     classes = {name: each for name, each in vars(conservation).items() if isinstance(each, type) and is_dataclass(each)}
 
@@ -53,7 +54,7 @@ def decoded(data: Any, domain: Domain, unpack: Callable[[Any], Floats]) -> Any:
             case list():
                 return tuple(map(built, data))
             case {"program": program}:
-                return Program.from_json(program)
+                return Program.from_json(program, samples)
             case {"domain": _}:
                 return domain
             case {"array": place}:

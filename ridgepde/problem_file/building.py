@@ -12,8 +12,8 @@ from ridgepde.problems.equations.kinds import EQUATIONS
 from ridgepde.problems.problem import Problem
 
 
-def problem_of(settings: Mapping[str, Any], folder: Path) -> Problem:
-    """`folder` is where the mesh's path starts."""
+def problem_of(settings: Mapping[str, Any], folder: Path, fields: Mapping[str, Any]) -> Problem:
+    """`folder` is where the mesh's path starts, and `fields` are those that the file names, opened."""
     coefficients = dict(settings["equation"])
     kind = EQUATIONS[coefficients.pop("kind")]
     return kind(
@@ -21,5 +21,6 @@ def problem_of(settings: Mapping[str, Any], folder: Path) -> Problem:
         **coefficients,
         boundary=[condition_of(entry) for entry in settings.get("boundary", ())],
         **{name: settings[name] for name in ("interfaces", "define", "exact", "report", "space") if name in settings},
+        fields=fields,
         **settings.get("solve", {}),
     )

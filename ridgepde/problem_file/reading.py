@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ridgepde.errors import InputError, Key
 from ridgepde.problem_file import keys, schema
 from ridgepde.problem_file.document import LIMIT_BYTES, DocumentError, Entry, parse
+from ridgepde.problem_file.fields import FieldFiles, Trail
 from ridgepde.problem_file.messages import LocatedError, excerpt, located, printable
 
 if TYPE_CHECKING:
@@ -27,19 +28,25 @@ def read_problem(path: str | os.PathLike[str], overrides: Mapping[str, Any] | No
 class ProblemFile:
     """A file whose structure has been checked. `settings` holds what it and the overrides give."""
 
-    def __init__(self, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], overrides: Mapping[str, Any] | None = None, named_by: Trail | None = None
+    ) -> None:
         self.path = Path(path)
         self._lines: list[str] = []
         self._root = Entry(None, 0, 0)
         self._overrides: dict[Key, str] = {}
         with self.explaining():
             self.settings = self._read(overrides or {})
+            trail = (named_by or Trail()).to(self.path)
+            self._fields = FieldFiles(
+                self.settings.get("fields", {}), trail, lambda path: ProblemFile(path, None, trail)
+            )
 
     def problem(self) -> Problem:
         from ridgepde.problem_file.building import problem_of
 
         with self.explaining():
-            return problem_of(self.settings, self.path.parent)
+            return problem_of(self.settings, self.path.parent, self._fields.opened())
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

@@ -11,7 +11,7 @@ from ridgepde.problem_file.sections.domain import DomainSchema
 from ridgepde.problem_file.sections.equation import EquationSchema
 from ridgepde.problem_file.sections.report import QuantitySchema
 from ridgepde.problem_file.sections.section import HOMES, TOP, Section, key_of, optional, section_of
-from ridgepde.problem_file.values import Data, Label
+from ridgepde.problem_file.values import Data, FilePath, Label
 from ridgepde.problems.conditions.kinds import CONDITIONS
 from ridgepde.problems.keywords import SOLVE, SPACE, SolveKeywords, SpaceKeywords
 
@@ -24,6 +24,7 @@ class ProblemSchema(Section):
 
     model_config = ConfigDict(title="ridgepde problem file")
     domain: DomainSchema
+    fields: dict[Label, FilePath] = optional("Problem files or saved solutions, by the names that expressions use.")
     define: dict[Label, Data] = optional("Named expressions, each of which may use the earlier ones.")
     exact: Data = optional("The known solution, or a map from region to it, for errors and data given as 'exact'.")
     equation: EquationSchema  # type: ignore[valid-type]
@@ -45,7 +46,7 @@ HOMES |= {
     "space": SpaceSchema,
     "a name in report": QuantitySchema,
 }
-_MAY_BE_EMPTY = ("define", "boundary", "interfaces", "solve", "space", "report")  # as when all is commented out
+_MAY_BE_EMPTY = ("fields", "define", "boundary", "interfaces", "solve", "space", "report")  # if commented out
 
 
 def validated(data: dict[Any, Any]) -> dict[str, Any]:

@@ -59,7 +59,7 @@ def _yes(value: Any) -> bool:
 
 def _path(value: Any) -> str:
     if not isinstance(value, str | os.PathLike) or not str(value).strip():
-        raise unexpected(value, "the path of a mesh file")
+        raise unexpected(value, "the path of a file")
     if any(character < " " for character in str(value)):
         raise InputError("in double quotes a backslash starts an escape. Use single quotes or forward slashes.")
     return str(value).strip().replace("\\", "/")

@@ -65,6 +65,7 @@ class SolveKeywords(TypedDict, total=False):
 class FormKeywords(SolveKeywords, total=False):
     interfaces: Sequence[Mapping[str, Any]]
     define: Mapping[str, Data] | None
+    fields: Mapping[str, Any] | None
 
 
 class ProblemKeywords(FormKeywords, total=False):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -21,15 +21,17 @@ from ridgepde.problems.boundary.interfaces import materials_and_transmissions
 from ridgepde.problems.boundary.pins import with_pins
 from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.condition import BoundaryCondition
+from ridgepde.problems.coupling import Coupling
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
 from ridgepde.problems.regions import classes, pieces
-from ridgepde.problems.reports import checked_reports, reading_of, reported, with_regions_apart
+from ridgepde.problems.reports.quantities import checked_reports, profile_of, reading_of, reported, with_regions_apart
 from ridgepde.problems.statements import LocalEquation, Manufactured, Statement
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope, keyed
 
 if TYPE_CHECKING:
+    from ridgepde.plotting.lines.profile import Profile
     from ridgepde.solution import Solution, Step
 
 
@@ -46,6 +48,7 @@ class Problem:
         boundary: Sequence[BoundaryCondition] = (),
         interfaces: Sequence[Mapping[str, Any]] = (),
         define: Mapping[str, Any] | None = None,
+        fields: Mapping[str, Any] | None = None,
         exact: Any = None,
         report: Mapping[str, Mapping[str, Any]] | None = None,
         guess: Any = None,
@@ -56,6 +59,7 @@ class Problem:
         self.domain = domain
         defaults = {name: keywords.pop(name) for name in SOLVE_KEYS if name in keywords}
         self.options = updated(Options(), defaults, domain.dimension)
+        self._coupling = Coupling(fields, domain, self.options)
         self._scope = scope = self._new_scope(define)
         self._solutions, self._cell_solution = self._exact_pieces(exact)
         statements, cell_statement = self._statements(keywords)
@@ -77,7 +81,9 @@ class Problem:
             domain, scope.fields, materials, cell_material, conditions, facet_condition, transmissions
         )
         law = with_pins(law, equations, cell_equation, entries)
-        self.law, self.reports = with_regions_apart(law, checked_reports(scope, law, report))
+        quantities, self._lines = checked_reports(scope, law, report)
+        self.law, self._quantities = self._coupling.apart(*with_regions_apart(law, quantities))
+        self.reports = tuple(each for each in self._quantities if not each.on_line)
         self.guess = self._checked_guess(guess)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
@@ -140,7 +146,15 @@ class Problem:
 
         chosen = updated(self.options, options, self.domain.dimension)
         guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
-        return solve_law(self.law, chosen, guess=guess, quantities=self.reports, progress=progress)
+        solve = partial(solve_law, self.law, chosen, guess=guess, quantities=self._quantities, progress=progress)
+        return self._coupling.solved(solve, chosen, self._quantities)
+
+    def _as_field(self, tolerance: float) -> Solution:
+        """For another problem, which has no use for this one's reports."""
+        from ridgepde.drivers.stationary import solve_law
+
+        chosen = updated(self.options, {"tolerance": tolerance}, self.domain.dimension)
+        return self._coupling.solved(partial(solve_law, self.law, chosen, guess=self.guess), chosen, ())
 
     def report(self, solution: Solution) -> dict[str, Any]:
         """The reported quantities by name: numbers, lists, or None for one that is infinite."""
@@ -155,6 +169,10 @@ class Problem:
         """Where each maximum or minimum lies, also if it is infinite."""
         extremes = [each for each in self.reports if each.kind in ("max", "min")]
         return {each.name: np.asarray(reading_of(self.law, each, solution).point).tolist() for each in extremes}
+
+    def profiles(self, solution: Solution) -> dict[str, Profile]:
+        """The reports along lines, by name."""
+        return {line.name: profile_of(line, self._quantities, solution) for line in self._lines}
 
     def errors(self, solution: Solution) -> dict[str, Any]:
         """The relative errors against `exact`, as {"l2": …, "h1": …}."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ridgepde.arrays import Ints
 from ridgepde.errors import InputError, Key
+from ridgepde.law.conservation import ConservationLaw
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.groups import listed
 from ridgepde.symbolic.text.parser import quoted
@@ -52,6 +54,19 @@ def classes(labellings: Sequence[Ints]) -> tuple[Ints, Ints]:
         if labels.any():
             _, members, numbers = np.unique(numbers * (int(labels.max()) + 1) + labels, True, True)
     return members, numbers
+
+
+def with_materials_split(law: ConservationLaw, members: Ints, cell_material: Ints) -> tuple[ConservationLaw, list[int]]:
+    """With a material for each of these classes of cells; and the law's own material that each repeats."""
+    origins = law.cell_material[members].tolist()
+    transmissions = {
+        (a, b): law.transmissions[first, second]
+        for a, first in enumerate(origins)
+        for b, second in enumerate(origins)
+        if (first, second) in law.transmissions
+    }
+    materials = tuple(law.materials[origin] for origin in origins)
+    return replace(law, materials=materials, cell_material=cell_material, transmissions=transmissions), origins
 
 
 def merged(values: Sequence[Any]) -> tuple[tuple[Any, ...], Ints]:

@@ -21,6 +21,17 @@ def is_exact(data: Any) -> bool:
     return isinstance(data, str) and data.strip().lower() == "exact"
 
 
+def padded(s: Any, across: Any) -> Any:
+    """A stress of the plane with σzz; one in 3D as it is."""
+    return s if s.ufl_shape[0] == 3 else ufl.as_matrix([[s[0, 0], s[0, 1], 0], [s[1, 0], s[1, 1], 0], [0, 0, across]])
+
+
+def stress_outputs(s: Any) -> dict[str, Any]:
+    """Of a stress that is 3 by 3."""
+    squares = sum((s[i, i] - s[j, j]) ** 2 / 2 + 3 * s[i, j] ** 2 for i, j in ((0, 1), (1, 2), (2, 0)))
+    return {"stress": s, "von_mises": ufl.sqrt(squares)}
+
+
 @dataclass(frozen=True, eq=False)
 class Statement:
     """F, S and further outputs in UFL."""

@@ -42,6 +42,9 @@ def read(field: Piecewise, quantity: Quantity, accuracy: float = 1e-8) -> Readin
     """Its bar is only the error of its own quadrature, which aims at the relative `accuracy`, or of its search."""
     if quantity.kind == "flux":
         return _flux(field, quantity, accuracy)
+    if quantity.kind == "intensity":
+        value, bar, magnitude = quantity.tip.read(field)
+        return Reading(value, bar, None, magnitude, GRADIENT_ROUNDING * magnitude)
     if quantity.kind == "value":
         return _value(field, quantity)
     if quantity.is_pointwise:

@@ -23,12 +23,13 @@ from ridgepde.solution.evaluation import at_points
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading, read
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.quantity import Quantity
+from ridgepde.symbolic.quantity import Quantity, with_outputs
 
 if TYPE_CHECKING:
     from ridgepde.law.conservation import ConservationLaw
     from ridgepde.law.exact import Exact
     from ridgepde.plotting.field import SampledField
+    from ridgepde.plotting.lines.profile import Profile
     from ridgepde.solution.sampling.peaks import Unbounded
 
 
@@ -77,6 +78,7 @@ class Solution:
         coefficients: int | None = None,
         readings: Mapping[Quantity, Reading] | None = None,
         warnings: Sequence[str] = (),
+        error_scale: float | None = None,
     ) -> None:
         self._field = field
         self.domain, self.shape, self.patches = field.domain, field.shape, len(field.pieces)
@@ -86,6 +88,7 @@ class Solution:
         # The first file format has no status but the reason, and no formulation.
         self.status, self.formulation = status or ("converged" if reason is None else "stopped"), formulation
         self.coefficients = self.unknowns if coefficients is None else int(coefficients)
+        self.error_scale = error_scale or 1.0  # the size that the estimate is relative to, over ‖u‖
         self.readings, self.warnings = dict(readings or {}), tuple(warnings)
         self.origin: Origin | None = None
 
@@ -143,6 +146,15 @@ class Solution:
         quantity = Quantity(name, "flux", (), *self._sizes, tag=tag, region=region, direction=direction)
         value = self._vouched(quantity, self.reading(quantity))
         return value if value is None or not self.shape else np.reshape(value, self.shape)
+
+    def profile(self, start: Any, end: Any, of: Any = "u", region: Any = None) -> Profile:
+        """An expression, as `integral` takes it, along the line between two points."""
+        from ridgepde.solution import profiles
+        from ridgepde.symbolic.text.scope import program_of
+
+        program = program_of(of, self.domain, self.shape, has_stresses="stress" in self._field.pieces[0].outputs)
+        ends, labels = profiles.checked_ends([start, end], self.domain.dimension), profiles.labels_of(of, program.shape)
+        return profiles.profile(self._field, ends, lambda piece: with_outputs(program, piece.outputs), labels, region)
 
     def reading(self, quantity: Quantity) -> Reading:
         """The solver's own, or else one whose bar leaves out the error of this solution."""

@@ -7,6 +7,8 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
 from os import PathLike
 from typing import Any
 
@@ -22,6 +24,7 @@ from ridgepde.mesh.groups import Group
 from ridgepde.mesh.mesh import GeometryMap, Mesh
 from ridgepde.patches.simplicial.patch import Facets, Frame
 from ridgepde.quadrature.points import Points
+from ridgepde.solution.coupling import FieldValues, KnownField
 from ridgepde.solution.pieces import Piece, Piecewise
 from ridgepde.spaces.condensation import ridge_fit
 from ridgepde.spaces.corners.corner import Corner
@@ -41,6 +44,7 @@ FACTS: dict[str, Any] = {  # with their types
     "status": str | None,
     "formulation": str | None,
     "coefficients": int | None,
+    "error_scale": float | int | None,
 }
 
 
@@ -67,7 +71,30 @@ class _Packer:
 
 def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any], problem: Any) -> None:
     """`problem` is the law and the guess."""
-    pack, domain = _Packer(), field.domain
+    pack, places = _Packer(), dict[Sample, int]()
+
+    def place_of(sample: Sample) -> int:
+        return places.setdefault(sample, len(places))
+
+    header = {**facts, **_packed(field, pack, place_of), "problem": encoded(problem, pack, place_of)}
+    fields = list(dict.fromkeys(sample.function.known for sample in places))
+    header["field_samples"] = [[fields.index(s.function.known), s.function.material, list(s.index)] for s in places]
+    header["fields"] = [
+        [str(each.name), each.estimate, each.error, _packed(_bare(each.function), pack, place_of)] for each in fields
+    ]
+    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez(file, format_version=FORMAT_VERSION, header=text, **dict(pack.arrays()))  # type: ignore[arg-type]
+
+
+def _bare(function: Piecewise) -> Piecewise:
+    """A field needs only its values, and not its outputs, which may use other fields."""
+    return replace(function, pieces=[replace(piece, outputs={}) for piece in function.pieces])
+
+
+def _packed(field: Piecewise, pack: _Packer, place_of: Callable[[Sample], int]) -> dict[str, Any]:
+    """`place_of` numbers the samples that are fields, which are saved whole."""
+    domain = field.domain
     mesh, geometry_map = domain.mesh, domain.mesh.geometry_map
     laws = list(dict.fromkeys(tuple(piece.outputs.items()) for piece in field.pieces))
     samples = [list(dict.fromkeys(sample for _, program in law for sample in program.samples)) for law in laws]
@@ -92,11 +119,12 @@ def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any],
             "coefficients": pack(piece.function.coefficients),
             "fluxes": None if piece.fluxes is None else pack(piece.fluxes),
             "edges": None if piece.edges is None else pack(piece.edges),
-            "samples": [pack(_fitted(piece, sample)) for sample in samples[law]],
+            "samples": [
+                place_of(sample) if sample.is_field else pack(_fitted(piece, sample)) for sample in samples[law]
+            ],
         }
 
-    header = {
-        **facts,
+    return {
         "shape": list(field.shape),
         "mesh": [pack(mesh.points), pack(mesh.cells), pack(mesh.map_rows)],
         "bend": geometry_map
@@ -111,12 +139,8 @@ def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any],
         "warnings": list(domain.warnings),
         "cell_material": pack(field.cell_material),
         "laws": [{name: p.to_json(used.index) for name, p in law} for law, used in zip(laws, samples, strict=True)],
-        "problem": encoded(problem, pack),
         "pieces": [entry(piece) for piece in field.pieces],
     }
-    text = np.frombuffer(json.dumps(header).encode(), np.uint8)
-    with replacing(path) as draft, draft.open("wb") as file:
-        np.savez(file, format_version=FORMAT_VERSION, header=text, **dict(pack.arrays()))  # type: ignore[arg-type]
 
 
 def _fitted(piece: Piece, sample: Sample) -> Floats:
@@ -124,6 +148,10 @@ def _fitted(piece: Piece, sample: Sample) -> Floats:
     points = piece.rule(piece.interior)
     points = points[points.weights > 1e-12 * points.weights.max()]
     return ridge_fit(piece.function.space, points, sample(points.x)[:, None]).coefficients
+
+
+def _sample(space: LocalSpace, coefficients: Floats) -> Sample:
+    return Sample(lambda x: LocalFunction(space, coefficients)(Points.at(x))[:, 0])
 
 
 def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any], Any]:
@@ -147,7 +175,7 @@ def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any
 
 
 def _contents(archive: Mapping[str, Floats], version: int) -> tuple[Piecewise, dict[str, Any], list[Any], Any]:
-    header = json.loads(archive["header"].tobytes())
+    header = {"error_scale": None, "fields": [], "field_samples": []} | json.loads(archive["header"].tobytes())
     if version == 1:
         header |= dict.fromkeys(("status", "formulation", "coefficients"))
     if not all(isinstance(header[name], kind) for name, kind in FACTS.items()):
@@ -159,11 +187,17 @@ def _contents(archive: Mapping[str, Floats], version: int) -> tuple[Piecewise, d
         kind, start, shape = place
         return arrays[kind][start : start + int(np.prod(shape))].reshape(shape)
 
-    field = _unpacked(header, unpack)
-    return field, {name: header[name] for name in FACTS}, history, decoded(header.get("problem"), field.domain, unpack)
+    fields = [KnownField(n, _unpacked(own, unpack, ()), float(a), float(b)) for n, a, b, own in header["fields"]]
+    values = cache(lambda number, material: FieldValues(fields[number], material))
+    samples = [Sample(values(k, side), fields[k].function.shape, tuple(i)) for k, side, i in header["field_samples"]]
+    field = _unpacked(header, unpack, samples)
+    problem = decoded(header.get("problem"), field.domain, unpack, samples)
+    return field, {name: header[name] for name in FACTS}, history, problem
 
 
-def _unpacked(header: Mapping[str, Any], unpack: Callable[[Sequence[Any]], Floats]) -> Piecewise:
+def _unpacked(
+    header: Mapping[str, Any], unpack: Callable[[Sequence[Any]], Floats], of_fields: Sequence[Sample]
+) -> Piecewise:
     def groups(entries: Sequence[Any]) -> tuple[Group, ...]:
         return tuple(Group(name, number, unpack(members)) for name, number, members in entries)
 
@@ -177,9 +211,8 @@ def _unpacked(header: Mapping[str, Any], unpack: Callable[[Sequence[Any]], Float
         functions = tuple(CornerFunctions(*map(unpack, corner)) for corner in entry["corner_functions"])
         frame = Frame(*map(unpack, entry["frame"]))
         space = LocalSpace(frame, ACTIVATIONS[activation].name, unpack(weights), unpack(biases), has_affine, functions)
-        fits = [LocalFunction(space, unpack(place)) for place in entry["samples"]]
-        samples = [Sample(lambda x, fit=fit: fit(Points.at(x))[:, 0]) for fit in fits]  # type: ignore[misc]
-        if samples or entry["law"] not in shared:
+        samples = [of_fields[at] if isinstance(at, int) else _sample(space, unpack(at)) for at in entry["samples"]]
+        if not all(sample.is_field for sample in samples) or entry["law"] not in shared:
             law = header["laws"][entry["law"]]
             shared[entry["law"]] = {name: Program.from_json(data, samples) for name, data in law.items()}
         (simplices, owners), (*facets, roles) = map(unpack, entry["simplices"]), map(unpack, entry["facets"])

@@ -112,7 +112,8 @@ class _Comparison:
             for each in self._problem.reports
         }
         missing = ", ".join(repr(name) for name, value in report.items() if value is None)
-        note = f"The finite elements leave out {missing}: they have no extremes, and no integrals or means over a tag."
+        note = f"The finite elements leave out {missing}: they have no extremes, no intensities, and no integrals "
+        note += "or means over a tag."
         if missing and note not in self._notes:
             self._notes.append(note)
         return report

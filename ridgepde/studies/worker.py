@@ -118,7 +118,7 @@ def _solved(job: Job) -> dict[str, Any]:
     with collected_warnings() as warned, file.explaining():
         problem = file.problem()
         reading = time.perf_counter() - start
-        record = job.journal / f"{_fingerprint(file.settings, problem.domain)}.json"
+        record = job.journal / f"{_fingerprint(file.settings, problem)}.json"
         with suppress(OSError, ValueError):
             return json.loads(record.read_bytes()) | {"resumed": True}
         start = time.perf_counter()
@@ -139,12 +139,15 @@ def _warm_up() -> None:
     Poisson(Domain.box([0, 0], [1, 1]), source="x", boundary=[Dirichlet(0)]).solve(tolerance=1e-2)
 
 
-def _fingerprint(settings: Any, domain: Any) -> str:
+def _fingerprint(settings: Any, problem: Any) -> str:
     """Of all that a result depends on. The mesh counts as it was read, since a format may span several files."""
+    domain = problem.domain
     mesh, groups = domain.mesh, (*domain.regions, *domain.boundaries)
     names = [(group.label, group.number, len(group.members)) for group in groups]
     digest = hashlib.sha256(repr((__version__, settings, len(domain.regions), names)).encode())
     bends = [mesh.map_rows, mesh.geometry_map.monomials] if mesh.geometry_map else []
     for array in (mesh.points, mesh.cells, *bends, *(group.members for group in groups)):
         digest.update(array.tobytes())
+    for piece in (piece for known in problem._coupling.known for piece in known.function.pieces):
+        digest.update(piece.function.coefficients.tobytes() + piece.simplices.tobytes())
     return digest.hexdigest()[:32]

@@ -216,10 +216,10 @@ def _read(
         return state[len(node.data) - 1][rows, *node.data]
     if node.op == "sample":
         sample, axes = node.data
-        if not axes:
+        if not axes and not sample.is_field:
             return sample(x[rows])
         if sample.differentiable:
-            return sample.derivative(x[rows], axes)
+            return sample.derivative(x[rows], axes, None if normal is None else normal[rows])
         if sampler is not None:
             return sampler(sample, x[rows], axes)
     raise TypeError(f"this program needs the argument {'sampler' if node.op == 'sample' else node.op!r}")

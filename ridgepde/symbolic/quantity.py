@@ -1,4 +1,4 @@
-"""A number to report: a value, an integral, a mean, an extreme or a flux."""
+"""A number to report: a value, an integral, a mean, an extreme, a flux or a stress intensity."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ridgepde.symbolic import graph
 from ridgepde.symbolic.lowering import by_state, indices
 from ridgepde.symbolic.program import Program
 
-KINDS = ("value", "integral", "mean", "max", "min", "flux")
+KINDS = ("value", "integral", "mean", "max", "min", "flux", "intensity")
 # Until `with_outputs` gives them a material, these stand in a program as the components of a test function.
 STRESSES = {"sxx": (0, 0), "syy": (1, 1), "szz": (2, 2), "sxy": (0, 1), "sxz": (0, 2), "syz": (1, 2), "von_mises": ()}
 
@@ -26,7 +26,7 @@ class Quantity:
 
     name: str
     kind: str  # one of KINDS
-    programs: tuple[Program, ...]  # of x, the normal, u and ∇u, for each material of the law; none for a flux
+    programs: tuple[Program, ...]  # of x, the normal, u and ∇u, for each material of the law; none for a flux or a tip
     components: int  # of u
     dimension: int
     point: Floats | None = None  # (d,), of a value
@@ -35,6 +35,8 @@ class Quantity:
     direction: Floats | None = None  # (d,), of a flux
     tolerance: float | None = None  # relative to its size; None for the default
     sides: Floats | None = None  # (n, d): points just beside a point that lies on a slit
+    tip: Any = None  # the CrackTip of an intensity
+    on_line: bool = False  # one of the values of a profile, which all have its name
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -14,14 +14,13 @@ from ridgepde.errors import InputError, Key
 class Sample:
     """One scalar component of `function`, which maps points (n, d) to values (n, *shape).
 
-    A function that has `grad` and `hessian`, as a solution has, is differentiable.
+    A function that has `grad` and `hessian`, as a solution has, is differentiable. So is a field, which has `jet`.
     """
 
-    def __init__(
-        self, function: Callable[[Floats], Any], shape: tuple[int, ...] = (), index: tuple[int, ...] = (), key: Key = ()
-    ) -> None:
+    def __init__(self, function: Any, shape: tuple[int, ...] = (), index: tuple[int, ...] = (), key: Key = ()) -> None:
         self.function, self.shape, self.index, self.key = function, shape, index, key
-        self.differentiable = hasattr(function, "grad") and hasattr(function, "hessian")
+        self.is_field = hasattr(function, "known") and hasattr(function, "jet")
+        self.differentiable = self.is_field or (hasattr(function, "grad") and hasattr(function, "hessian"))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Sample) and self.function is other.function and self.index == other.index
@@ -40,10 +39,12 @@ class Sample:
         column: tuple[Any, ...] = (slice(None), *self.index)
         return np.broadcast_to(values, (len(x), *self.shape))[column]
 
-    def derivative(self, x: Floats, axes: tuple[int, ...]) -> Floats:
-        """The first or second derivative (n,) along `axes`."""
+    def derivative(self, x: Floats, axes: tuple[int, ...], normals: Floats | None = None) -> Floats:
+        """The first or second derivative (n,) along `axes`. A field is read on the side that `normals` leave."""
         if len(axes) > 2:
             raise InputError("a solution has derivatives up to the second only, and this needs the third", self.key)
+        if self.is_field:
+            return self.function.jet(x, normals, len(axes))[len(axes)][:, *(self.index or (0,)), *axes]
         return getattr(self.function, "grad" if len(axes) == 1 else "hessian")(x)[:, *self.index, *axes]
 
 

@@ -42,6 +42,8 @@ class Lineariser:
     def __call__(self, quantity: Quantity) -> Functional:
         loads = np.zeros((*self._x.shape, int(np.prod(quantity.shape))))
         functional = Functional(quantity, Reading(None, 0.0, None, 0.0), loads)
+        if quantity.kind == "intensity":
+            return self._intensity(functional)
         if not quantity.is_pointwise:
             return self._flux(functional) if quantity.kind == "flux" else self._integral(functional)
         if quantity.point is None:
@@ -118,6 +120,17 @@ class Lineariser:
                             "q,qa,qack->qck", self._measure(part, points), np.asarray(points.normals), slopes
                         )
                         functional.tractions[face] = functional.tractions.get(face, 0) + scale * load
+        return functional
+
+    def _intensity(self, functional: Functional) -> Functional:
+        tip = functional.quantity.tip
+        functional.reading = read(self._field, functional.quantity)
+        for number, points, kernels in tip.extraction(self._field).by_piece():
+            part = self._space.patches[number]
+            functional.loads[self._space.rows(part.patch)] += np.tensordot(part.basis.jets(points)[:, 0].T, kernels, 1)
+        for face in self._space.faces:
+            if len(face.sides) == 1 and (loads := tip.tractions(face.validation_points)) is not None:
+                functional.tractions[face] = loads
         return functional
 
     def _measure(self, part: PatchSpace, points: Points) -> Floats:

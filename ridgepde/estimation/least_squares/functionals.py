@@ -51,18 +51,18 @@ def linearised(
         quantity, load = stand_in, read(field, stand_in, accuracy)
         reading = replace(reading, value=load.value, bar=load.bar)
 
-    rules = (
-        [(spot.patch, spot.point) for spot in spots] or _rules(system, field, quantity)
-        if reading.value is not None
-        else []
-    )
-    found = []
+    rules, given, found = list[tuple[int, Points]](), dict[int, OperatorCoefficients](), []
+    if quantity.kind == "intensity":
+        for number, points, kernels in quantity.tip.extraction(field).by_piece():
+            rules.append((number, points))
+            given[number] = OperatorCoefficients(np.zeros((len(points), 2)), kernels.swapaxes(1, 2))
+    elif reading.value is not None:
+        rules = [(spot.patch, spot.point) for spot in spots] or _rules(system, field, quantity)
     with system.communicator.together():
         for number, points in rules:
             if (interior := system.interiors.get(system.patch_laws[number])) is not None:
-                found.append(
-                    (number, *interior.basis.derivative(points, _slopes(field.pieces[number], quantity, points)))
-                )
+                slopes = given.get(number) or _slopes(field.pieces[number], quantity, points)
+                found.append((number, *interior.basis.derivative(points, slopes)))
     loads, gains = np.zeros((system.size, int(np.prod(quantity.shape)))), np.zeros(len(field.pieces))
     for number, derivative, gain in (each for ranks in system.communicator.gather(found) for each in ranks):
         gains[number] = gain

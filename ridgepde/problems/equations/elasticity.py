@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-from ufl import Identity, as_matrix, as_vector, div, grad, sqrt, sym
+from ufl import Identity, as_vector, div, grad, sym
 
 from ridgepde.errors import InputError
 from ridgepde.mesh.domain import Domain
@@ -14,7 +14,8 @@ from ridgepde.problems.checks import POSITIVE, Requirement
 from ridgepde.problems.equations.equation import Coefficient, Equation
 from ridgepde.problems.keywords import Data, ProblemKeywords
 from ridgepde.problems.settings import Setting
-from ridgepde.problems.statements import Statement
+from ridgepde.problems.statements import Statement, padded, stress_outputs
+from ridgepde.solution import Solution
 from ridgepde.symbolic.text.scope import Scope
 
 NEAR_AXIS = 1e-4  # of the domain's size
@@ -25,6 +26,7 @@ _THIN = Requirement("above -1 and at most 0.5", lambda ratio: (ratio > -1) & (ra
 class Elasticity(Equation):
     """−∇·σ(u) = f, with `young`, `poisson`, the body force `source`, and in 2D `plane` ("stress" or "strain").
 
+    A `temperature` above the unstressed state strains it by `expansion` times that rise, and σ is net of this.
     Its outputs are "stress", which is 3 by 3 in 2D too, and "von_mises".
     """
 
@@ -34,6 +36,8 @@ class Elasticity(Equation):
         "young": Coefficient(None, "Young's modulus, for elasticity.", requirement=POSITIVE, may_use_u=False),
         "poisson": Coefficient(None, "Poisson's ratio, for elasticity.", requirement=_COMPRESSIBLE, may_use_u=False),
         "source": Coefficient(0, ranks=(1,)),
+        "expansion": Coefficient(0, "α, the thermal strain per degree, for elasticity.", may_use_u=False),
+        "temperature": Coefficient(0, "The rise above the unstressed state, for elasticity.", may_use_u=False),
     }
     choices = {"plane": Setting("For elasticity in 2D.", choices=("stress", "strain"))}
 
@@ -44,6 +48,8 @@ class Elasticity(Equation):
         young: Data = None,
         poisson: Data = None,
         source: Data = 0,
+        expansion: Data = None,
+        temperature: Data = None,
         plane: Literal["stress", "strain"] | None = None,
         **keywords: Unpack[ProblemKeywords],
     ) -> None:
@@ -52,7 +58,23 @@ class Elasticity(Equation):
             self.coefficients = self.coefficients | {
                 "poisson": replace(self.coefficients["poisson"], requirement=_THIN)
             }
-        super().__init__(domain, young=young, poisson=poisson, source=source, **keywords)
+        if expansion is None and temperature is not None:
+            raise InputError(
+                "temperature has no effect without expansion, the strain per degree; add it",
+                ("equation", "temperature"),
+            )
+        if temperature is None and expansion is not None:
+            raise InputError(
+                "expansion needs temperature, the rise above the unstressed state; add it, as 0 if there is none",
+                ("equation", "expansion"),
+            )
+        if isinstance(temperature, Solution):  # as a field, whose error is counted
+            keywords["fields"], temperature = (
+                {**(keywords.get("fields") or {}), "temperature": temperature},
+                "temperature",
+            )
+        thermal = {"expansion": expansion, "temperature": temperature}
+        super().__init__(domain, young=young, poisson=poisson, source=source, **thermal, **keywords)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
         is_plane = self.domain.dimension == 2 and not self.domain.axisymmetric
@@ -69,11 +91,12 @@ class Elasticity(Equation):
     def statement(self, u: Any, given: Any) -> Statement:
         young, nu, radius = given.young, given.poisson, self._scope.radius
         shear = young / (2 * (1 + nu))
-        lame = young * nu / ((1 + nu) * (1 - nu if self.plane == "stress" else 1 - 2 * nu))
+        bulk = young / (1 - nu if self.plane == "stress" else 1 - 2 * nu)  # the stress of a unit strain all round
+        lame, thermal = bulk * nu / (1 + nu), bulk * given.expansion * given.temperature
 
         def stress(hoop: Any) -> tuple[Any, Any]:
             """In the domain's own axes, and across a plane domain."""
-            pressure = lame * (div(u) + hoop)
+            pressure = lame * (div(u) + hoop) - thermal
             across = 0 if self.plane == "stress" else pressure + 2 * shear * hoop
             return 2 * shear * sym(grad(u)) + pressure * Identity(len(u)), across
 
@@ -85,7 +108,4 @@ class Elasticity(Equation):
             core = (NEAR_AXIS * self.domain.mesh.size) ** 2
             if self.domain.bounds[0, 0] ** 2 < core:
                 s, across = stress((u[0] * radius + core * u[0].dx(0)) / (radius**2 + core))
-        if len(u) == 2:
-            s = as_matrix([[s[0, 0], s[0, 1], 0], [s[1, 0], s[1, 1], 0], [0, 0, across]])
-        von_mises = sqrt(sum((s[i, i] - s[j, j]) ** 2 / 2 + 3 * s[i, j] ** 2 for i, j in ((0, 1), (1, 2), (2, 0))))
-        return Statement(flux, source, {"stress": s, "von_mises": von_mises})
+        return Statement(flux, source, stress_outputs(padded(s, across)))

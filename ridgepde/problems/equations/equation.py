@@ -41,7 +41,7 @@ class Equation(Problem):
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
         fields = fields_of({name: (self.domain.dimension,) * rank for name, rank in self.fields.items()})
-        return Scope(self.domain, shape_of(fields), definitions, fields=fields)
+        return Scope(self.domain, shape_of(fields), definitions, fields=fields, given=self._coupling.values)
 
     def statement(self, u: Any, given: Any) -> Statement:
         """−∇·F = S in UFL, from the coefficients in UFL as attributes of `given`."""

@@ -9,18 +9,19 @@ import numpy as np
 import ufl
 from ufl.algorithms import extract_type
 
-from ridgepde.arrays import Ints
+from ridgepde.arrays import Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.problems.boundary.facets import Loads
 from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.forms import ellipticity, integrands
 from ridgepde.problems.forms.functions import Constant, Function, RidgeSpace
+from ridgepde.problems.forms.stress import stress_of
 from ridgepde.problems.keywords import SOLVE_KEYS, FormKeywords
 from ridgepde.problems.problem import Problem
 from ridgepde.problems.regions import classes
 from ridgepde.problems.settings import known_keys
-from ridgepde.problems.statements import Statement
+from ridgepde.problems.statements import Statement, stress_outputs
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.lowering import Lowering, expanded
 from ridgepde.symbolic.program import Program
@@ -37,14 +38,16 @@ def solve(
     conditions: Sequence[BoundaryCondition] = (),
     *,
     unknown: Function | None = None,
+    stress: Any = None,
     progress: Callable[[Step], None] | None = None,
     **options: Unpack[FormKeywords],
 ) -> Solution:
     """Solve `a == L` or `F == 0`. The options are those of `Problem.solve`, and `interfaces` and `define`.
 
     `unknown` is the Function to solve F for, where that is not plain. It holds the solution afterwards.
+    `stress` is 3 by 3 in UFL, in terms of the unknown, where the form's flux does not tell it.
     """
-    problem = WeakForm(equation, boundary=conditions, unknown=unknown, **options)
+    problem = WeakForm(equation, boundary=conditions, unknown=unknown, stress=stress, **options)
     solution = problem.solve(progress=progress)
     if problem.function is not None:
         problem.function.assign(solution)
@@ -55,8 +58,8 @@ def solve(
 class WeakForm(Problem):
     """The problem that a UFL equation states."""
 
-    def __init__(self, equation: Any, *, unknown: Function | None = None, **keywords: Any) -> None:
-        self._terms = _terms_of(equation)
+    def __init__(self, equation: Any, *, unknown: Function | None = None, stress: Any = None, **keywords: Any) -> None:
+        self._terms, self._stress = _terms_of(equation), stress
         arguments = {each for integral, _ in self._terms for each in extract_type(integral.integrand(), ufl.Argument)}
         self._test, trial = _test_and_trial(arguments)
         self._space = self._test.ufl_function_space()
@@ -76,7 +79,8 @@ class WeakForm(Problem):
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
         # UFL differentiates only by a coefficient, so one stands in for a trial function.
         is_trial = isinstance(self._solved_for, ufl.Argument)
-        return Scope(self.domain, self._space.shape, definitions, None if is_trial else self._solved_for)
+        unknown = None if is_trial else self._solved_for
+        return Scope(self.domain, self._space.shape, definitions, unknown, given=self._coupling.values)
 
     def _integrands(self, kind: str, count: int, members_of: Callable[[Any], Ints]) -> tuple[list[Any], Ints]:
         """The sums of integrands of one kind that occur, and the sum (count,) that each cell or facet takes."""
@@ -107,7 +111,7 @@ class WeakForm(Problem):
         return [sum((summand for summand, mask in pairs if mask[first]), ufl.zero()) for first in firsts], numbers
 
     def _statements(self, coefficients: Mapping[str, Any]) -> tuple[list[Statement], Ints]:
-        known_keys(coefficients, (*SOLVE_KEYS, "interfaces", "define", "unknown"), ())
+        known_keys(coefficients, (*SOLVE_KEYS, "interfaces", "define", "fields", "unknown", "stress"), ())
         scope = self._scope
         as_written = Lowering(self.domain.dimension, self._solved_for)
         for integral, role in self._terms:
@@ -121,7 +125,21 @@ class WeakForm(Problem):
         fluxes = [integrands.coefficient(integrand, self._test, of_gradient=True) for integrand in sums]
         self._sign = ellipticity.sign(scope, fluxes, cell_sum)
         sources = [self._value_factor(integrand) for integrand in sums]
-        return [Statement(self._sign * flux, source) for flux, source in zip(fluxes, sources, strict=True)], cell_sum
+        terms = [(self._sign * flux, source) for flux, source in zip(fluxes, sources, strict=True)]
+        stresses = [self._stress_in(*each, cell_sum == number) for number, each in enumerate(terms)]
+        outputs = [{} if any(each is None for each in stresses) else stress_outputs(own) for own in stresses]
+        return [Statement(*each, own) for each, own in zip(terms, outputs, strict=True)], cell_sum
+
+    def _stress_in(self, flux: Any, source: Any, cells: Mask) -> Any:
+        scope, key = self._scope, ("stress",)
+        if self._stress is None:
+            return stress_of(scope, flux, source, self._inside(cells).points[:16])
+        if scope.shape != (self.domain.dimension,):
+            raise InputError("stress needs an unknown that is a displacement, with a component for each axis", key)
+        stress = ufl.replace(expanded(scope.expression(self._stress, key, (3, 3))), {self._solved_for: scope.unknown})
+        if scope.program(stress, key, graph.STATE).state_order > 1:
+            raise InputError("stress may use the unknown and its first derivatives only", key)
+        return stress
 
     def _loads(self) -> Loads:
         count = len(self.domain.mesh.facets)

@@ -96,8 +96,8 @@ class ElementField:
         return cells[best : best + 1], reference[best : best + 1]
 
     def read(self, quantity: Quantity) -> Any:
-        """None for a flux or an extreme, and for an integral or a mean over facets."""
-        if quantity.kind in ("flux", "max", "min") or quantity.tag is not None:
+        """None for a flux, an extreme or an intensity, and for an integral or a mean over facets."""
+        if quantity.kind in ("flux", "max", "min", "intensity") or quantity.tag is not None:
             return None
         cells, materials = np.flatnonzero(self.cells_in(quantity.region)), self.law.cell_material[self.grid.parents]
         if quantity.point is not None:

@@ -62,6 +62,10 @@ def described(shape: Shape) -> str:
     return f"a {' by '.join(map(str, shape))} matrix"
 
 
+def _components(name: str, shape: Shape) -> dict[str, tuple[int, ...]]:
+    return {name + axis: (i,) for i, axis in enumerate(AXES[: shape[0]])} if shape else {name: ()}
+
+
 class Scope:
     """The names that text may use on a domain, for an unknown of this shape."""
 
@@ -72,7 +76,9 @@ class Scope:
         definitions: Mapping[str, Any] | None = None,
         unknown: Any = None,
         fields: tuple[Field, ...] = (),
+        given: Mapping[str, Any] | None = None,
     ) -> None:
+        """`given` are the solutions of other problems, by name."""
         self.domain, self.shape, self.fields = domain, shape, fields or (Field("u", shape),)
         self.unknown = ufl.Coefficient(space(domain, shape)) if unknown is None else unknown
         self.lower = Lowering(domain.dimension, self.unknown)
@@ -94,24 +100,45 @@ class Scope:
             self.names["u"] = Term(self.unknown)
         if len(self.fields) > 1:
             self.names |= {each.name: Term(self.unknown[each.start]) for each in self.fields if not each.shape}
+        self._vectors, self._reserved = dict[str, Any](), set(RESERVED)
+        for name, values in (given or {}).items():
+            self._add_field(name, values)
         self._define({} if definitions is None else definitions)
-        for name in (*self._derivatives(), *STRESSES):
+        for name in (*self._derivatives("u", shape), *STRESSES):
             self._missing.setdefault(name, f"{quoted(name)} is known only in reports")
 
     def weighted(self, expression: Any) -> Any:
         """Times the measure, which in a body of revolution is the circumference."""
         return expression if self.radius is None else 2 * pi * self.radius * expression
 
-    def _derivatives(self) -> dict[str, tuple[int, ...]]:
-        """Their names, and their places in ∇u."""
-        leads = {"u" + axis: (i,) for i, axis in enumerate(AXES[: self.shape[0]])} if self.shape else {"u": ()}
+    def _derivatives(self, name: str, shape: Shape) -> dict[str, tuple[int, ...]]:
+        """Their names, and their places in the gradient."""
         axes = list(enumerate(AXES[: self.domain.dimension]))
-        return {f"{lead}_{axis}": (*index, i) for lead, index in leads.items() for i, axis in axes}
+        return {f"{lead}_{axis}": (*index, i) for lead, index in _components(name, shape).items() for i, axis in axes}
+
+    def _add_field(self, given: Any, values: Any) -> None:
+        key, name = ("fields", given), unicodedata.normalize("NFC", str(given))
+        field = Sampled(space(self.domain, values.shape), values, key)
+        names = {each: field[index] if index else field for each, index in _components(name, values.shape).items()}
+        if values.shape:
+            self._vectors[name] = field
+            self._missing[name] = f"{name} is a vector; use its components {', '.join(names)}"
+        names |= {each: ufl.grad(field)[index] for each, index in self._derivatives(name, values.shape).items()}
+        for each in (name, *names):
+            self._check_name(each, key)
+        self.names |= {each: Term(value) for each, value in names.items()}
+        self._reserved |= {name, *names}
+
+    def _check_name(self, name: str, key: Key) -> None:
+        if name in self._reserved:
+            raise InputError(f"{quoted(name)} already has a meaning in expressions; choose another name", key)
+        if not re.fullmatch(NAME, name):
+            raise InputError(f"{quoted(name)} is not a name; use letters, digits and _, with no digit first", key)
 
     def for_reports(self, has_stresses: bool) -> Scope:
         """With derivatives and stresses too, unless a definition has taken their names."""
         scope, gradient = copy(self), ufl.grad(self.unknown)
-        names = {name: Term(gradient[index]) for name, index in self._derivatives().items()}
+        names = {name: Term(gradient[index]) for name, index in self._derivatives("u", self.shape).items()}
         if has_stresses:
             stresses = ufl.TestFunction(space(self.domain, (len(STRESSES),)))
             names |= {name: Term(stresses[i]) for i, name in enumerate(STRESSES)}
@@ -129,10 +156,7 @@ class Scope:
             self._missing.setdefault(name, f"{quoted(name)} is used before it is defined; move its definition up")
         for given, name in names.items():
             key = ("define", given)
-            if name in RESERVED:
-                raise InputError(f"{quoted(name)} already has a meaning in expressions; choose another name", key)
-            if not re.fullmatch(NAME, name):
-                raise InputError(f"{quoted(name)} is not a name; use letters, digits and _, with no digit first", key)
+            self._check_name(name, key)
             data = definitions[given]
             self.names[name] = self._parsed(data, key) if isinstance(data, str) else Term(self.expression(data, key))
 
@@ -156,6 +180,8 @@ class Scope:
     def _converted(self, data: Any, key: Key, shapes: tuple[Shape, ...]) -> Any:
         if isinstance(data, np.ndarray | np.generic):
             data = data.tolist()
+        if isinstance(data, str) and (whole := self._vectors.get(data.strip())) is not None and any(shapes):
+            return whole
         if isinstance(data, str):
             return ufl.as_ufl(self._parsed(data, key).numeric)
         if isinstance(data, ufl.classes.Expr):

@@ -1,4 +1,4 @@
-"""The quantities that a problem reports: values at points, integrals, means, extremes and fluxes."""
+"""The quantities that a problem reports: values at points, integrals, means, extremes, fluxes and intensities."""
 
 from __future__ import annotations
 
@@ -14,23 +14,28 @@ from ridgepde.errors import AccuracyWarning, InputError, Key
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.mesh.locate import locator_of
 from ridgepde.problems.checks import Inside, normals, shown
-from ridgepde.problems.regions import classes
+from ridgepde.problems.regions import classes, with_materials_split
+from ridgepde.problems.reports.cracks import crack_tip, notch_warning
+from ridgepde.problems.reports.lines import ReportedLine, check_names, stations_on
 from ridgepde.problems.settings import known_keys, relative_error
+from ridgepde.solution.profiles import checked_ends, labels_of
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.quantity import KINDS, Quantity, with_outputs
 from ridgepde.symbolic.text.parser import quoted
 from ridgepde.symbolic.text.scope import Scope, keyed
 
 if TYPE_CHECKING:
+    from ridgepde.plotting.lines.profile import Profile
     from ridgepde.solution import Solution
     from ridgepde.solution.readings import Reading
 
 # The keys that only some kinds take, with the remedy where they have no meaning.
 _EXTRAS = {
-    "of": (("value",), "an integral, a mean or an extreme takes its expression directly, as in {max: u}"),
+    "of": (("value", "line"), "an integral, a mean or an extreme takes its expression directly, as in {max: u}"),
     "tag": (("integral", "mean", "max", "min"), "remove it"),
     "direction": (("flux",), "remove it"),
 }
+_KINDS = (*KINDS, "line")
 TANGENT = 1e-6  # the cosine below which a direction does not tell a facet's sides apart
 BESIDE = 1e-7  # of the way from a slit to the middle of a cell
 TWO_VALUED = 1e-3  # of the solution's size: more than the error, or than the slope over that way
@@ -52,27 +57,47 @@ def reported(law: ConservationLaw, quantity: Quantity, solution: Solution) -> An
     if quantity.sides is not None:
         _warn_if_two_valued(quantity.name, solution, quantity.sides)
     reading = reading_of(law, quantity, solution)
-    if reading.warning is not None:
-        warnings.warn(reading.warning, AccuracyWarning, stacklevel=3)
+    if (warning := reading.warning or (quantity.tip and notch_warning(quantity.name, quantity.tip))) is not None:
+        warnings.warn(warning, AccuracyWarning, stacklevel=3)
     return np.asarray(reading.value).tolist()
 
 
-def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[Quantity, ...]:
+def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[list[Quantity], list[ReportedLine]]:
+    """The quantities, among which are the values with bars on each line; and those lines."""
     if given is not None and not isinstance(given, Mapping):
         raise InputError("report must map names to quantities, as in {total: {integral: u}}", ("report",))
     if not given:
-        return ()
+        return [], []
     scope = scope.for_reports("stress" in dict(law.materials[0].outputs))
-    reports = {name: _quantity(scope, law, name, entry) for name, entry in given.items()}
-    probes = [(name, report) for name, report in reports.items() if report.point is not None]
-    if probes:
-        points = np.array([report.point for _, report in probes])
+    check_names(name for name, entry in given.items() if isinstance(entry, Mapping) and "line" in entry)
+    names, quantities, lines = [], [], []
+    for name, entry in given.items():
+        own = [_quantity(scope, law, name, entry)]
+        if own[0].on_line:
+            lines.append(line := _line(scope, own[0], entry, ("report", name, "line")))
+            cells = None if own[0].region is None else law.domain.cells_in(own[0].region)
+            points = stations_on(law.domain.mesh, line.ends, cells, ("report", name, "line"))
+            own = [replace(own[0], point=point) for point in points]
+        names, quantities = names + [name] * len(own), quantities + own
+    if probes := [k for k, quantity in enumerate(quantities) if quantity.point is not None]:
+        points = np.array([quantities[k].point for k in probes])
         which, holders = locator_of(law.domain.mesh).candidates(points)
-        for number, (name, report) in enumerate(probes):
-            _check_point(law, points[number], holders[which == number], report, ("report", name))
-            if report.region is None:
-                reports[name] = replace(report, sides=_slit_sides(law, points[number], holders[which == number]))
-    return tuple(reports.values())
+        for number, k in enumerate(probes):
+            _check_point(law, points[number], holders[which == number], quantities[k], ("report", names[k]))
+            if quantities[k].region is None:
+                quantities[k] = replace(quantities[k], sides=_slit_sides(law, points[number], holders[which == number]))
+    return quantities, lines
+
+
+def profile_of(line: ReportedLine, quantities: Sequence[Quantity], solution: Solution) -> Profile:
+    """With the warnings of its values."""
+    stations = [each for each in quantities if each.on_line and each.name == line.name]
+    if (slit := next((each.sides for each in stations if each.sides is not None), None)) is not None:
+        _warn_if_two_valued(line.name, solution, slit)
+    readings = [solution.readings[each] for each in stations if each in solution.readings]
+    for reading in [each for each in readings if each.warning is not None][:1]:
+        warnings.warn(str(reading.warning), AccuracyWarning, stacklevel=3)
+    return line.profile(solution, stations)
 
 
 def with_regions_apart(
@@ -87,15 +112,8 @@ def with_regions_apart(
     members, cell_material = classes([law.cell_material, *masks]) if masks else ((), law.cell_material)
     if len(members) <= len(law.materials):
         return law, tuple(quantities)
-    origins = law.cell_material[np.asarray(members)].tolist()
-    transmissions = {
-        (a, b): law.transmissions[first, second]
-        for a, first in enumerate(origins)
-        for b, second in enumerate(origins)
-        if (first, second) in law.transmissions
-    }
-    materials = tuple(law.materials[origin] for origin in origins)
-    return replace(law, materials=materials, cell_material=cell_material, transmissions=transmissions), tuple(
+    law, origins = with_materials_split(law, np.asarray(members), cell_material)
+    return law, tuple(
         replace(each, programs=each.programs and tuple(each.programs[origin] for origin in origins))
         for each in quantities
     )
@@ -103,10 +121,10 @@ def with_regions_apart(
 
 def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quantity:
     key, domain = ("report", name), law.domain
-    known_keys(entry, (*KINDS, *_EXTRAS, "region", "tolerance"), key)
-    kinds = [kind for kind in KINDS if kind in entry]
+    known_keys(entry, (*_KINDS, *_EXTRAS, "region", "tolerance"), key)
+    kinds = [kind for kind in _KINDS if kind in entry]
     if len(kinds) != 1:
-        raise InputError(f"the report {quoted(name)} needs exactly one of {', '.join(KINDS[:-1])} and {KINDS[-1]}", key)
+        raise InputError(f"the report {quoted(name)} needs exactly one of {', '.join(_KINDS[:-1])} and line", key)
     kind, region, tolerance = kinds[0], entry.get("region"), entry.get("tolerance")
     for extra, (takers, remedy) in _EXTRAS.items():
         if entry.get(extra) is not None and kind not in takers:
@@ -123,8 +141,11 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
         _check_flux(law, facets, cells, direction, key)
         return replace(quantity, tag=entry[kind], direction=direction)
 
-    tag, home = entry.get("tag"), "of" if kind == "value" else kind
-    data = "u" if kind == "value" and entry.get("of") is None else entry[home]
+    if kind == "intensity":
+        return replace(quantity, tip=_tip(scope, law, entry, key))
+
+    tag, home = entry.get("tag"), "of" if kind in ("value", "line") else kind
+    data = "u" if home == "of" and entry.get("of") is None else entry[home]
     program = scope.integrand(data, (*key, home), 0 if tag is None else graph.NORMAL)
     if kind in ("max", "min") and program.shape:
         raise InputError(
@@ -133,6 +154,8 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
             (*key, kind),
         )
     programs = tuple(with_outputs(program, dict(material.outputs)) for material in law.materials)
+    if kind == "line":
+        return replace(quantity, kind="value", programs=programs, on_line=True)
     if kind == "value":
         return replace(quantity, programs=programs, point=_vector(scope, entry[kind], (*key, kind)))
     if tag is not None:
@@ -144,6 +167,25 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
     if not program.uses & graph.TEST:
         inside.check(program, (*key, kind))
     return replace(quantity, programs=programs, tag=tag)
+
+
+def _tip(scope: Scope, law: ConservationLaw, entry: Mapping[str, Any], key: Key) -> Any:
+    with keyed((*key, "intensity")):
+        if law.domain.dimension != 2 or law.shape != (2,) or "stress" not in dict(law.materials[0].outputs):
+            raise InputError("intensity needs elasticity on a domain in 2D, which may be axisymmetric")
+        if entry.get("region") is not None:
+            raise InputError("region has no meaning beside intensity; remove it", (*key, "region"))
+        return crack_tip(law, _vector(scope, entry["intensity"], (*key, "intensity")))
+
+
+def _line(scope: Scope, quantity: Quantity, entry: Mapping[str, Any], key: Key) -> ReportedLine:
+    ends, dimension = entry["line"], scope.domain.dimension
+    is_pair = isinstance(ends, list | tuple | np.ndarray) and len(ends) == 2
+    if is_pair and all(isinstance(end, list | tuple | np.ndarray) and len(end) == dimension for end in ends):
+        ends = [_vector(scope, end, key) for end in ends]
+    with keyed(key):
+        labels = labels_of("u" if entry.get("of") is None else entry["of"], quantity.shape)
+        return ReportedLine(quantity.name, checked_ends(ends, dimension), labels)
 
 
 def _beside(law: ConservationLaw, tag: Any, cells: Ints | None, needs_normal: bool, key: Key) -> Inside:
@@ -176,7 +218,7 @@ def _vector(scope: Scope, data: Any, key: Key) -> Floats:
 
 def _check_point(law: ConservationLaw, point: Floats, holders: Ints, quantity: Quantity, key: Key) -> None:
     """`holders` are the cells that touch the point."""
-    mesh, region = law.domain.mesh, quantity.region
+    mesh, region, kind = law.domain.mesh, quantity.region, "line" if quantity.on_line else "value"
     if not len(holders):
         raise InputError(
             f"the point {shown(point)} of the report {quoted(key[1])} is outside the domain, which reaches "
@@ -195,13 +237,13 @@ def _check_point(law: ConservationLaw, point: Floats, holders: Ints, quantity: Q
         if jumps and np.isin(pair, law.cell_material[holders]).all():
             raise InputError(
                 f"the point {shown(point)} is on an interface where u jumps; add region to pick the side",
-                (*key, "value"),
+                (*key, kind),
             )
     if quantity.uses_gradient and len({law.materials[k].flux for k in np.unique(law.cell_material[holders])}) > 1:
         raise InputError(
             f"the point {shown(point)} is between materials, where derivatives and stresses jump; add region to pick "
             "the side",
-            (*key, "value"),
+            (*key, kind),
         )
 
 

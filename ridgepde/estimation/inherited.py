@@ -1,0 +1,119 @@
+"""The error that a solution inherits from the fields in its data.
+
+Only the size of a field's error is known, and not its shape. So this is a first-order estimate: the data move by that
+much, and the solution moves by the same share of itself as the terms of its law do.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.estimation.perturbation import by_fields, by_state, lengths, over_quantity, points_in, points_on, state_at
+from ridgepde.law.conservation import Operator
+from ridgepde.law.subdomains import Subdomains
+from ridgepde.patches.simplicial.patch import groups_of
+from ridgepde.quadrature.points import Points
+from ridgepde.solution.coupling import KnownField, known_fields
+from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.readings import Reading
+from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.quantity import Quantity
+
+# A field's error at a point may be this many times its root mean square.
+AT_POINT = 10.0
+
+
+@dataclass(frozen=True)
+class Drift:
+    """What the errors of the fields do to a solution."""
+
+    value: float  # the root mean square of u's change
+    share: float  # the change of ∇u, relative to its size
+    slope: float  # that size
+
+
+class InheritedErrors:
+    def __init__(self, subdomains: Subdomains) -> None:
+        self._subdomains = subdomains
+
+    def drift(self, field: Piecewise, rms: float, strain: float) -> Drift:
+        """`rms` is the size of the solution, and `strain` that of any prestress."""
+        subdomains, mesh = self._subdomains, self._subdomains.mesh
+        if not self._in_law:
+            return Drift(0.0, 0.0, 0.0)
+        sums, loads, given = np.zeros(4), list[tuple[Operator, Points, list[Floats]]](), 0.0
+        for number, cells in groups_of(subdomains.cell_subdomains):
+            material, points = subdomains.materials[number], points_in(mesh, cells)
+            state = state_at(field, points, int(subdomains.law_materials[number]))
+            stiffness, slopes = _sizes(material.flux.gradient, points, state), lengths(state[1]) + strain
+            change = _change(material.flux, points, state) / (stiffness + 1e-300)
+            sums += points.weights @ np.c_[np.ones(len(points)), slopes, change, stiffness * slopes / mesh.size]
+            loads.append((material.source, points, state))
+        zero = Program.of(0.0)
+        for labels, parts in (
+            (subdomains.facet_conditions, [(each.value, each.load) for each in subdomains.conditions]),
+            (
+                subdomains.facet_transmissions,
+                [(each.jump, Operator(each.flux_jump, zero, zero, zero)) for each in subdomains.transmissions],
+            ),
+        ):
+            facets, sides = np.nonzero(labels >= 0)
+            for number, members in groups_of(labels[facets, sides]):
+                value, load = parts[number]
+                if known_fields([value, *load.programs]):
+                    points = points_on(mesh, facets[members], sides[members])
+                    loads.append((load, points, state := state_at(field, points)))
+                    given = max(given, by_fields(value, points, state, _error).max())
+        share = sums[2] / (sums[1] or 1) + given / (rms or 1)
+        share += sum(_share_of_load(*load, sums[3], rms) for load in loads)
+        return Drift(float(share * rms), float(share), float(sums[1] / sums[0]))
+
+    def bar(self, field: Piecewise, quantity: Quantity, reading: Reading, drift: Drift) -> float:
+        if not self._in_law and not known_fields(quantity.programs):
+            return 0.0
+        if not quantity.programs:
+            return drift.share * max(reading.magnitude, float(np.linalg.norm(np.asarray(reading.value))))
+
+        def density(program: Program, points: Points, state: list[Floats]) -> Floats:
+            steps = drift.value, drift.share * np.maximum(drift.slope, lengths(state[1]))
+            direct = by_fields(program, points, state, partial(_error, is_at_point=quantity.is_pointwise))
+            return by_state(program, points, state, steps) + direct
+
+        return over_quantity(field, quantity, reading, density) * (AT_POINT if quantity.is_pointwise else 1)
+
+    @cached_property
+    def _in_law(self) -> list[KnownField]:
+        return known_fields(self._subdomains.programs)
+
+
+def _error(known: KnownField, order: int, is_at_point: bool = False) -> float:
+    """Of a derivative. The error has the degree that its patch lacks, and is steepest on the patch's rim."""
+    if not order:
+        return known.error
+    pieces = known.function.pieces
+    rates = [piece.degree ** (1 + is_at_point) / piece.function.space.frame.size for piece in pieces]
+    return known.error * float(np.average(rates, weights=[piece.interior.sizes.sum() for piece in pieces])) ** order
+
+
+def _sizes(program: Program, points: Points, state: list[Floats]) -> Floats:
+    return lengths(program(points.x, points.normals, state, lambda _, x, __: np.zeros(len(x))))
+
+
+def _change(operator: Operator, points: Points, state: list[Floats]) -> Floats:
+    """(n,), of its value at the state."""
+    factors = 1.0, lengths(state[0]), lengths(state[1])
+    changes = [by_fields(program, points, state, _error) for program in operator.programs[:3]]
+    return np.sum([factor * change for factor, change in zip(factors, changes, strict=True)], axis=0)
+
+
+def _share_of_load(load: Operator, points: Points, state: list[Floats], throughput: float, rms: float) -> float:
+    """By which a source or a load on a wall moves u. `throughput` is the flux that crosses the domain."""
+    if not (change := points.weights @ _change(load, points, state)):
+        return 0.0
+    constant, spring = (points.weights @ _sizes(program, points, state) for program in load.programs[:2])
+    # One that draws u toward a value, as convection does, moves it no further than that value moves.
+    return float(change / (throughput + (spring * rms if spring else constant) + 1e-300))

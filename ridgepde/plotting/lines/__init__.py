@@ -1,0 +1,1 @@
+"""Charts of values along a line."""

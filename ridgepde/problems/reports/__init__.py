@@ -1,0 +1,1 @@
+"""What a problem reports, as users state it."""

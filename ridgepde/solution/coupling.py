@@ -1,0 +1,113 @@
+"""The solution of one problem as data of another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.errors import InputError
+from ridgepde.mesh.build.triangulation import place
+from ridgepde.mesh.locate import Locator
+from ridgepde.patches.simplicial.patch import groups_of, map_rows
+from ridgepde.quadrature.points import Points
+from ridgepde.quadrature.rules import simplex_rule
+from ridgepde.solution.pieces import Piecewise
+from ridgepde.symbolic.program import Program
+
+# Two meshes of one curved wall differ. A field is continued over a gap of this share of its domain's size.
+GAP = 1e-4
+# A point on a facet takes the value from this share of the size behind it, which tells the faces of a slit apart.
+BEHIND = 1e-10
+
+
+@dataclass(eq=False)
+class KnownField:
+    """A more accurate function may take the place of the first."""
+
+    name: str
+    function: Piecewise
+    estimate: float = 0.0  # relative, as its solve gave it
+    error: float = 0.0  # the root mean square that this stands for
+
+
+class FieldValues:
+    """A field at points. Where materials meet it may jump, so `material` says in which of its own the points lie."""
+
+    def __init__(self, known: KnownField, material: int | None = None) -> None:
+        self.known, self.material, self.shape = known, material, known.function.shape
+        self._last: tuple[object, Ints, list[Floats]] = None, np.zeros(0, int), []
+        self._probes: tuple[Piecewise, Points] | None = None
+
+    def __call__(self, x: Floats) -> Floats:
+        return self.jet(x, None, 0)[0].reshape(len(x), *self.shape)
+
+    def jet(self, x: Floats, normals: Floats | None, order: int) -> list[Floats]:
+        """Its value (n, c) and its derivatives up to `order`. A law asks for the same points many times in a row."""
+        function = self.known.function
+        key = function, x.tobytes(), None if normals is None else normals.tobytes()
+        if key != self._last[0]:
+            self._last = (
+                key,
+                self.owners(x if normals is None else x - BEHIND * function.domain.mesh.size * normals),
+                [],
+            )
+        _, owners, jet = self._last
+        if len(jet) <= order:
+            count = (self.shape or (1,))[0]
+            jet[:] = [np.empty((len(x), count, *k * x.shape[1:])) for k in range(order + 1)]
+            for owner, members in groups_of(owners):
+                own = function.pieces[owner].function.jet(Points.at(x[members]), order)
+                for whole, part in zip(jet, own, strict=True):
+                    whole[members] = part
+        return jet
+
+    def owners(self, x: Floats) -> Ints:
+        """The piece (n,) that holds each point."""
+        function, allowed = self.known.function, None
+        if self.material is not None:
+            allowed = np.array([piece.material == self.material for piece in function.pieces])[function.owners]
+        found = function.locator(x, allowed) if len(x) else np.zeros(0, int)
+        if (is_lost := found < 0).any():
+            found[is_lost] = self._wide_locator(function)(x[is_lost])
+        if (found < 0).any():
+            raise not_covered(self.known.name, x[found.argmin()])
+        return function.owners[found]
+
+    def _wide_locator(self, function: Piecewise) -> Locator:
+        if function not in self._wide:
+            mesh, pieces = function.domain.mesh, function.pieces
+            rows = map_rows(mesh, np.concatenate([piece.cells for piece in pieces]))
+            simplices = np.concatenate([piece.simplices for piece in pieces])
+            self._wide[function] = Locator(simplices, rows, mesh.geometry_map, GAP * mesh.size)
+        return self._wide[function]
+
+    @cached_property
+    def _wide(self) -> dict[Piecewise, Locator]:
+        return {}
+
+    @property
+    def _probe_points(self) -> Points:
+        """Points that are as dense as its patches are small."""
+        function = self.known.function
+        if self._probes is None or self._probes[0] is not function:
+            rule = simplex_rule(function.domain.dimension, 3)
+            small = [piece.interior.place(*rule) for piece in function.pieces if len(piece.cells) < 50]
+            self._probes = function, Points.joined(small or [Points.at(np.empty((0, function.domain.dimension)))])
+        return self._probes[1]
+
+
+def not_covered(name: str, point: Floats) -> InputError:
+    return InputError(
+        f"the domain of the field {name!r} does not cover this one: it has no value at {place(point)}. Solve both on "
+        "the same mesh, in the same units",
+        ("fields", name),
+    )
+
+
+def known_fields(programs: Iterable[Program]) -> list[KnownField]:
+    samples = (sample for program in programs for sample in program.samples)
+    return list(dict.fromkeys(each.function.known for each in samples if isinstance(each.function, FieldValues)))
