@@ -118,8 +118,6 @@ class Coupling:
 
     def solved(self, solve: Callable[[], Solution], options: Options, quantities: Sequence[Quantity]) -> Solution:
         """Again with better fields, for as long as their errors are what keeps it from its tolerance."""
-        if not self._fields:
-            return solve()
         tolerance = options.tolerance or DEFAULT_TOLERANCE[self._dimension]
         needed = min([tolerance, *(each.tolerance or inf for each in quantities)])
         for each in self._fields:

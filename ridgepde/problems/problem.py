@@ -147,7 +147,7 @@ class Problem:
         chosen = updated(self.options, options, self.domain.dimension)
         guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
         solve = partial(solve_law, self.law, chosen, guess=guess, quantities=self._quantities, progress=progress)
-        return self._coupling.solved(solve, chosen, self._quantities)
+        return self._coupling.solved(solve, chosen, self._quantities) if self._coupling.known else solve()
 
     def _as_field(self, tolerance: float) -> Solution:
         """For another problem, which has no use for this one's reports."""
