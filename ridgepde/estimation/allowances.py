@@ -23,7 +23,7 @@ def relative_tolerance(quantity: Quantity, tolerance: float) -> float:
     """Its own, or its default in a solve to this tolerance."""
     if quantity.tolerance is not None:
         return quantity.tolerance
-    if quantity.is_pointwise and quantity.uses_gradient:
+    if quantity.is_pointwise and (quantity.uses_gradient or quantity.programs[0].differentiates_field):
         return GRADIENT_TOLERANCE
     return max(tolerance, min(TIGHT, tolerance * (VALUE_MARGIN if quantity.kind == "value" else MARGIN)))
 

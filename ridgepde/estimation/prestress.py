@@ -16,7 +16,7 @@ from ridgepde.estimation.perturbation import by_state, lengths, over_quantity, p
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import groups_of
 from ridgepde.solution.pieces import Piecewise
-from ridgepde.solution.readings import Reading
+from ridgepde.solution.readings import GRADIENT_ROUNDING, Reading
 from ridgepde.solution.selection import parts_of
 from ridgepde.symbolic.quantity import Quantity
 
@@ -47,7 +47,8 @@ class Prestress:
             gross = self._means[1] * sum(part.share * part.simplices.sizes.sum() for part in parts)
         else:
             gross = over_quantity(field, quantity, reading, lambda *at: by_state(*at, (0.0, self.strain)))
-        return replace(reading, magnitude=max(reading.magnitude, float(gross)))
+        rounding = max(reading.rounding, 10 * GRADIENT_ROUNDING * gross * quantity.is_pointwise)
+        return replace(reading, magnitude=max(reading.magnitude, float(gross)), rounding=float(rounding))
 
     @cached_property
     def _means(self) -> tuple[float, float]:

@@ -94,6 +94,8 @@ def logarithmic_gradient(fan: Fan, u: Floats, gradient: Floats) -> Floats | None
         normal = (2 * k - 1) * np.array([-along[1], along[0]])
         values = fan.near(end.value, sector, k, [1e-6, 2e-6])
         constant, slope = (fan.near(program, sector, k, [1e-9], u)[0] for program in end.load.programs[:2])
+        at_rest = fan.near(fan.subdomains.materials[sector.subdomain].flux.constant, sector, k, [1e-9], u)[0]
+        constant = constant - fan.subdomains.may_bend * at_rest @ (normal @ geometry.plane)
         slopes = np.eye(count)[:, :, None] * along
         held, fluxes = fan.projectors[k], np.einsum("cadb,a->cdb", tensor, normal) / stiffness
         rows.append(fluxes + np.tensordot(held, slopes - fluxes, 1))
@@ -114,6 +116,8 @@ def cause_and_remedy(fan: Fan, exponent: float) -> tuple[str, str]:
     corner = "corner" if fan.subdomains.mesh.dimension == 2 else "edge"
     if exponent == 0:
         return "the given values of u jump", "Make them continuous"
+    if exponent == 1 and len(fan.sectors) > 1:
+        return f"the thermal strain jumps in a sharp {corner}", f"Round the {corner}"
     if exponent == 1:
         return "the data of two conditions disagree", "Let the load change gradually"
     if fan.is_one_wall and fan.turn < 2 * SLIGHT_TURN and not fan.geometry.is_curved:

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
+from ridgepde.estimation.mismatch import has_mismatch, is_relieved, mismatch_gradient
 from ridgepde.estimation.singularities import (
     NEARLY_ONE,
     Exponents,
@@ -141,7 +142,7 @@ class Unbounded:
                 if (point := next((end for end in ends if bytes(end) in rim), None)) is None:
                     continue
             sectors = [sector for sector in fan.sectors if cells[mesh.facet_cells[sector.facets, sector.sides]].any()]
-            if sectors and ((exponent := self._exponent(fan)) < 1 or (may_be_logarithmic(fan))):
+            if sectors and ((exponent := self._exponent(fan)) < 1 or may_be_logarithmic(fan) or has_mismatch(fan)):
                 yield _Singularity(fan, exponent, self._middle(fan) if point is None else point, sectors)
 
     def _grows(self, field: Piecewise, quantity: Quantity, singularity: _Singularity, sector: Sector) -> bool:
@@ -157,8 +158,13 @@ class Unbounded:
         is_known = np.isfinite(gradient).all(axis=(2, 3))
         if not is_known[0].any():
             return False
+        if is_relieved(self._subdomains, field, sector.subdomain, x[is_known], (u[is_known], gradient[is_known])):
+            return False
         if singularity.exponent == 1:
-            escaping = logarithmic_gradient(singularity.fan, u[0, is_known[0]].mean(axis=0), gradient[is_known])
+            if len(singularity.fan.sectors) > 1:
+                escaping = mismatch_gradient(singularity.fan, sector)
+            else:
+                escaping = logarithmic_gradient(singularity.fan, u[0, is_known[0]].mean(axis=0), gradient[is_known])
             if escaping is None:
                 return False
             inner = np.broadcast_to(escaping, gradient[0].shape)

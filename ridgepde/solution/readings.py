@@ -50,7 +50,9 @@ def read(field: Piecewise, quantity: Quantity, accuracy: float = 1e-8) -> Readin
     if quantity.is_pointwise:
         return extreme_of(field, quantity, extremes.peaks(field, quantity))
     parts = parts_of(field, quantity.tag, quantity.region)
-    rounding = _rough_means(parts, quantity)[1]
+    size, rounding = _rough_means(parts, quantity)
+    # An integrand that cancels to rounding, as the stress of a free expansion does, is noise that no rule resolves.
+    accuracy = max(accuracy, min(0.3 * rounding / size, 1.0) if size and quantity.uses_gradient else 0.0)
     total, measure = integrals.over_parts(parts, lambda piece: quantity.program(piece.material), accuracy)
     scale = 1 / measure if quantity.kind == "mean" else 1.0
     bar, magnitude = (scale * float(np.linalg.norm(each)) for each in (total.error, total.magnitude))

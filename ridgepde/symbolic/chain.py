@@ -53,6 +53,8 @@ def _partial(node: Node, argument: int, partials: Partials) -> Node:
 def _of_leaf(node: Node, axis: int) -> Node:
     if node.op == "x":
         return ONE if node.data[0] == axis else ZERO
+    if node.op == "radius":
+        return ONE if axis == 0 else ZERO
     if node.op == "sample":
         return graph.leaf(node.op, (node.data[0], tuple(sorted((*node.data[1], axis)))))
     if node.op in ("state", "test"):

@@ -38,7 +38,7 @@ def _localises(node: Node) -> bool:
         return False
     last = node.args[-1]
     if node.op == "div":
-        return last.op != "number"
+        return last.op != "number" and not (last.uses & graph.RADIUS and not last.uses & graph.STATE)
     if node.op == "pow":
         return not (last.op == "number" and last.data in range(SMOOTH_POWER + 1))
     return True
@@ -67,6 +67,8 @@ def enclosures(roots: Sequence[Node], lower: Floats, upper: Floats, state: Seque
                 bounds[node] = np.float64(node.data), np.float64(node.data)
             elif node.op == "x":
                 bounds[node] = lower[:, node.data[0]], upper[:, node.data[0]]
+            elif node.op == "radius":
+                bounds[node] = lower[:, 0] + node.data, upper[:, 0] + node.data
             elif node.op == "state":
                 low, high = state[len(node.data) - 1]
                 bounds[node] = low[:, *node.data], high[:, *node.data]

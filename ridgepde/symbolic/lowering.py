@@ -22,7 +22,7 @@ from ridgepde.symbolic import chain, graph
 from ridgepde.symbolic.graph import Node
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
-from ridgepde.symbolic.terminals import Alias, Sampled
+from ridgepde.symbolic.terminals import Alias, Radius, Sampled
 
 Index = tuple[int, ...]
 
@@ -190,6 +190,8 @@ class Lowering:
             return graph.leaf("state", index or (0,))
         if isinstance(terminal, classes.Argument) and terminal.number() == 0:
             return graph.leaf("test", index or (0,))
+        if isinstance(terminal, Radius):
+            return graph.leaf("radius", terminal.offset)
         if isinstance(terminal, Sampled):
             function = getattr(terminal.function, "_as_data", terminal.function)
             return graph.leaf("sample", (Sample(function, terminal.ufl_shape, index, terminal.key), ()))

@@ -98,6 +98,10 @@ class Program:
         """The samples for whose derivatives it calls `sampler`."""
         return tuple(dict.fromkeys(s for s, axes in self._leaves("sample") if axes and not s.differentiable))
 
+    @cached_property
+    def differentiates_field(self) -> bool:
+        return any(axes and sample.is_field for sample, axes in self._leaves("sample"))
+
     def _leaves(self, op: str) -> list[Any]:
         return [node.data for node in graph.walk(self.nodes, graph.LEAVES[op]) if node.op == op]
 
@@ -210,6 +214,8 @@ def _read(
 ) -> Floats:
     if node.op == "x":
         return x[rows, node.data[0]]
+    if node.op == "radius":
+        return x[rows, 0] + node.data
     if node.op == "normal" and normal is not None:
         return normal[rows, node.data]
     if node.op == "state" and state is not None:

@@ -27,6 +27,14 @@ class Sampled(ufl.Coefficient):
         self.function, self.key = function, key
 
 
+class Radius(ufl.Coefficient):
+    """x + offset, in a body of revolution. Unlike that sum, it is no narrow feature of the data as a divisor."""
+
+    def __init__(self, domain: Domain, offset: float) -> None:
+        super().__init__(space(domain, ()))
+        self.offset = float(offset)
+
+
 class Alias(ufl.Coefficient):
     """Stands for whatever UFL expression it holds at the moment when a problem is set up."""
 

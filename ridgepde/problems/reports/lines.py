@@ -16,6 +16,7 @@ from ridgepde.mesh.mesh import Mesh
 from ridgepde.plotting import VIEWS
 from ridgepde.problems.checks import shown
 from ridgepde.solution import profiles
+from ridgepde.solution.selection import spread
 from ridgepde.symbolic.quantity import Quantity
 from ridgepde.symbolic.text.parser import quoted
 
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 
 LIMIT_LINES, LIMIT_NAME = 20, 60
 # Each point with a bar costs an adjoint. They are a little off equal steps, where an interface is likely to lie.
-STATIONS, OFFSET = 12, 0.4731
+STATIONS, OFFSET = 10, 0.4731
 _FILE_NAME = re.compile(rf"\w[\w .,+=()-]{{0,{LIMIT_NAME - 1}}}(?<![ .])")
 _DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?")
 
@@ -70,11 +71,13 @@ def check_names(names: Iterable[object]) -> None:
 
 
 def stations_on(mesh: Mesh, ends: Floats, cells: Ints | None, key: Key) -> Floats:
-    """Points (n, d), evenly over the parts of the line that lie in these cells."""
-    x = profiles.along(ends, (np.arange(profiles.SEARCHED) + OFFSET) / profiles.SEARCHED)
-    x = x[locator_of(mesh)(x, None if cells is None else np.isin(np.arange(len(mesh.cells)), cells)) >= 0]
-    if not len(x):
+    """Points (n, d), evenly over the parts of the line that lie in these cells, and at their ends, where peaks are."""
+    x = profiles.along(ends, np.linspace(0, 1, profiles.SEARCHED))
+    is_inside = locator_of(mesh)(x, None if cells is None else np.isin(np.arange(len(mesh.cells)), cells)) >= 0
+    if not len(inside := np.flatnonzero(is_inside)):
         reach = f"from {shown(mesh.points.min(axis=0))} to {shown(mesh.points.max(axis=0))}"
         where = f"the domain, which reaches {reach}" if cells is None else "the region"
         raise InputError(f"the line from {shown(ends[0])} to {shown(ends[1])} misses {where}; move it", key)
-    return x[np.unique(((np.arange(STATIONS) + OFFSET) * len(x) / STATIONS).astype(int))]
+    rims = np.flatnonzero(is_inside & ~(np.r_[False, is_inside[:-1]] & np.r_[is_inside[1:], False]))
+    evenly = inside[((np.arange(STATIONS) + OFFSET) * len(inside) / STATIONS).astype(int)]
+    return x[np.union1d(evenly, rims[spread(np.ones(len(rims)), STATIONS)])]

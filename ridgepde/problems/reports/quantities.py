@@ -36,6 +36,7 @@ _EXTRAS = {
     "direction": (("flux",), "remove it"),
 }
 _KINDS = (*KINDS, "line")
+CROSSINGS = 3  # so many values on a line may fall on interfaces, slits or singular points, as its two ends often do
 TANGENT = 1e-6  # the cosine below which a direction does not tell a facet's sides apart
 BESIDE = 1e-7  # of the way from a slit to the middle of a cell
 TWO_VALUED = 1e-3  # of the solution's size: more than the error, or than the slope over that way
@@ -70,22 +71,14 @@ def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[lis
         return [], []
     scope = scope.for_reports("stress" in dict(law.materials[0].outputs))
     check_names(name for name, entry in given.items() if isinstance(entry, Mapping) and "line" in entry)
-    names, quantities, lines = [], [], []
+    quantities, lines = [], []
     for name, entry in given.items():
-        own = [_quantity(scope, law, name, entry)]
-        if own[0].on_line:
-            lines.append(line := _line(scope, own[0], entry, ("report", name, "line")))
-            cells = None if own[0].region is None else law.domain.cells_in(own[0].region)
-            points = stations_on(law.domain.mesh, line.ends, cells, ("report", name, "line"))
-            own = [replace(own[0], point=point) for point in points]
-        names, quantities = names + [name] * len(own), quantities + own
-    if probes := [k for k, quantity in enumerate(quantities) if quantity.point is not None]:
-        points = np.array([quantities[k].point for k in probes])
-        which, holders = locator_of(law.domain.mesh).candidates(points)
-        for number, k in enumerate(probes):
-            _check_point(law, points[number], holders[which == number], quantities[k], ("report", names[k]))
-            if quantities[k].region is None:
-                quantities[k] = replace(quantities[k], sides=_slit_sides(law, points[number], holders[which == number]))
+        quantity, key = _quantity(scope, law, name, entry), ("report", name)
+        if quantity.on_line:
+            lines.append(_line(scope, quantity, entry, (*key, "line")))
+            quantities += _stations(law, quantity, lines[-1].ends, key)
+        else:
+            quantities.append(quantity if quantity.point is None else _placed(law, quantity, key))
     return quantities, lines
 
 
@@ -95,8 +88,8 @@ def profile_of(line: ReportedLine, quantities: Sequence[Quantity], solution: Sol
     if (slit := next((each.sides for each in stations if each.sides is not None), None)) is not None:
         _warn_if_two_valued(line.name, solution, slit)
     readings = [solution.readings[each] for each in stations if each in solution.readings]
-    for reading in [each for each in readings if each.warning is not None][:1]:
-        warnings.warn(str(reading.warning), AccuracyWarning, stacklevel=3)
+    if len(texts := [each.warning for each in readings if each.warning is not None]) > CROSSINGS:
+        warnings.warn(texts[len(texts) // 2], AccuracyWarning, stacklevel=3)
     return line.profile(solution, stations)
 
 
@@ -186,6 +179,31 @@ def _line(scope: Scope, quantity: Quantity, entry: Mapping[str, Any], key: Key) 
     with keyed(key):
         labels = labels_of("u" if entry.get("of") is None else entry["of"], quantity.shape)
         return ReportedLine(quantity.name, checked_ends(ends, dimension), labels)
+
+
+def _stations(law: ConservationLaw, quantity: Quantity, ends: Floats, key: Key) -> list[Quantity]:
+    """The values with bars on a line. It may cross an interface or a slit, but not run along one without a side."""
+    cells = None if quantity.region is None else law.domain.cells_in(quantity.region)
+    stations, refusals = [], []
+    for point in stations_on(law.domain.mesh, ends, cells, (*key, "line")):
+        try:
+            stations.append(_placed(law, replace(quantity, point=point), key))
+        except InputError as error:
+            refusals.append(error)
+    if len(refusals) > CROSSINGS or not stations:
+        raise refusals[len(refusals) // 2]
+    is_along_slit = sum(each.sides is not None for each in stations) > CROSSINGS
+    return stations if is_along_slit else [each for each in stations if each.sides is None] or stations
+
+
+def _placed(law: ConservationLaw, quantity: Quantity, key: Key) -> Quantity:
+    """A value, once its point is known to have one."""
+    assert quantity.point is not None
+    holders = locator_of(law.domain.mesh).candidates(quantity.point[None])[1]
+    _check_point(law, quantity.point, holders, quantity, key)
+    return (
+        quantity if quantity.region is not None else replace(quantity, sides=_slit_sides(law, quantity.point, holders))
+    )
 
 
 def _beside(law: ConservationLaw, tag: Any, cells: Ints | None, needs_normal: bool, key: Key) -> Inside:

@@ -38,6 +38,8 @@ def to_ufl(program: Program, x: Any, normal: Any, u: Any) -> Any:
             done[node] = (ufl.grad(u) if len(node.data) > 1 else u)[node.data]
         elif node.op == "number":
             done[node] = ufl.as_ufl(node.data)
+        elif node.op == "radius":
+            done[node] = x[0] + node.data
         else:
             done[node] = x[node.data[0]] if node.op == "x" else normal[node.data]
     entries = [done[node] for node in program.nodes]

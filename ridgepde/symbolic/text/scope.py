@@ -22,7 +22,7 @@ from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import STRESSES
 from ridgepde.symbolic.samples import called
-from ridgepde.symbolic.terminals import Sampled, space
+from ridgepde.symbolic.terminals import Radius, Sampled, space
 from ridgepde.symbolic.text.parser import MAX_LENGTH, NAME, WORDS, parse, quoted
 from ridgepde.symbolic.text.terms import ARITIES, Term
 
@@ -86,7 +86,7 @@ class Scope:
         position = ufl.SpatialCoordinate(domain.ufl_domain())
         # Of a body of revolution. A hair more keeps the law elliptic on the axis.
         self.radius = (
-            position[0] + 1e-14 * domain.mesh.size - min(domain.bounds[0, 0], 0) if domain.axisymmetric else None
+            Radius(domain, 1e-14 * domain.mesh.size - min(domain.bounds[0, 0], 0)) if domain.axisymmetric else None
         )
         axes = list(enumerate(AXES[: domain.dimension]))
         self.names = {axis: Term(position[i]) for i, axis in axes} | {"pi": Term(pi)}
