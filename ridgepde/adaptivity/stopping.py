@@ -115,7 +115,8 @@ def exhausted(last: Assessment) -> Stop:
 def _follows_a_jump(task: Task, sizes: Floats, excesses: Floats) -> bool:
     """Whether the diffusion may jump inside patches, and the error falls too slowly to reach the tolerance."""
     programs = [program for material in task.subdomains.materials for program in material.flux.programs]
-    if len(sizes) < 6 or not any(p.samples or any(s.is_jump for s in p.switches()) for p in programs):
+    is_opaque = any(not sample.is_field for p in programs for sample in p.samples)
+    if len(sizes) < 6 or not (is_opaque or any(s.is_jump for p in programs for s in p.switches())):
         return False
     rate = np.log(excesses[-4] / excesses[-1]) / np.log(max(sizes[-1] / sizes[-4], 1.01))
     return bool(sizes[-1] > 2 * sizes[-4] and excesses[-1] > (10 * task.max_unknowns / sizes[-1]) ** max(rate, 1))

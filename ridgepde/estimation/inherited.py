@@ -16,15 +16,16 @@ from ridgepde.estimation.perturbation import by_fields, by_state, lengths, over_
 from ridgepde.law.conservation import Operator
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import groups_of
-from ridgepde.quadrature.points import Points
-from ridgepde.solution.coupling import KnownField, known_fields
-from ridgepde.solution.pieces import Piecewise
-from ridgepde.solution.readings import Reading
+from ridgepde.quadrature.points import Points, Simplices
+from ridgepde.solution.coupling import FieldValues, KnownField, known_fields
+from ridgepde.solution.pieces import SEAM, Piecewise
+from ridgepde.solution.readings import ROUGH_SIMPLICES, Reading
+from ridgepde.solution.selection import spread
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 
-# A field's error at a point may be this many times its root mean square.
-AT_POINT = 10.0
+# A field's error at a point may be this many times its root mean square, or so many times its jumps nearby.
+AT_POINT, JUMP_MARGIN = 10.0, 3.0
 
 
 @dataclass(frozen=True)
@@ -78,25 +79,45 @@ class InheritedErrors:
         if not quantity.programs:
             return drift.share * max(reading.magnitude, float(np.linalg.norm(np.asarray(reading.value))))
 
+        point = reading.point if quantity.point is None else quantity.point
+        fields = [*self._in_law, *known_fields(quantity.programs)]
+        gain = 1.0 if point is None else max(AT_POINT, *(_concentration(known, point) for known in fields))
+
         def density(program: Program, points: Points, state: list[Floats]) -> Floats:
             steps = drift.value, drift.share * np.maximum(drift.slope, lengths(state[1]))
-            direct = by_fields(program, points, state, partial(_error, is_at_point=quantity.is_pointwise))
-            return by_state(program, points, state, steps) + direct
+            return by_state(program, points, state, steps) + by_fields(
+                program, points, state, partial(_error, at=point)
+            )
 
-        return over_quantity(field, quantity, reading, density) * (AT_POINT if quantity.is_pointwise else 1)
+        return gain * over_quantity(field, quantity, reading, density)
 
     @cached_property
     def _in_law(self) -> list[KnownField]:
         return known_fields(self._subdomains.programs)
 
 
-def _error(known: KnownField, order: int, is_at_point: bool = False) -> float:
+def _error(known: KnownField, order: int, at: Floats | None = None) -> float:
     """Of a derivative. The error has the degree that its patch lacks, and is steepest on the patch's rim."""
     if not order:
         return known.error
     pieces = known.function.pieces
-    rates = [piece.degree ** (1 + is_at_point) / piece.function.space.frame.size for piece in pieces]
-    return known.error * float(np.average(rates, weights=[piece.interior.sizes.sum() for piece in pieces])) ** order
+    rates = np.array([piece.degree ** (1 if at is None else 2) / piece.function.space.frame.size for piece in pieces])
+    rate = np.average(rates, weights=[piece.interior.sizes.sum() for piece in pieces])
+    return (
+        known.error * float(rate if at is None else max(rate, rates[FieldValues(known).owners(at[None])[0]])) ** order
+    )
+
+
+def _concentration(known: KnownField, point: Floats) -> float:
+    """A field's error at a point over its root mean square, by its jumps round the patch. They peak at a corner."""
+    values = FieldValues(known)
+    piece, width = known.function.pieces[values.owners(point[None])[0]], len(point)
+    seams = Simplices.of_facets(piece.mesh, piece.facets[piece.roles == SEAM])
+    if not len(seams) or not known.error:
+        return 0.0
+    points = seams[spread(seams.sizes, ROUGH_SIMPLICES)].place(0.99 * np.eye(width) + 0.01 / width, np.ones(width))
+    jumps = piece.function(points) - values.jet(points.x, -np.asarray(points.normals), 0)[0]
+    return float(JUMP_MARGIN * lengths(jumps).max() / known.error)
 
 
 def _sizes(program: Program, points: Points, state: list[Floats]) -> Floats:

@@ -45,7 +45,7 @@ def has_mismatch(fan: Fan) -> bool:
 
 
 def mismatch_gradient(fan: Fan, sector: Sector) -> Floats | None:
-    """The direction (c, d) in which ∇u grows as a logarithm, if no field that is affine in each sector bears the jump."""
+    """The direction (c, d) in which ∇u grows as a logarithm, if no field affine in each sector bears the jump."""
     stresses, plane, count = _at_rest(fan), fan.geometry.plane, fan.subdomains.components
     angles = fan.sectors[0].start + np.cumsum([0, *fan.meant_angles])
     if fan.is_closed:

@@ -40,7 +40,7 @@ class GivenField:
     """A solution, or a problem that can be solved as accurately as is needed."""
 
     def __init__(self, name: str, given: Any, domain: Domain, options: Options) -> None:
-        key = ("fields", name)
+        self._name, key = name, ("fields", name)
         if not isinstance(given, Solution) and not hasattr(given, "_as_field"):
             raise InputError(
                 f"the field {quoted(name)} must be a solution or a problem, not {given!r:.80}; open a file with "
@@ -72,6 +72,11 @@ class GivenField:
         self._take(solution)
         return True
 
+    @property
+    def notes(self) -> list[str]:
+        """What its solve assumed, as of a level that nothing fixed."""
+        return [f"In the field {quoted(self._name)}: {text}" for text in self._solution.warnings]
+
     def warn(self) -> None:
         solution, name = self._solution, quoted(self.known.name)
         for text in self._warnings:
@@ -86,7 +91,10 @@ class GivenField:
         self._asked = tolerance
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", AccuracyWarning)
-            solution = self._problem._as_field(max(tolerance, TIGHTEST))
+            try:
+                solution = self._problem._as_field(max(tolerance, TIGHTEST))
+            except InputError as error:  # whose key is one of the other problem's
+                raise InputError(f"in the field {quoted(self._name)}: {error}", ("fields", self._name)) from None
         texts = dict.fromkeys(str(warning.message) for warning in caught)
         self._warnings = [text for text in texts if solution.reason is None or solution.reason not in text]
         return solution
@@ -122,7 +130,7 @@ class Coupling:
         needed = min([tolerance, *(each.tolerance or inf for each in quantities)])
         for each in self._fields:
             each.tighten(SHARE * needed)
-        for left in reversed(range(ROUNDS + 1)):
+        for left in reversed(range(1 if options.max_seconds else ROUNDS + 1)):
             with warnings.catch_warnings(record=True) as caught:
                 warnings.simplefilter("always", AccuracyWarning)
                 solution = solve()
@@ -133,6 +141,7 @@ class Coupling:
                 break
         for each in self._fields:
             each.warn()
+            solution.warnings += tuple(each.notes)
         for warning in caught:
             warnings.warn(warning.message, stacklevel=3)
         return solution

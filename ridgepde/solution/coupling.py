@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -14,8 +14,9 @@ from ridgepde.mesh.build.triangulation import place
 from ridgepde.mesh.locate import Locator
 from ridgepde.patches.simplicial.patch import groups_of, map_rows
 from ridgepde.quadrature.points import Points
-from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.readings import rough_points
+from ridgepde.solution.selection import spread
 from ridgepde.symbolic.program import Program
 
 # Two meshes of one curved wall differ. A field is continued over a gap of this share of its domain's size.
@@ -40,7 +41,6 @@ class FieldValues:
     def __init__(self, known: KnownField, material: int | None = None) -> None:
         self.known, self.material, self.shape = known, material, known.function.shape
         self._last: tuple[object, Ints, list[Floats]] = None, np.zeros(0, int), []
-        self._probes: tuple[Piecewise, Points] | None = None
 
     def __call__(self, x: Floats) -> Floats:
         return self.jet(x, None, 0)[0].reshape(len(x), *self.shape)
@@ -72,32 +72,34 @@ class FieldValues:
             allowed = np.array([piece.material == self.material for piece in function.pieces])[function.owners]
         found = function.locator(x, allowed) if len(x) else np.zeros(0, int)
         if (is_lost := found < 0).any():
-            found[is_lost] = self._wide_locator(function)(x[is_lost])
+            found[is_lost] = _wide_locator(function)(x[is_lost])
         if (found < 0).any():
             raise not_covered(self.known.name, x[found.argmin()])
         return function.owners[found]
 
-    def _wide_locator(self, function: Piecewise) -> Locator:
-        if function not in self._wide:
-            mesh, pieces = function.domain.mesh, function.pieces
-            rows = map_rows(mesh, np.concatenate([piece.cells for piece in pieces]))
-            simplices = np.concatenate([piece.simplices for piece in pieces])
-            self._wide[function] = Locator(simplices, rows, mesh.geometry_map, GAP * mesh.size)
-        return self._wide[function]
-
-    @cached_property
-    def _wide(self) -> dict[Piecewise, Locator]:
-        return {}
-
     @property
     def _probe_points(self) -> Points:
-        """Points that are as dense as its patches are small."""
-        function = self.known.function
-        if self._probes is None or self._probes[0] is not function:
-            rule = simplex_rule(function.domain.dimension, 3)
-            small = [piece.interior.place(*rule) for piece in function.pieces if len(piece.cells) < 50]
-            self._probes = function, Points.joined(small or [Points.at(np.empty((0, function.domain.dimension)))])
-        return self._probes[1]
+        return _probes(self.known.function, self.known.estimate)
+
+
+@lru_cache(maxsize=4)
+def _wide_locator(function: Piecewise) -> Locator:
+    mesh, pieces = function.domain.mesh, function.pieces
+    rows = map_rows(mesh, np.concatenate([piece.cells for piece in pieces]))
+    return Locator(np.concatenate([piece.simplices for piece in pieces]), rows, mesh.geometry_map, GAP * mesh.size)
+
+
+@lru_cache(maxsize=4)
+def _probes(function: Piecewise, estimate: float) -> Points:
+    """A few in each patch over which it varies by more than the root of its error, as dense as that patch is small."""
+    rules = [rough_points(piece.interior) for piece in function.pieces]
+    values = [piece.function(rule) for piece, rule in zip(function.pieces, rules, strict=True)]
+    least, found = np.sqrt(estimate) * np.ptp(np.concatenate(values), axis=0).max(), [rules[0][:0]]
+    for rule, own in zip(rules, values, strict=True):
+        if np.ptp(own, axis=0).max() > least:
+            chosen = rule[spread(rule.weights, 3**function.domain.dimension)]
+            found.append(replace(chosen, weights=np.full(len(chosen), rule.weights.sum() / len(chosen))))
+    return Points.joined(found)
 
 
 def not_covered(name: str, point: Floats) -> InputError:

@@ -142,3 +142,16 @@ def test_under_mpi_one_rank_speaks(ridgepde, words, status):
         assert done.stderr.count("error: bar.yaml") == 1 and not done.stdout
     else:
         assert json.loads(done.stdout)["report"]["total"] == pytest.approx(7 / 3, rel=1e-5)
+
+
+def test_a_profile_is_written_as_a_table_and_a_chart(ridgepde, tmp_path):
+    line = "report.mid line={line: [[-1, 0.5], [2, 0.5]], of: -u}"
+    assert ridgepde("solve", "bar.yaml", "--set", line, "--out", "out").status == 0
+    table = np.genfromtxt(tmp_path / "out/mid line.csv", delimiter=",", names=True)
+    x, is_inside = table["x"], np.isfinite(table["value"])
+    assert table.dtype.names == ("distance", "x", "y", "value") and x[is_inside].min() == pytest.approx(0, abs=1e-7)
+    np.testing.assert_allclose(table["value"][is_inside], (x * (x - 2) - 0.5)[is_inside], atol=1e-5)
+    assert (tmp_path / "out/mid line.png").read_bytes().startswith(b"\x89PNG")
+
+    result = json.loads(ridgepde("solve", "bar.yaml", "--set", line, "--out", "out", "--no-plot", "--json").out)
+    assert 0 < result["profile_errors"]["mid line"] < 1e-5 and not (tmp_path / "out/mid line.png").exists()
