@@ -74,14 +74,12 @@ class InheritedErrors:
         return Drift(float(share * rms), float(share), float(sums[1] / sums[0]))
 
     def bar(self, field: Piecewise, quantity: Quantity, reading: Reading, drift: Drift) -> float:
-        if not self._in_law and not known_fields(quantity.programs):
+        if not (fields := [*self._in_law, *known_fields(quantity.programs)]):
             return 0.0
-        if not quantity.programs:
-            return drift.share * max(reading.magnitude, float(np.linalg.norm(np.asarray(reading.value))))
-
-        point = reading.point if quantity.point is None else quantity.point
-        fields = [*self._in_law, *known_fields(quantity.programs)]
+        point = quantity.tip.point if quantity.tip else reading.point if quantity.point is None else quantity.point
         gain = 1.0 if point is None else max(AT_POINT, *(_concentration(known, point) for known in fields))
+        if not quantity.programs:
+            return gain * drift.share * max(reading.magnitude, float(np.linalg.norm(np.asarray(reading.value))))
 
         def density(program: Program, points: Points, state: list[Floats]) -> Floats:
             steps = drift.value, drift.share * np.maximum(drift.slope, lengths(state[1]))

@@ -94,7 +94,7 @@ def over_quantity(
     """The value, the mean or the integral of `density` (n,), wherever the quantity's own expression is taken."""
     total = measure = 0.0
     for material, points, state in _samples(field, quantity, reading):
-        total += points.weights @ density(quantity.program(material), points, state)
+        total += float(points.weights @ density(quantity.program(material), points, state))
         measure += points.weights.sum()
     return float(total if quantity.kind == "integral" else total / (measure or 1))
 

@@ -7,7 +7,7 @@ to that zero, so it is relative to the terms that cancel in it.
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Prestress:
             parts = parts_of(field, quantity.tag)
             gross = self._means[1] * sum(part.share * part.simplices.sizes.sum() for part in parts)
         else:
-            gross = over_quantity(field, quantity, reading, lambda *at: by_state(*at, (0.0, self.strain)))
+            gross = over_quantity(field, quantity, reading, partial(by_state, steps=(0.0, self.strain)))
         rounding = max(reading.rounding, 10 * GRADIENT_ROUNDING * gross * quantity.is_pointwise)
         return replace(reading, magnitude=max(reading.magnitude, float(gross)), rounding=float(rounding))
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -52,7 +52,7 @@ class ReportedLine:
         return replace(found, title=self.name, checks=checks)
 
 
-def check_names(names: Iterable[object]) -> None:
+def check_names(names: Iterable[Any]) -> None:
     """Each is that of two files, on any system."""
     taken = dict.fromkeys(VIEWS, "a picture of the solution")
     for count, name in enumerate(names):
