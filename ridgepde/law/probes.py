@@ -87,7 +87,13 @@ def probe_points(
     parts = _localising(programs, state)
     found = _by_intervals(pieces, frame, parts, state) if parts.nodes else []
     for sample in dict.fromkeys(sample for program in programs for sample in program.samples if state is None):
-        if hasattr(sample.function, "_probe_points"):
+        if sample.is_field:
+            for_slopes = any(program.differentiates_field for program in programs)
+            own = [
+                _thinned(each, np.ones(len(each))) for each in _inherited(pieces, sample.function.probes(for_slopes))
+            ]
+            found += map(SparseProbes.of, own) if for_slopes else own
+        elif hasattr(sample.function, "_probe_points"):
             found += [_thinned(each, np.ones(len(each))) for each in _inherited(pieces, sample.function._probe_points)]
         else:
             found.append(_outliers(pieces, frame, sample, share))

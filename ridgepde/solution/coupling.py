@@ -23,6 +23,8 @@ from ridgepde.symbolic.program import Program
 GAP = 1e-4
 # A point on a facet takes the value from this share of the size behind it, which tells the faces of a slit apart.
 BEHIND = 1e-10
+# Rules close in on a singular gradient by so many factors of four, which leaves a millionth of a slit's energy.
+LEVELS = 10
 
 
 @dataclass(eq=False)
@@ -77,9 +79,12 @@ class FieldValues:
             raise not_covered(self.known.name, x[found.argmin()])
         return function.owners[found]
 
-    @property
-    def _probe_points(self) -> Points:
-        return _probes(self.known.function, self.known.estimate)
+    def probes(self, for_slopes: bool) -> Points:
+        """Points in its narrow features. Those of its gradient include its singular corners."""
+        function = self.known.function
+        return Points.joined(
+            [_probes(function, self.known.estimate), *(_toward_corners(function) if for_slopes else ())]
+        )
 
 
 @lru_cache(maxsize=4)
@@ -100,6 +105,20 @@ def _probes(function: Piecewise, estimate: float) -> Points:
             chosen = rule[spread(rule.weights, 3**function.domain.dimension)]
             found.append(replace(chosen, weights=np.full(len(chosen), rule.weights.sum() / len(chosen))))
     return Points.joined(found)
+
+
+@lru_cache(maxsize=4)
+def _toward_corners(function: Piecewise) -> list[Points]:
+    """On a ray from each corner in the plane into each patch beside it, each of which stands for its ring."""
+    found, shares = [], 0.25 ** np.arange(1, LEVELS + 1)[:, None]
+    for piece in function.pieces if function.domain.dimension == 2 else ():
+        for corner in (each for each in piece.corners if each.exponent < 1):
+            is_beside = (corner.distances(piece.simplices) <= 10 * piece.mesh.rounding).any(axis=1)
+            if is_beside.any():
+                arm = piece.simplices[is_beside.argmax()].mean(axis=0) - corner.ends[0]
+                offsets = shares * arm
+                found.append(Points(np.tile(corner.ends[0], (LEVELS, 1)), offsets, np.pi * (offsets**2).sum(axis=1)))
+    return found
 
 
 def not_covered(name: str, point: Floats) -> InputError:

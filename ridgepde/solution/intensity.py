@@ -1,4 +1,4 @@
-"""Stress intensity factors, by the reciprocal theorem round a crack's tip (Babuška and Miller, 1984).
+"""Stress intensity factors, by the reciprocal theorem round a crack's tip.
 
 Let w be the field of Williams that grows as r^(−1/2), and v = χw, for a χ that falls smoothly from 1 at the tip to 0
 on a circle. With the operator L of the law, its source f, its stress at rest F₀ and the load t on the faces,
