@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> Status:
             if is_root:
                 filled = solution.sampled(problem.exact)
                 with collected_warnings():  # the result has them
-                    profiles = problem.profiles(solution)
+                    profiles = problem.report_profiles(solution)
                 _write(folder, solution, filled, result, profiles)
                 for warning in result["warnings"]:
                     terminal.warn(warning)

@@ -24,7 +24,7 @@ def result_of(problem: Problem, solution: Solution, seconds: float, warned: Iter
             "report_errors": problem.report_errors(solution),
             "report_points": problem.report_points(solution),
         }
-        if profiles := problem.profiles(solution):
+        if profiles := problem.report_profiles(solution):
             measured["profile_errors"] = {name: profile.error for name, profile in profiles.items()}
         if problem.exact is not None:
             measured["errors"] = problem.errors(solution)

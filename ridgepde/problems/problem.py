@@ -170,7 +170,7 @@ class Problem:
         extremes = [each for each in self.reports if each.kind in ("max", "min")]
         return {each.name: np.asarray(reading_of(self.law, each, solution).point).tolist() for each in extremes}
 
-    def profiles(self, solution: Solution) -> dict[str, Profile]:
+    def report_profiles(self, solution: Solution) -> dict[str, Profile]:
         """The reports along lines, by name."""
         return {line.name: profile_of(line, self._quantities, solution) for line in self._lines}
 

@@ -10,7 +10,7 @@ def test_a_line_has_gaps_in_a_hole_and_outside():
     report = {"cut": {"line": [[-1, 0.5], [3, 0.5]], "of": ["u", "u_x"]}}
     problem = rp.Poisson(HOLED, boundary=[rp.Dirichlet("2*x + y")], report=report)
     u = problem.solve(tolerance=1e-3)
-    profile = problem.profiles(u)["cut"]
+    profile = problem.report_profiles(u)["cut"]
     x, is_inside = profile.points[:, 0], np.isfinite(profile.values[:, 0])
     assert problem.report(u) == {} and profile.error < 1e-3
     np.testing.assert_allclose(profile.distances, x + 1, atol=1e-12)
@@ -33,7 +33,7 @@ def test_the_solve_holds_a_derivative_along_a_line_to_its_tolerance():
     report = {"cut": {"line": [[0, 0, 0.2], [1, 1, 0.7]], "of": "u_x", "tolerance": 3e-3}}
     cube = rp.Domain.box([0, 0, 0], [1, 1, 1])
     problem = rp.Poisson(cube, exact="sin(4*x)*z", source="exact", boundary=[rp.Dirichlet("exact")], report=report)
-    profile = problem.profiles(problem.solve(tolerance=0.1))["cut"]
+    profile = problem.report_profiles(problem.solve(tolerance=0.1))["cut"]
     x, _, z = profile.points.T
     assert np.abs(profile.values - 4 * np.cos(4 * x) * z).max() <= profile.error <= 3e-3 * np.abs(profile.values).max()
 
