@@ -4,5 +4,6 @@ equation: {kind: poisson, diffusion: 0.045}
 boundary:
   - {tag: xmin, dirichlet: 220}
   - {tag: xmax, dirichlet: 20}
+solve: {tolerance: 1e-7}
 report:
   heat: {flux: xmin}
