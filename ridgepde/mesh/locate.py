@@ -24,7 +24,7 @@ class Locator:
         dimension = simplices.shape[2]
         lower, upper = simplices.min(axis=1), simplices.max(axis=1)
         self._slack = np.full(len(rows), rounding + SLACK * np.linalg.norm(upper.max(axis=0) - lower.min(axis=0)))
-        margins = self._slack.copy()
+        self._margins = margins = self._slack.copy()
         if geometry_map is not None and (curved := np.flatnonzero(rows >= 0)).size:
             nodes = lattice(dimension, 3) / 3
             probes = simplices[curved, :1] + nodes @ (simplices[curved, 1:] - simplices[curved, :1])
@@ -57,8 +57,19 @@ class Locator:
     def _depths(self, points: Floats, simplices: Ints) -> Floats:
         """How far each point lies within its simplex: negative outside."""
         vertices = self._simplices[simplices]
-        misses = np.zeros(len(points))
-        if self._geometry_map is not None and (curved := np.flatnonzero(self._rows[simplices] >= 0)).size:
+        distinct, index = np.unique(simplices, return_inverse=True)
+        slopes = np.linalg.pinv(self._simplices[distinct, 1:] - self._simplices[distinct, :1], rtol=1e-18)
+        slopes = np.concatenate([-slopes.sum(axis=2, keepdims=True), slopes], axis=2)
+
+        def depths_of(x: Floats, which: Ints | slice) -> Floats:
+            barycentric = np.einsum("ni,nik->nk", x - vertices[which, 0], slopes[index[which]])
+            barycentric[:, 0] += 1
+            return (barycentric / np.linalg.norm(slopes, axis=1)[index[which]]).min(axis=1)
+
+        depths = depths_of(points, slice(None))
+        # Bending moves a simplex by less than its margin, so most candidates need no Newton step.
+        curved = np.flatnonzero((self._rows[simplices] >= 0) & (depths >= -self._margins[simplices]))
+        if self._geometry_map is not None and curved.size:
             rows, targets = self._rows[simplices[curved]], points[curved]
             straight = vertices[curved].mean(axis=1)
             for _ in range(8):
@@ -66,14 +77,10 @@ class Locator:
                 gaps = targets - straight - shifts
                 jacobians[np.abs(np.linalg.det(jacobians)) < 1e-3] = np.eye(points.shape[1])
                 straight = straight + np.linalg.solve(jacobians, gaps[:, :, None])[:, :, 0]
-            points = points.copy()
-            points[curved], misses[curved] = straight, np.linalg.norm(gaps, axis=1)
-        distinct, index = np.unique(simplices, return_inverse=True)
-        slopes = np.linalg.pinv(self._simplices[distinct, 1:] - self._simplices[distinct, :1], rtol=1e-18)
-        slopes = np.concatenate([-slopes.sum(axis=2, keepdims=True), slopes], axis=2)
-        barycentric = np.einsum("ni,nik->nk", points - vertices[:, 0], slopes[index])
-        barycentric[:, 0] += 1
-        return (barycentric / np.linalg.norm(slopes, axis=1)[index]).min(axis=1) - misses
+                if np.abs(gaps).max() < 1e-4 * self._slack.min():
+                    break
+            depths[curved] = depths_of(straight, curved) - np.linalg.norm(gaps, axis=1)
+        return depths
 
 
 _LOCATORS: WeakKeyDictionary[Mesh, Locator] = WeakKeyDictionary()
