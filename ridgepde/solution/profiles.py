@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Ints
+from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.mesh.build.triangulation import place
 from ridgepde.plotting.lines.profile import Profile
+from ridgepde.quadrature.points import Points
 from ridgepde.solution.evaluation import at_points
 from ridgepde.solution.pieces import Piece, Piecewise
 from ridgepde.solution.selection import materials_in
@@ -23,6 +24,8 @@ STEPS, PER_PATCH = 200, 8
 SEARCHED = 50 * STEPS + 1
 # The ends of a stretch are found to this share of the line, and the values there are read from a little further in.
 FINEST, INSET = 1e-10, 1e-8
+# Between two patches of one material, a jump of this share of u is a slit.
+JUMP = 1e-2
 
 
 def checked_ends(ends: Any, dimension: int) -> Floats:
@@ -52,7 +55,7 @@ def labels_of(expression: Any, shape: tuple[int, ...]) -> tuple[str, ...]:
 def profile(
     field: Piecewise, ends: Floats, program_in: Callable[[Piece], Program], labels: tuple[str, ...], region: Any = None
 ) -> Profile:
-    """Where it enters or leaves the domain or a material, it has a row on each side."""
+    """Where it enters or leaves the domain or a material, or crosses a slit, it has a row on each side."""
     materials = np.array([piece.material for piece in field.pieces])
     allowed = None if region is None else materials_in(field, region)[materials[field.owners]]
 
@@ -67,7 +70,7 @@ def profile(
     steps, kinds = np.linspace(0, 1, STEPS + 1), np.where(owners < 0, -1, materials[owners])
     is_short = (owners >= 0) & (np.diff(breaks) * STEPS < PER_PATCH) & (len(owners) < STEPS)
     extra = breaks[:-1, None] + np.diff(breaks)[:, None] * (np.arange(PER_PATCH) + 0.5) / PER_PATCH
-    walls = breaks[1:-1][kinds[1:] != kinds[:-1]]
+    walls = breaks[1:-1][(kinds[1:] != kinds[:-1]) | _is_slit(field, along(ends, breaks[1:-1]), owners)]
     inner = np.r_[steps[1:-1], extra[is_short].ravel()]
     inner = inner[np.abs(inner[:, None] - walls).min(axis=1, initial=1) > 2 * INSET]
     shares, read_at = np.r_[0, 1, inner, walls, walls], np.r_[0, 1, inner, walls - INSET, walls + INSET]
@@ -81,7 +84,15 @@ def profile(
     return Profile(labels, shares * np.linalg.norm(ends[1] - ends[0]), along(ends, shares), values)
 
 
-def _evaluated(program_in: Callable[[Piece], Program], piece: Piece, points: Any) -> Floats:
+def _is_slit(field: Piecewise, x: Floats, owners: Ints) -> Mask:
+    """Whether u jumps at each point (n, d) between successive pieces (n + 1,), by more than any error would."""
+    sides = np.zeros((len(x), 2, *(field.shape or (1,))))
+    for k in np.flatnonzero((owners[1:] >= 0) & (owners[:-1] >= 0)):
+        sides[k] = [field.pieces[owner].function(Points.at(x[k : k + 1]))[0] for owner in owners[k : k + 2]]
+    return np.ptp(sides, axis=1).max(axis=1) > JUMP * np.abs(sides).max(initial=0)
+
+
+def _evaluated(program_in: Callable[[Piece], Program], piece: Piece, points: Points) -> Floats:
     return piece.evaluate(program_in(piece), points)
 
 

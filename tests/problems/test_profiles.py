@@ -53,3 +53,14 @@ def test_the_solve_holds_a_derivative_along_a_line_to_its_tolerance():
 def test_mistakes(square, names, line, words):
     with pytest.raises(rp.InputError, match=words):
         rp.Poisson(square, report={name: {"line": line} for name in names})
+
+
+def test_a_line_has_both_faces_of_a_slit(root):
+    boundary, report = [rp.Dirichlet("y", where="abs(y) == 1")], {"cut": {"line": [[0.1, 0], [1, 0]]}}
+    problem = rp.Poisson(rp.Domain.read(root / "meshes/slit.msh"), boundary=boundary, report=report)
+    u = problem.solve(tolerance=1e-3)
+    across = u.profile([0.5, -1], [0.5, 1])
+    below, above = across.values[np.abs(across.distances - 1) < 1e-7]
+    assert above > 0.5 and below == pytest.approx(-above, rel=1e-3)
+    with pytest.warns(rp.AccuracyWarning, match="on a slit"):
+        problem.report_profiles(u)
