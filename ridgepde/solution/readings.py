@@ -42,12 +42,17 @@ def read(field: Piecewise, quantity: Quantity, accuracy: float = 1e-8) -> Readin
     """Its bar is only the error of its own quadrature, which aims at the relative `accuracy`, or of its search."""
     if quantity.kind == "flux":
         return _flux(field, quantity, accuracy)
+    if quantity.kind == "intensity":
+        value, bar, magnitude = quantity.tip.read(field)
+        return Reading(value, bar, None, magnitude, GRADIENT_ROUNDING * magnitude)
     if quantity.kind == "value":
         return _value(field, quantity)
     if quantity.is_pointwise:
         return extreme_of(field, quantity, extremes.peaks(field, quantity))
     parts = parts_of(field, quantity.tag, quantity.region)
-    rounding = _rough_means(parts, quantity)[1]
+    size, rounding = _rough_means(parts, quantity)
+    # An integrand that cancels to rounding, as the stress of a free expansion does, is noise that no rule resolves.
+    accuracy = max(accuracy, min(0.3 * rounding / size, 1.0) if size and quantity.uses_gradient else 0.0)
     total, measure = integrals.over_parts(parts, lambda piece: quantity.program(piece.material), accuracy)
     scale = 1 / measure if quantity.kind == "mean" else 1.0
     bar, magnitude = (scale * float(np.linalg.norm(each)) for each in (total.error, total.magnitude))
