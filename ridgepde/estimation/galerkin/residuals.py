@@ -164,8 +164,9 @@ class FaceSprings:
             add_traces(jets, np.asarray(points.normals), form.factors, form.constant, 1.0 - 2 * k, columns, sums)
             if k == 0:  # a load meets an adjoint's value, and a given value its flux
                 for kind, errors in self._misweighed.items():
-                    traces = sums[FLUX if kind == JUMP else JUMP, ..., :columns]
-                    result.quadrature[numbers[0]] += errors @ np.abs(traces).max(axis=0)
+                    traces = np.abs(sums[FLUX if kind == JUMP else JUMP, ..., :columns])
+                    means = np.average(traces, 0, np.abs(points.weights))  # since a corner's flux has no largest
+                    result.quadrature[numbers[0]] += errors @ np.minimum(traces.max(axis=0), 4 * means)
             if self._face.facet_width:
                 slopes = slopes + (1 - 2 * k) * jets[:, 1:]
             if k == 0 and self._resistance is not None:
