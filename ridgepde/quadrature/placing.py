@@ -140,6 +140,9 @@ def _isolate(pieces: Simplices, corners: Sequence[Singular], reach: float) -> Si
     if width == 3:
         for tip in tips:
             pieces = pieces.replaced(*with_vertex(pieces.simplices, tip, pieces.mesh.rounding))
+        # A tip on an edge leaves a flat triangle, which no bisection would ever part from it.
+        is_flat = pieces.sizes < 0.1 * pieces.mesh.rounding * edge_lengths(pieces.simplices).max(axis=1)
+        pieces = pieces if is_flat.all() else pieces[~is_flat]
     for _ in range(40):
         arms = pieces.simplices[None] - tips[:, None, None]
         touches = np.abs(arms).max(axis=3) <= 10 * pieces.mesh.rounding
