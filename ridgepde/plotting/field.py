@@ -28,7 +28,7 @@ class Peak:
 class SampledField:
     """Values on small simplices that fill the domain. Neighbours need not share points, so jumps stay sharp.
 
-    `point_data` has "u" (n,) or (n, c); "gradient", NaN where it is unbounded; "flux", or "stress" and
+    `point_data` has "u" (n,) or (n, c); "gradient", NaN where it is unbounded; "flux"; any "stress" and
     "von_mises"; and "error" when the exact solution is known. `cell_data` has "patch" and "material".
 
     With a `viewpoint` it is an opened solid: triangles on the surface and the cut, whose "side" is in `cell_data`.

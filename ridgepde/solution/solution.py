@@ -112,6 +112,9 @@ class Solution:
         """A quantity of the law: "flux", and for elasticity "stress" and "von_mises"."""
         if name not in (names := self._field.pieces[0].outputs):
             raise InputError(f"this solution has no {name!r}; it has {', '.join(map(repr, names))}")
+        if name == "von_mises" and "guessed_szz" in names:
+            message = "A plane form does not tell σzz, so von Mises is that of plane stress. For plane strain, or to"
+            warnings.warn(f"{message} end this warning, give solve the whole stress.", stacklevel=3)
         values = at_points(self._field, points, region, lambda piece, at: piece.evaluate(piece.outputs[name], at), True)
         return values.reshape(len(values), *self.shape, self.domain.dimension) if name == "flux" else values
 

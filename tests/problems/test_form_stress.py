@@ -34,7 +34,11 @@ def test_the_flux_of_a_solid_is_its_stress(sign, tmp_path):
 def test_a_plane_form_has_no_stress_across_it_unless_that_is_given(square):
     u, v = arguments(square)
     form, strain = inner(hooke(sym(grad(u))), grad(v)), sym(grad(u))
-    assert solved(form, v, ["x", 0]).stress([[0.5, 0.5]])[0].diagonal() == pytest.approx([1.2, 0.4, 0])
+    plane = solved(form, v, ["x", 0])
+    assert plane.stress([[0.5, 0.5]])[0].diagonal() == pytest.approx([1.2, 0.4, 0])
+    with pytest.warns(UserWarning, match="plane strain"):
+        assert plane.von_mises([[0.5, 0.5]]) == pytest.approx(1.12**0.5)
+    assert {"flux", "stress"} < set(plane.to_pyvista().point_data)
     whole = hooke(ufl.as_matrix([[strain[0, 0], strain[0, 1], 0], [strain[1, 0], strain[1, 1], 0], [0, 0, 0]]))
     assert solved(form, v, ["x", 0], stress=whole).stress([[0.5, 0.5]])[0].diagonal() == pytest.approx([1.2, 0.4, 0.4])
 

@@ -128,6 +128,8 @@ class WeakForm(Problem):
         terms = [(self._sign * flux, source) for flux, source in zip(fluxes, sources, strict=True)]
         stresses = [self._stress_in(*each, cell_sum == number) for number, each in enumerate(terms)]
         outputs = [{} if any(each is None for each in stresses) else stress_outputs(own) for own in stresses]
+        if self._stress is None and outputs[0] and self.domain.dimension == 2 and not self.domain.axisymmetric:
+            outputs = [own | {"guessed_szz": ufl.zero()} for own in outputs]
         return [Statement(*each, own) for each, own in zip(terms, outputs, strict=True)], cell_sum
 
     def _stress_in(self, flux: Any, source: Any, cells: Mask) -> Any:

@@ -36,10 +36,9 @@ def _in(field: Piecewise, piece: Piece, x: Floats, exact: Exact | None) -> dict[
         values[is_singular] = in_piece(piece, x[is_singular], lambda piece, points: piece.function(points), False)
     result = {"u": values.reshape(len(x), *field.shape), "gradient": gradients.reshape(len(x), *field.shape, -1)}
     for name, program in piece.outputs.items():
-        if name != "flux" or "stress" not in piece.outputs:
+        if name not in ("measure", "guessed_szz"):
             result[name] = np.array(program(x, None, (values, gradients)))
-    if "flux" in result:
-        result["flux"] = result["flux"].reshape(result["gradient"].shape)
+    result["flux"] = result["flux"].reshape(result["gradient"].shape)
     if exact is not None:
         is_mine = field.cell_material == piece.material
         which = np.full(len(x), exact.cell_piece[is_mine.argmax()])
