@@ -26,7 +26,7 @@ dependencies:
   - pydantic>=2.9
   - rich>=13
   - scikit-fem>=10
-  - python-gmsh  # the benchmarks and some tests mesh their own parts
+  - python-gmsh>=4.13  # for CAD files
   - pytest
   - pytest-xdist
   - hypothesis

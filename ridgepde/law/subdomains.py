@@ -14,6 +14,7 @@ from ridgepde.law.conservation import Condition, Conductor, ConservationLaw, Mat
 from ridgepde.law.operators import combined
 from ridgepde.mesh.cutting import SNAP, cut_mesh
 from ridgepde.mesh.domain import Domain
+from ridgepde.mesh.groups import memberships
 from ridgepde.mesh.mesh import Mesh, lattice
 from ridgepde.mesh.simplices import measures
 from ridgepde.patches.markers import FacetMarkers
@@ -130,8 +131,8 @@ class Subdomains:
     def facet_kinds(self, tagged_sets: Sequence[Ints]) -> Ints:
         """Equal (f,) where facets are in the same of these sets, and between the same regions; 0 if in none."""
         mesh = self.domain.mesh
-        tags = _memberships(len(mesh.facets), tagged_sets)
-        regions = _memberships(len(mesh.cells), [group.members for group in self.domain.regions])
+        tags = memberships(len(mesh.facets), tagged_sets)
+        regions = memberships(len(mesh.cells), [group.members for group in self.domain.regions])
         tags = np.where(self.facet_parents < 0, 0, tags[self.facet_parents])
         tagged = np.flatnonzero(tags)
         beside = self.mesh.facet_cells[tagged]
@@ -243,13 +244,3 @@ def _stays_plane(mesh: Mesh, normal: Floats, offset: float) -> bool:
     heights = (bent @ normal - offset).reshape(len(curved), -1)
     tolerance = 10 * (mesh.rounding + SNAP * mesh.size)
     return not ((heights.max(axis=1) > tolerance) & (heights.min(axis=1) < -tolerance)).any()
-
-
-def _memberships(count: int, groups: Sequence[Ints]) -> Ints:
-    """Labels (count,) that are equal for members of the same groups, and 0 for members of none."""
-    labels, used = np.zeros(count, int), 1
-    for members in groups:
-        distinct, which = np.unique(labels[members], return_inverse=True)
-        labels[members] = used + which
-        used += len(distinct)
-    return labels

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
+from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,16 +15,21 @@ from numpy.typing import ArrayLike
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
-from ridgepde.mesh import io
+from ridgepde.mesh import cad, io
 from ridgepde.mesh.build import primitives
-from ridgepde.mesh.build.building import build
+from ridgepde.mesh.build.building import Parts, build
+from ridgepde.mesh.build.mesh_data import MeshData
 from ridgepde.mesh.groups import Group, PointGroup, Tag, select, union
+from ridgepde.mesh.locate import CURVED_SLACK
 from ridgepde.mesh.measures import cell_measures, facet_measures
 from ridgepde.mesh.mesh import Mesh
+from ridgepde.mesh.walls.gaps import Gaps
 
 __all__ = ["Domain", "Group", "Tag"]
 
 FIRST_SYNTHETIC_ID = 2**40  # above the 32-bit numbers of mesh files
+MAX_SCALE = 1e15  # from metres to femtometres
+SMOOTH_DEGREES = 1, 80  # a right angle is always an edge
 
 
 class Domain:
@@ -39,14 +46,16 @@ class Domain:
         warnings: Sequence[str] = (),
         *,
         axisymmetric: bool = False,
+        gaps: Gaps | None = None,
     ) -> None:
         if axisymmetric and mesh.dimension == 3:
             raise InputError("an axisymmetric domain is a plane section, not a solid", ("domain", "axisymmetric"))
-        if axisymmetric and (least := mesh.points[:, 0].min()) < -1e-7 * mesh.size:
+        if axisymmetric and (least := _least_radius(mesh)) < -1e-7 * mesh.size:
             message = f"an axisymmetric domain may not cross its axis, x = 0, but this one reaches x = {least:.6g}"
             raise InputError(message, ("domain", "axisymmetric"))
         self.axisymmetric = bool(axisymmetric)
         self.mesh = mesh
+        self.gaps = gaps  # None where the mesh is the shape itself
         self.regions = tuple(regions)
         self.boundaries = tuple(group for group in boundaries if not isinstance(group, PointGroup))
         self.point_groups = tuple(group for group in boundaries if isinstance(group, PointGroup))
@@ -55,37 +64,74 @@ class Domain:
         self._selections: list[frozenset[Group]] = []  # those that were given synthetic subdomain ids
 
     @classmethod
-    def read(cls, path: str | PathLike[str], *, axisymmetric: bool = False) -> Domain:
-        """Read a Gmsh, MED, Medit, Abaqus, Nastran, Exodus, VTK, VTU or XDMF file with its tags."""
-        return cls(*io.read(Path(path)), axisymmetric=axisymmetric)
+    def read(
+        cls,
+        path: str | PathLike[str],
+        *,
+        axisymmetric: bool = False,
+        scale: float | None = None,
+        smooth: float | None = None,
+    ) -> Domain:
+        """Read a CAD file (STEP, IGES, BREP), or a Gmsh, MED, Medit, Abaqus, Nastran, Exodus, VTK or XDMF mesh.
+
+        `scale` multiplies the coordinates. Facets that meet at less than `smooth` degrees become one curved wall.
+        """
+        _check_options(scale, smooth)
+        if cad.format_of(Path(path)) is None:
+            parts, gaps = io.read(Path(path), partial(_built, scale=scale, smooth=smooth))
+        elif smooth is None:
+            parts, gaps = cad.read(Path(path), scale)
+        else:
+            raise InputError("smooth is for a mesh. A CAD file has its curves already: remove it", ("domain", "smooth"))
+        return cls(*parts, axisymmetric=axisymmetric, gaps=gaps)
 
     @classmethod
-    def box(cls, lower: ArrayLike, upper: ArrayLike, *, axisymmetric: bool = False) -> Domain:
+    def box(
+        cls, lower: ArrayLike, upper: ArrayLike, *, axisymmetric: bool = False, scale: float | None = None
+    ) -> Domain:
         """A rectangle or a cuboid, with sides `xmin` … `zmax`, which are numbered from 1 in that order."""
         mesh, sides = primitives.box(lower, upper)
-        return cls(mesh, (), sides, axisymmetric=axisymmetric)
+        return cls(_scaled(mesh, scale), (), sides, axisymmetric=axisymmetric)
 
     @classmethod
-    def polygon(cls, vertices: ArrayLike, holes: Sequence[ArrayLike] = (), *, axisymmetric: bool = False) -> Domain:
+    def polygon(
+        cls,
+        vertices: ArrayLike,
+        holes: Sequence[ArrayLike] = (),
+        *,
+        axisymmetric: bool = False,
+        scale: float | None = None,
+    ) -> Domain:
         """A polygon (n, 2) in either orientation. Side i starts at vertex i, counted from 1 and on through `holes`."""
         mesh, sides = primitives.polygon(vertices, holes)
-        return cls(mesh, (), sides, axisymmetric=axisymmetric)
+        return cls(_scaled(mesh, scale), (), sides, axisymmetric=axisymmetric)
 
     @classmethod
-    def from_meshio(cls, mesh: Any, *, axisymmetric: bool = False) -> Domain:
+    def from_meshio(
+        cls, mesh: Any, *, axisymmetric: bool = False, scale: float | None = None, smooth: float | None = None
+    ) -> Domain:
         """From a `meshio.Mesh`, with the tags in its cell sets or integer cell data."""
         from ridgepde.mesh.io.from_meshio import mesh_data_of
 
-        return cls(*build(mesh_data_of(mesh)), axisymmetric=axisymmetric)
+        parts, gaps = _built(mesh_data_of(mesh), scale, smooth)
+        return cls(*parts, axisymmetric=axisymmetric, gaps=gaps)
 
     @classmethod
     def from_dolfinx(
-        cls, mesh: Any, cell_tags: Any = None, facet_tags: Any = None, *, axisymmetric: bool = False
+        cls,
+        mesh: Any,
+        cell_tags: Any = None,
+        facet_tags: Any = None,
+        *,
+        axisymmetric: bool = False,
+        scale: float | None = None,
+        smooth: float | None = None,
     ) -> Domain:
         """From a dolfinx mesh and its `MeshTags`. Under MPI every rank calls this, and gets the whole domain."""
         from ridgepde.mesh.io.from_dolfinx import mesh_data_of
 
-        domain = cls(*build(mesh_data_of(mesh, cell_tags, facet_tags)), axisymmetric=axisymmetric)
+        parts, gaps = _built(mesh_data_of(mesh, cell_tags, facet_tags), scale, smooth)
+        domain = cls(*parts, axisymmetric=axisymmetric, gaps=gaps)
         domain._given_tags = [_content(tags) for tags in (cell_tags, facet_tags)]
         return domain
 
@@ -210,6 +256,57 @@ class Domain:
         synthetic = dict(enumerate(self._selections, FIRST_SYNTHETIC_ID))
         ids = subdomain if isinstance(subdomain, tuple) else (subdomain,)
         return [group for each in ids for group in synthetic.get(each) or find(each)]
+
+
+def _check_options(scale: Any, smooth: Any = None) -> None:
+    def is_within(value: Any, least: float, most: float) -> bool:
+        return value is None or (
+            isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
+        )
+
+    if not is_within(scale, 1 / MAX_SCALE, MAX_SCALE):
+        message = (
+            f"scale must be a number from {1 / MAX_SCALE:g} to {MAX_SCALE:g}, as 0.001 from mm to m, not {scale!r:.40}"
+        )
+        raise InputError(message, ("domain", "scale"))
+    if not is_within(smooth, *SMOOTH_DEGREES):
+        message = "smooth must be an angle from {} to {} degrees, such as 30, not {!r:.40}"
+        raise InputError(message.format(*SMOOTH_DEGREES, smooth), ("domain", "smooth"))
+
+
+def _scaled(mesh: Mesh, scale: float | None) -> Mesh:
+    """Of straight cells."""
+    _check_options(scale)
+    return mesh if scale is None else replace(mesh, points=scale * mesh.points)
+
+
+def _built(mesh_data: MeshData, scale: float | None, smooth: float | None) -> tuple[Parts, Gaps | None]:
+    _check_options(scale, smooth)
+    if scale is not None:
+        mesh_data.points = scale * np.asarray(mesh_data.points, float)
+    parts = build(mesh_data)
+    if smooth is None:
+        return parts, None
+    if parts[0].geometry_map is not None and any(block.shape.order > 1 for block in mesh_data.blocks):
+        raise InputError("its cells are curved already, and smooth is for straight ones. Remove smooth")
+    from ridgepde.mesh.walls.smoothing import smoothed
+
+    return smoothed(parts, smooth)
+
+
+def _least_radius(mesh: Mesh) -> float:
+    """The least x in a plane mesh. A curved side may reach beyond its ends."""
+    outer = np.flatnonzero((mesh.facet_cells[:, 1] < 0) & (mesh.map_rows[mesh.facet_cells[:, 0]] >= 0))
+    if mesh.geometry_map is None or not len(outer):
+        return float(mesh.points[:, 0].min())
+    shares = np.linspace(0, 1, 17)
+    x = np.c_[1 - shares, shares] @ mesh.points[mesh.facets[outer]]
+    shifts = mesh.geometry_map(mesh.map_rows[mesh.facet_cells[outer, 0]].repeat(len(shares)), x.reshape(-1, 2))[0]
+    # A curve that only touches the axis may be crossed by its cells, as far as they miss it.
+    slack = CURVED_SLACK * np.linalg.norm(shifts, axis=1).reshape(len(outer), -1).max(axis=1)
+    return float(
+        min(mesh.points[:, 0].min(), ((x[..., 0] + shifts[:, 0].reshape(len(outer), -1)).min(axis=1) + slack).min())
+    )
 
 
 def _content(tags: Any) -> object:

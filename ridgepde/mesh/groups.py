@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from numbers import Integral
 
@@ -24,6 +24,7 @@ class Group:
     name: str | None
     number: int | None
     members: Ints
+    note: str | None = field(default=None, kw_only=True)  # the kind and place of a CAD file's face or solid
 
     @property
     def label(self) -> str:
@@ -43,15 +44,25 @@ def plain(name: str) -> str:
     return "".join("\ufffd" if unicodedata.category(letter) in ("Cc", "Cs") else letter for letter in name)
 
 
-def listed(words: Sequence[str]) -> str:
+def listed(words: Sequence[str], separator: str = ", ") -> str:
     rest = f" and {len(words) - MOST_LISTED} more" if len(words) > MOST_LISTED else ""
-    return ", ".join(words[:MOST_LISTED]) + rest
+    return separator.join(words[:MOST_LISTED]) + rest
 
 
 def union(groups: Sequence[Group]) -> Ints:
     if len(groups) == 1:
         return groups[0].members
     return np.unique(np.concatenate([np.empty(0, int), *(group.members for group in groups)]))
+
+
+def memberships(count: int, groups: Sequence[Ints]) -> Ints:
+    """Labels (count,) that are equal for members of the same groups, and 0 for members of none."""
+    labels, used = np.zeros(count, int), 1
+    for members in groups:
+        distinct, which = np.unique(labels[members], return_inverse=True)
+        labels[members] = used + which
+        used += len(distinct)
+    return labels
 
 
 def select(groups: Sequence[Group], tag: Tag, kind: str, others: Sequence[Group] = ()) -> list[Group]:
@@ -86,5 +97,9 @@ def _unknown(groups: Sequence[Group], tag: str | Integral, kind: str, is_other_k
     names = {group.name.casefold(): group.name for group in groups if group.name}
     if close := get_close_matches(text.casefold(), names, n=1):
         message += f" Did you mean {names[close[0]]!r}?"
+    if groups[0].note:
+        notes = listed([f"{group.label}: {group.note}" for group in groups], "\n  ")
+        drawing = "`ridgepde mesh FILE --plot tags.png` draws them"
+        return f"{message.replace('the mesh', 'the CAD file', 1)} Its {plural} are these, and {drawing}:\n  {notes}"
     known = [f"{g.name} ({g.number})" if g.name and g.number is not None else g.label for g in groups]
     return f"{message} Its {plural} are: {listed(known)}"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
@@ -75,7 +77,7 @@ def _meshed(
     regions, boundaries = tags_of(mesh_data, mesh, points, numbers, element_cells, parents, warnings)
 
     def is_visible(triangles: Ints) -> Mask:
-        return _visible_facets(mesh, regions, boundaries)[find_rows(mesh.facets, np.sort(numbers[triangles], axis=1))]
+        return visible_facets(mesh, regions, boundaries)[find_rows(mesh.facets, np.sort(numbers[triangles], axis=1))]
 
     map_rows, geometry_map = geometry_map_of(parts, points, STRAIGHT * size + rounding, is_visible)
     if geometry_map is not None:
@@ -104,7 +106,7 @@ def _distinct_cells(mesh_data: MeshData, dimension: int, warnings: list[str]) ->
     return blocks, element_cells
 
 
-def _visible_facets(mesh: Mesh, regions: list[Group], boundaries: list[Group]) -> Mask:
+def visible_facets(mesh: Mesh, regions: Sequence[Group], boundaries: Sequence[Group]) -> Mask:
     """Whether each facet is on the boundary, tagged, or on the edge of a region."""
     visible = mesh.facet_cells[:, 1] < 0
     for region in regions:

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
+from typing import TypeVar
 
 from ridgepde.errors import InputError
-from ridgepde.mesh.build.building import Parts, build
-from ridgepde.mesh.build.mesh_data import check_bytes
+from ridgepde.mesh.build.mesh_data import MeshData, check_bytes
 from ridgepde.mesh.groups import plain
+
+Made = TypeVar("Made")
 
 # The module, the format's name and its suffixes.
 FORMATS = [
@@ -23,15 +26,15 @@ FORMATS = [
 ]
 
 
-def read(path: Path) -> Parts:
-    """The mesh, regions, boundaries and warnings of a file. Any refusal names the file."""
+def read(path: Path, made: Callable[[MeshData], Made]) -> Made:
+    """What is `made` of a file's contents. Any refusal names the file."""
     try:
-        return _read(path)
+        return made(_read(path))
     except InputError as error:
         raise InputError(f"cannot read the mesh {plain(str(path))}: {plain(str(error))}") from error.__cause__
 
 
-def _read(path: Path) -> Parts:
+def _read(path: Path) -> MeshData:
     try:
         if not path.is_file():
             raise InputError("there is no such file. Check the path")
@@ -41,6 +44,7 @@ def _read(path: Path) -> Parts:
     found = [entry for entry in FORMATS if path.suffix.lower() in entry[2].split()]
     if not found:
         known = ", ".join(f"{name} ({suffixes.split()[0]})" for _, name, suffixes in FORMATS)
+        known += ", or as CAD: STEP (.step), IGES (.iges), BREP (.brep)"
         raise InputError(f"{path.suffix!r} is not the suffix of a known mesh format. Export it as one of {known}")
     if size == 0:
         raise InputError("the file is empty. Export it again")
@@ -48,7 +52,7 @@ def _read(path: Path) -> Parts:
     module, name, _ = found[0]
     reader = import_module(f"{__name__}.{module}")
     try:
-        mesh_data = reader.read(path)
+        return reader.read(path)
     except InputError:
         raise
     except PermissionError as error:
@@ -56,4 +60,3 @@ def _read(path: Path) -> Parts:
     except Exception as error:  # on damaged files, the libraries under the readers raise every kind
         detail = f"{type(error).__name__}: {str(error)[:200]}"
         raise InputError(f"it is damaged, cut short or not a {name} file ({detail}). Export it again") from error
-    return build(mesh_data)
