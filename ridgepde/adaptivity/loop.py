@@ -25,6 +25,7 @@ from ridgepde.adaptivity.stopping import (
 )
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Assessment, Estimator
+from ridgepde.estimation.geometry import ShapeErrors
 from ridgepde.estimation.weighted import Discrete
 from ridgepde.solution import Solution, Step
 from ridgepde.symbolic.quantity import Quantity
@@ -59,6 +60,7 @@ class AdaptiveRun:
         self._started, self._history = time.perf_counter(), list[Step]()
         self._task, self._progress, self._formulation = task, progress, formulation(task)
         self._estimator = Estimator(task.subdomains, task.tolerance)
+        self._shape_errors = ShapeErrors(task.law.domain, task.tolerance)
         self._tries = 1 if task.options.formulation == "auto" and self._formulation.has_fallback else NEWTON_TRIES
 
     def solution(self) -> Solution:
@@ -117,7 +119,8 @@ class AdaptiveRun:
 
     def _assessed(self, discrete: Discrete, quantities: Sequence[Quantity], share: float) -> Assessment:
         needed = min([self._task.tolerance, *(quantity.tolerance or inf for quantity in quantities)])
-        return self._estimator(discrete, quantities, max(QUADRATURE_SHARE * share * needed, 1e-13))
+        assessment = self._estimator(discrete, quantities, max(QUADRATURE_SHARE * share * needed, 1e-13))
+        return self._shape_errors.added_to(assessment, discrete.field)
 
     @property
     def _seconds(self) -> float:
@@ -137,6 +140,8 @@ class AdaptiveRun:
         if len(assessment.readings) < len(self._task.quantities):
             with closing(discrete):
                 assessment = self._assessed(discrete, self._task.quantities, assessment.share)
+        if stop is None and tolerance is not None and assessment.shape_limit:
+            stop = Stop("geometry", assessment.shape_limit)
         if stop is None and is_out_of_range(discrete, assessment):
             stop, assessment = OUT_OF_RANGE, replace(assessment, estimate=1.0, readings={})
         if stop is None and tolerance is not None and any(each.is_barred for each in assessment.targets):

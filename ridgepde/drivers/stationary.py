@@ -13,6 +13,7 @@ from ridgepde.drivers.afterwards import SolvedProblem
 from ridgepde.drivers.choice import chosen_formulation, formulation_named, may_do_better
 from ridgepde.drivers.pins import check_pins, pinned_values
 from ridgepde.errors import AccuracyWarning
+from ridgepde.estimation.geometry import facet_warnings
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.linalg.linear import check_backend
@@ -49,6 +50,7 @@ def solve_law(
             solution = second if second.converged or second.error_estimate < first.error_estimate else first
             solution.seconds = first.seconds + second.seconds
     check_pins(solution, pins)
+    solution.warnings += tuple(facet_warnings(law.domain, solution.readings))
     solution.origin = SolvedProblem(law, guess, options)
     if solution.reason is not None:
         missed = "" if solution.tolerance is None else f"The tolerance {solution.tolerance:.2g} was not reached: "

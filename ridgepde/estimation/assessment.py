@@ -59,6 +59,7 @@ class Assessment:
     readings: dict[Quantity, Reading]
     targets: list[Target]  # the L² error, the finite readings, and then any resonance
     resonance: Resonance | None
+    shape_limit: str | None = None  # why the gaps from the true shape keep it from its tolerances, if they do
 
     @property
     def excess(self) -> float:

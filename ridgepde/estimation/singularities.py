@@ -111,6 +111,12 @@ def logarithmic_gradient(fan: Fan, u: Floats, gradient: Floats) -> Floats | None
     return escaping.reshape(count, 2) @ geometry.plane
 
 
+def smoothing_advice(turn: float) -> str:
+    """For facets with kinks of this many radians. Others of the same wall may turn half as far again."""
+    degrees = int(np.clip(10 * np.ceil(0.15 * np.degrees(turn)), 30, 70))
+    return f"If it stands for a curved wall, add `smooth: {degrees}` to the domain"
+
+
 def cause_and_remedy(fan: Fan, exponent: float) -> tuple[str, str]:
     """In a user's words. An exponent of 1 stands for a logarithm."""
     corner = "corner" if fan.subdomains.mesh.dimension == 2 else "edge"
@@ -123,11 +129,11 @@ def cause_and_remedy(fan: Fan, exponent: float) -> tuple[str, str]:
     if fan.is_one_wall and fan.turn < 2 * SLIGHT_TURN and not fan.geometry.is_curved:
         return (
             f"the wall is faceted, and has a kink of {np.degrees(fan.turn):.2g}°",
-            "If it stands for a curved wall, mesh it with second-order cells",
+            smoothing_advice(fan.turn),
         )
     if len(fan.sectors) > 1:
         return f"materials meet in a sharp {corner}", f"Round the {corner}"
     if not np.allclose(*fan.projectors):
         held = "a support" if fan.subdomains.may_bend else "a wall where u is given"
         return f"{held} ends", "Make it yield, with a robin condition"
-    return f"there is a sharp re-entrant {corner}", "Give it a fillet, meshed with second-order cells"
+    return f"there is a sharp re-entrant {corner}", "Give it a fillet, from `cad` or with curved cells"

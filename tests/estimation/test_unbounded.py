@@ -98,7 +98,7 @@ def test_a_faceted_hole_asks_for_curved_cells():
     angles = np.arange(16) * np.pi / 8
     plate = rp.Domain.polygon([[-3, -3], [3, -3], [3, 3], [-3, 3]], holes=[np.c_[np.cos(angles), np.sin(angles)]])
     problem = rp.Poisson(plate, boundary=[rp.Dirichlet("x", tag=[1, 2, 3, 4])], report={"peak": {"max": "u_x"}})
-    names, points = infinite(problem, "faceted.*second-order", 4)
+    names, points = infinite(problem, "faceted.*smooth: [3-7]0", 4)
     assert names == {"peak"} and np.linalg.norm(points["peak"]) == pytest.approx(1)  # a vertex of the hole
 
 

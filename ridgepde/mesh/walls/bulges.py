@@ -23,7 +23,7 @@ UNBENT = 1e-8
 class Bulges:
     """Each term belongs to a vertex, an edge or a triangle, and vanishes on every facet that does not hold that.
 
-    So the cells agree on their common facets, as with hierarchical finite elements (Szabó and Babuška, 1991).
+    So the cells agree on their common facets, as with hierarchical finite elements.
     """
 
     points: Floats

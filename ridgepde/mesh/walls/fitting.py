@@ -20,7 +20,7 @@ SEEN, RINGS = {1: 6, 2: 28}, {1: 4, 2: 3}
 WEIGHTS = np.array([300, 1, 0.15, 0.03, 0.01])
 # What holds a term of each degree where the vertices leave it free, as between the two rims of a short hole.
 RESTRAINTS = np.array([0, 0, 1e-3, 3e-3, 1e-2, 2e-2])
-ITERATIONS = 6  # in which the frame and κ settle
+ITERATIONS = 6  # in which the frame and κ settle; the first half are quadratic, or high terms could stand in for κ
 CHUNK = 4_000
 
 
@@ -101,7 +101,7 @@ def _fitted(vertices: Floats, seen: Floats, weights: Floats, powers: Ints) -> tu
     leading = np.zeros((len(origins), k, k)) + (k == 1)  # κ is the Hessian's product with this
     expected = np.zeros((len(origins), len(powers), seen.shape[2] - k))
     previous = np.zeros(1)
-    for _ in range(ITERATIONS):
+    for iteration in range(ITERATIONS):
         frames = np.linalg.qr(along.swapaxes(1, 2), mode="complete")[0].swapaxes(1, 2)
         # No axis may change its sign from one iteration to the next.
         frames *= np.where((frames * previous).sum(axis=2, keepdims=True) < 0, -1, 1)
@@ -110,7 +110,7 @@ def _fitted(vertices: Floats, seen: Floats, weights: Floats, powers: Ints) -> tu
         x, z = local[..., :k] / extents[:, None], local[..., k:]
         shares = np.einsum("ntij,nij->nt", scaled, leading)
         rows = weights[..., None] * (_monomials(x, powers) + (z**2).sum(axis=2, keepdims=True) * shares[:, None] / 2)
-        restraints = RESTRAINTS[degrees] ** 2
+        restraints = np.where((degrees > 2) & (2 * iteration < ITERATIONS), WEIGHTS[0], RESTRAINTS[degrees]) ** 2
         terms = np.linalg.solve(
             rows.swapaxes(1, 2) @ rows + np.diag(restraints),
             rows.swapaxes(1, 2) @ (weights[..., None] * z) + restraints[:, None] * expected,
