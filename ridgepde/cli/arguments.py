@@ -49,9 +49,16 @@ def parser() -> ArgumentParser:
     )
     solve.add_argument("--show", action="store_true", help="open the solution in a window")
 
-    mesh = command("mesh", "say what a mesh file holds", as_json)
-    mesh.add_argument("file", type=Path, metavar="FILE", help="a mesh file")
-    mesh.add_argument("--plot", type=Path, metavar="PNG", help="draw its regions and boundaries, with a legend")
+    mesh = command("mesh", "say what a mesh or a CAD file holds", as_json)
+    mesh.add_argument("file", type=Path, metavar="FILE", help="a mesh file, or a STEP, IGES or BREP file")
+    mesh.add_argument(
+        "--plot",
+        type=Path,
+        nargs="?",
+        const=Path("tags.png"),
+        metavar="PNG",
+        help="draw its regions and boundaries, with a legend (default: tags.png)",
+    )
 
     command("schema", "print the JSON Schema of problem files", as_json)
     command("compare", "solve a problem file with finite elements too, and compare errors and times", problem)

@@ -13,6 +13,7 @@ from ridgepde.plotting.pictures import RenderingError, check_format, draw_tags
 from ridgepde.problem_file.results import strict
 
 MEASURES = {1: "length", 2: "area", 3: "volume"}
+ROUGH = 1e-3  # the tolerance that a CAD file is meshed for; its measures come out far closer
 
 
 def run(arguments: Namespace) -> terminal.Status:
@@ -20,7 +21,7 @@ def run(arguments: Namespace) -> terminal.Status:
         check_format(arguments.plot)
         check_writable(arguments.plot.parent, "Give --plot another path.")
     with terminal.working("Reading"):
-        domain = Domain.read(arguments.file)
+        domain = Domain.read(arguments.file, tolerance=ROUGH)
         summary = strict(domain.summary())
         if arguments.plot and world().is_root:
             try:
@@ -53,7 +54,10 @@ def _print(name: str, summary: dict[str, Any], domain: Domain) -> None:
     )
     for title, key, measure in (("region", "regions", inside), ("boundary", "boundaries", around)):
         terminal.say()
-        if summary[key]:
+        if notes := summary.get("descriptions", {}).get(key):
+            described = [(label, notes[label], terminal.number(value)) for label, value in summary[key].items()]
+            terminal.say_table((title, "kind and centre", measure), described, numbers_from=2)
+        elif summary[key]:
             rows = [(label, terminal.number(value)) for label, value in summary[key].items()]
             terminal.say_table((title, measure), rows, numbers_from=1)
         else:

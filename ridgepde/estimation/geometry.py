@@ -1,7 +1,7 @@
 """What the gaps between a mesh and its true shape do to a solution, and whether facets spoil a stress.
 
 Moving a wall by δ changes the energy by the integral of δ times the energy's density there (Hadamard's formula). That
-share of the energy, with those of the volume and of each tag's area, stands for the relative error everywhere.
+share of the energy, or if larger those of the volume and of a tag's area, stands for the relative error everywhere.
 """
 
 from __future__ import annotations
@@ -53,7 +53,7 @@ class ShapeErrors:
         if not len(self._facets):
             return assessment
         needed = min([self._tolerance, *(relative_tolerance(each, self._tolerance) for each in assessment.readings)])
-        share = self._of_measures + (self._thinness if self._thinness < SLIGHT * needed else self._of_energy(field))
+        share = max(self._of_measures, self._thinness if self._thinness < SLIGHT * needed else self._of_energy(field))
         readings, targets, is_short = dict(assessment.readings), [], False
         for number, target in enumerate(assessment.targets):
             error = share * target.allowed / self._tolerance if number == 0 else 0.0

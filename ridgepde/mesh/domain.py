@@ -71,16 +71,18 @@ class Domain:
         axisymmetric: bool = False,
         scale: float | None = None,
         smooth: float | None = None,
+        tolerance: float | None = None,
     ) -> Domain:
         """Read a CAD file (STEP, IGES, BREP), or a Gmsh, MED, Medit, Abaqus, Nastran, Exodus, VTK or XDMF mesh.
 
         `scale` multiplies the coordinates. Facets that meet at less than `smooth` degrees become one curved wall.
+        The cells of a CAD file follow it closely enough for solves to `tolerance`, or to their default.
         """
-        _check_options(scale, smooth)
+        _check_options(scale, smooth, tolerance)
         if cad.format_of(Path(path)) is None:
             parts, gaps = io.read(Path(path), partial(_built, scale=scale, smooth=smooth))
         elif smooth is None:
-            parts, gaps = cad.read(Path(path), scale)
+            parts, gaps = cad.read(Path(path), scale, tolerance)
         else:
             raise InputError("smooth is for a mesh. A CAD file has its curves already: remove it", ("domain", "smooth"))
         return cls(*parts, axisymmetric=axisymmetric, gaps=gaps)
@@ -163,16 +165,21 @@ class Domain:
         return union(self._boundaries(tag))
 
     def summary(self) -> dict[str, Any]:
-        """The dimension, the measures of the whole and of each tag, and the warnings."""
+        """The dimension, the measures of the whole and of each tag, and the warnings; from CAD, descriptions."""
         cells, facets = cell_measures(self.mesh), np.zeros(len(self.mesh.facets))
         tagged = union(self.boundaries)
         facets[tagged] = facet_measures(self.mesh, tagged)
+        notes = {
+            key: {group.label: group.note for group in groups if group.note}
+            for key, groups in (("regions", self.regions), ("boundaries", self.boundaries))
+        }
         return {
             "dimension": self.dimension,
             "measure": float(cells.sum()),
             "boundary_measure": self.boundary_measure,
             "regions": _totals(self.regions, cells),
             "boundaries": _totals(self.boundaries, facets),
+            **({"descriptions": notes} if notes["regions"] else {}),
             "warnings": list(self.warnings),
         }
 
@@ -258,7 +265,7 @@ class Domain:
         return [group for each in ids for group in synthetic.get(each) or find(each)]
 
 
-def _check_options(scale: Any, smooth: Any = None) -> None:
+def _check_options(scale: Any, smooth: Any = None, tolerance: Any = None) -> None:
     def is_within(value: Any, least: float, most: float) -> bool:
         return value is None or (
             isinstance(value, Real) and not isinstance(value, bool) and least <= float(value) <= most
@@ -269,6 +276,8 @@ def _check_options(scale: Any, smooth: Any = None) -> None:
             f"scale must be a number from {1 / MAX_SCALE:g} to {MAX_SCALE:g}, as 0.001 from mm to m, not {scale!r:.40}"
         )
         raise InputError(message, ("domain", "scale"))
+    if not is_within(tolerance, 1e-300, 1):
+        raise InputError(f"tolerance must be a number between 0 and 1, not {tolerance!r:.40}", ("solve", "tolerance"))
     if not is_within(smooth, *SMOOTH_DEGREES):
         message = "smooth must be an angle from {} to {} degrees, such as 30, not {!r:.40}"
         raise InputError(message.format(*SMOOTH_DEGREES, smooth), ("domain", "smooth"))

@@ -9,10 +9,11 @@ from collections.abc import Callable
 
 
 def _jobs() -> dict[str, Callable[..., None]]:
-    from ridgepde.plotting import figures, scene, tag_figure
+    from ridgepde.plotting import figures, scene
+    from ridgepde.plotting.tags.figure import draw_tags
 
     scene.warm_up()
-    return {job.__name__: job for job in (figures.draw_field, tag_figure.draw_tags, figures.show_field)}
+    return {job.__name__: job for job in (figures.draw_field, draw_tags, figures.show_field)}
 
 
 def serve() -> None:

@@ -20,11 +20,11 @@ DOTS_PER_INCH = 220
 MARGIN = 0.03  # about a plane domain, over its longer side
 
 
-def page_of(panels: Sequence[Panel], captions: Sequence[str] = ()) -> list[Axes]:
+def page_of(panels: Sequence[Panel], captions: Sequence[str] = (), scale: float = 1.0) -> list[Axes]:
     """One set of axes for each panel, side by side and to one scale. In 2D their units are the domain's."""
     frame = panels[0].frame
     window = panels[0].window + (2 * MARGIN if panels[0].eye is None else 0)
-    inches = PANEL_INCHES[len(frame.lower)] * (1.3 if window.max() > 3 * window.min() else 1)
+    inches = scale * PANEL_INCHES[len(frame.lower)] * (1.3 if window.max() > 3 * window.min() else 1)
     width, height = inches * window / window.max()
     step = max(width, 1.6) + 0.3  # room for a caption
     figure = Figure(figsize=(step * (len(panels) - 1) + width, height), dpi=DOTS_PER_INCH)

@@ -17,7 +17,7 @@ def problem_of(settings: Mapping[str, Any], folder: Path, fields: Mapping[str, A
     coefficients = dict(settings["equation"])
     kind = EQUATIONS[coefficients.pop("kind")]
     return kind(
-        domain_of(settings["domain"], settings.get("define", {}), folder),
+        domain_of(settings["domain"], settings.get("define", {}), folder, settings.get("solve", {}).get("tolerance")),
         **coefficients,
         boundary=[condition_of(entry) for entry in settings.get("boundary", ())],
         **{name: settings[name] for name in ("interfaces", "define", "exact", "report", "space") if name in settings},

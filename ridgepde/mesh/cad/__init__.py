@@ -29,23 +29,23 @@ def format_of(path: Path) -> str | None:
     return next((name for name, entry in FORMATS.items() if path.suffix.lower() in entry[0].split()), None)
 
 
-def read(path: Path, scale: float | None) -> Any:
+def read(path: Path, scale: float | None, tolerance: float | None) -> Any:
     """The parts of a domain, and its gaps. Under MPI the first rank meshes, so that all have the same cells."""
     with world().together():
         try:
-            answer = _read(path, scale) if world().is_root else None
+            answer = _read(path, scale, tolerance) if world().is_root else None
         except InputError as error:
             raise InputError(f"cannot read the CAD file {plain(str(path))}: {plain(str(error))}") from None
     return world().gather(answer)[0]
 
 
-def _read(path: Path, scale: float | None) -> Any:
+def _read(path: Path, scale: float | None, tolerance: float | None) -> Any:
     _check_ends(path, name := str(format_of(path)))
     if find_spec("gmsh") is None:
         raise InputError(INSTALL)
     command = [sys.executable, "-P", "-m", f"{__name__}.child"]
     environment = serial_environment() | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"}
-    job = pickle.dumps((path.absolute(), name, scale))
+    job = pickle.dumps((path.absolute(), name, scale, tolerance))
     try:
         done = subprocess.run(command, input=job, capture_output=True, env=environment, timeout=MAX_SECONDS)
     except subprocess.TimeoutExpired:

@@ -13,7 +13,7 @@ from ridgepde.errors import InputError
 from ridgepde.mesh.cad import INSTALL, MAX_SECONDS
 
 
-def _answer(path: Path, name: str, scale: float | None) -> Any:
+def _answer(path: Path, name: str, scale: float | None, tolerance: float | None) -> Any:
     try:
         import gmsh
     except (ImportError, OSError) as error:  # its wheel needs the system's OpenGL libraries
@@ -24,7 +24,7 @@ def _answer(path: Path, name: str, scale: float | None) -> Any:
     gmsh.initialize(readConfigFiles=False, interruptible=False)
     gmsh.option.setNumber("General.Terminal", 0)
     try:
-        return meshed(opened(path, name, warns_of_units=scale is None), scale or 1.0)
+        return meshed(opened(path, name, warns_of_units=scale is None), scale or 1.0, tolerance)
     except InputError as error:
         return str(error)
     except Exception as error:  # Gmsh raises no other class

@@ -14,6 +14,7 @@ from ridgepde.mesh.build.coordinates import own_coordinates
 from ridgepde.mesh.build.mesh_data import MeshData, split_by
 from ridgepde.mesh.build.triangulation import place
 from ridgepde.mesh.cad.model import Entity, Model
+from ridgepde.mesh.cad.sewing import ALIKE, unsewn_curves
 from ridgepde.mesh.groups import Group
 from ridgepde.mesh.rows import find_rows
 from ridgepde.mesh.shapes import shape
@@ -22,16 +23,19 @@ from ridgepde.mesh.walls.bulges import Bulges, Projection, edges_of, longest_edg
 from ridgepde.mesh.walls.gaps import Gaps
 from ridgepde.mesh.walls.sheets import Ridges
 
-# By dimension: the cells' degree, their number round a circle, and the gap to aim at, over a facet's length.
-DEGREE, PER_CIRCLE, AIM = {2: 6, 3: 4}, {2: 32, 3: 12}, {2: 1e-9, 3: 1e-4}
+# By dimension: the cells' degree, the higher one that is tried before smaller cells, and their number round a circle.
+DEGREES, PER_CIRCLE = {2: (6, 8), 3: (4, 6)}, {2: 32, 3: 12}
+# The mean gap of a face, over its facets' length, aims at this share of the tolerance, and never at more than LOOSEST.
+SHARE, LOOSEST = 0.05, 1e-4
+DEFAULT_TOLERANCE = {2: 1e-6, 3: 1e-4}
 # Cells' lengths, over the model's size. The least keeps them from vanishing at the tip of a cone.
 LONGEST, SHORTEST = 0.2, {2: 1e-5, 3: 2e-3}
 # Faces that miss the aim get smaller cells, so many times, while the walls have no more facets than this.
-ATTEMPTS, AMPLE_FACETS = 5, {2: 1_000, 3: 3_000}
+ATTEMPTS, AMPLE_FACETS = 6, {2: 1_000, 3: 3_000}
 STEEP = 0.7  # radians; the facets of two faces that turn by less may be bent to a straight angle
 MAX_FACETS = 200_000
 SIMPLICES = {1: (1, "line"), 2: (2, "triangle"), 3: (4, "tetra")}  # Gmsh's code, and the shape
-REMEDY = "Ask for less, or mesh the part finely with curved cells and give that as `mesh`"
+REMEDY = "Ask for less; in Python, give Domain.read this tolerance too"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,31 +53,43 @@ class Elements:
 class Attempt:
     parts: Parts
     gaps: Gaps
-    coarse: dict[int, float]  # the boundaries that need smaller cells, and their length in the model's units
+    faces: dict[
+        int, tuple[float, float]
+    ]  # the mean gap of each, over its facets' length; and that in the model's units
     facets: int
-    is_flattened: bool
+
+    @property
+    def worst(self) -> float:
+        return max(gap for gap, _ in self.faces.values())
 
 
-def meshed(model: Model, scale: float) -> tuple[Parts, Gaps]:
+def meshed(model: Model, scale: float, tolerance: float | None) -> tuple[Parts, Gaps]:
     """The best of a few meshes."""
-    dimension, per_circle = model.dimension, PER_CIRCLE[model.dimension]
+    dimension, per_circle, degree = model.dimension, PER_CIRCLE[model.dimension], DEGREES[model.dimension][0]
+    aim = min(LOOSEST, SHARE * (tolerance or DEFAULT_TOLERANCE[dimension]))
     attempts: list[Attempt] = []
     lengths: dict[int, float] = {}
     failure = ""
     for _ in range(ATTEMPTS):
         try:
-            attempts.append(last := _attempt(model, scale, per_circle, lengths))
+            _generate(model, per_circle, lengths)
+            attempts.append(last := _attempt(model, scale, degree))
         except _MeshingError as error:  # as where the facets of a thin curved wall cross those of its other side
             failure, per_circle = str(error), 2 * per_circle
             if attempts:
                 break
             continue
-        if not last.coarse or last.facets > AMPLE_FACETS[dimension] * (5 if last.is_flattened else 1):
+        coarse = {owner: length / 2 for owner, (gap, length) in last.faces.items() if gap > aim}
+        if coarse and degree < DEGREES[dimension][1] and last.worst <= LOOSEST:
+            degree = DEGREES[dimension][1]
+            continue
+        is_stuck = len(attempts) > 1 and attempts[-2].worst / 2 < last.worst <= LOOSEST  # at the file's own precision
+        if not coarse or is_stuck or last.facets > AMPLE_FACETS[dimension] * (5 if last.worst > 10 * LOOSEST else 1):
             break
-        lengths |= last.coarse
+        lengths |= coarse
     if not attempts:
         raise InputError(f"Gmsh cannot mesh it ({failure[:200]}). Repair it, or remove its smallest features")
-    best = min(attempts, key=lambda attempt: np.square(attempt.gaps.distances).sum())
+    best = min(attempts, key=lambda attempt: attempt.worst)
     return best.parts, best.gaps
 
 
@@ -104,7 +120,14 @@ def _generate(model: Model, per_circle: int, lengths: dict[int, float]) -> None:
         each = list(fields.list())
         fields.setNumbers(least := fields.add("Min"), "FieldsList", each)
         fields.setAsBackgroundMesh(least)
+    if len(twins := unsewn_curves(model.size)):
+        gmsh.option.setNumber("Geometry.Tolerance", ALIKE)
+    for first, second in twins.tolist():  # the two sides of a seam get the same nodes anyway
+        if not set(gmsh.model.getAdjacencies(1, first)[0]) & set(gmsh.model.getAdjacencies(1, second)[0]):
+            gmsh.model.mesh.setPeriodic(1, [second], [first], np.eye(4).ravel())
     for step in dimension - 1, dimension:
+        if step == dimension and len(twins):
+            gmsh.model.mesh.removeDuplicateNodes()
         # After an exception in meshing, Gmsh would never mesh again.
         gmsh.option.setNumber("General.AbortOnError", 1)
         gmsh.model.mesh.generate(step)
@@ -124,9 +147,9 @@ def _elements(dimension: int, rows: Ints) -> Elements:
     return elements[np.flatnonzero((np.diff(vertices) > 0).all(axis=1))]  # the curve at a pole has no length
 
 
-def _attempt(model: Model, scale: float, per_circle: int, lengths: dict[int, float]) -> Attempt:
+def _attempt(model: Model, scale: float, degree: int) -> Attempt:
+    """Of the mesh that Gmsh holds."""
     dimension = model.dimension
-    _generate(model, per_circle, lengths)
     numbers, coordinates, _ = gmsh.model.mesh.getNodes()
     rows = np.zeros(int(numbers.max()) + 1, int)
     rows[numbers] = np.arange(len(numbers))
@@ -148,7 +171,7 @@ def _attempt(model: Model, scale: float, per_circle: int, lengths: dict[int, flo
         return lambda x: x + (_closest(k, owners, at := x @ back + shift) - at) @ frame
 
     curved = {k: elements[k][_curved(k, elements[k].owners)] for k in range(1, dimension)}
-    bulges = Bulges(mesh.points, DEGREE[dimension])
+    bulges = Bulges(mesh.points, degree)
     bulges.fit(curved[1].vertices, onto(1, curved[1].owners))
     if dimension == 3:
         edges, first = np.unique(edges_of(curved[2].vertices).reshape(-1, 2), axis=0, return_index=True)
@@ -159,22 +182,20 @@ def _attempt(model: Model, scale: float, per_circle: int, lengths: dict[int, flo
     owners = walls.owners[ridges.pairs]
     is_inner = owners[:, 0] == owners[:, 1]
     is_plane = is_inner & ~np.isin(owners[:, 0], curved[dimension - 1].owners)
-    parts, flattened = bent_parts(
-        parts, bulges, walls.vertices, ridges[is_inner | (ridges.turns < STEEP)], ridges[is_plane]
-    )
+    parts, _ = bent_parts(parts, bulges, walls.vertices, ridges[is_inner | (ridges.turns < STEEP)], ridges[is_plane])
 
     distances = bulges.gaps_of(walls.vertices, [(each.vertices, onto(k, each.owners)) for k, each in curved.items()])
     sizes = longest_edges(mesh.points[walls.vertices])
     # The error is a ripple between the nodes, whose slope is four times its height over its length.
     gaps = Gaps.on(parts[0], walls.vertices, distances, 4 * bulges.degree * distances / sizes, REMEDY)
 
-    coarse = {}
+    faces = {}
     for owner, own in split_by(walls.owners, np.arange(len(sizes))):
         # A mean, since the facets at the tip of a cone keep their shape however small they are.
-        weights = sizes[own] ** (dimension - 1)
-        if weights @ distances[own] > AIM[dimension] * weights @ sizes[own]:
-            coarse[owner] = float(np.average(sizes[own], weights=weights * distances[own] + 1e-300)) / scale / 2
-    return Attempt(parts, gaps, coarse, len(sizes), bool(len(flattened)))
+        areas = sizes[own] ** (dimension - 1)
+        length = np.average(sizes[own], weights=areas * (distances[own] + mesh.rounding)) / scale
+        faces[owner] = float(areas @ distances[own] / (areas @ sizes[own])), float(length)
+    return Attempt(parts, gaps, faces, len(sizes))
 
 
 def _straight(model: Model, points: Floats, elements: dict[int, Elements], scale: float) -> tuple[Parts, Floats]:

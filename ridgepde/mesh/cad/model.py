@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import gmsh
@@ -12,11 +12,11 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
+from ridgepde.mesh.cad.sewing import alike, marks, sewn
 from ridgepde.mesh.groups import listed
 
 MAX_FACES = 2_000
-# Shares of the model's size: faces are sewn across the first of these that closes them, and are flat within the last.
-SEWING, PLANAR = (1e-6, 1e-4), 1e-6
+PLANAR = 1e-6  # of the model's size
 KINDS = {"bspline": "spline", "bezier": "spline", "trimmedcurve": "curve", "unknown": "other", "volume": "solid"}
 
 
@@ -51,13 +51,14 @@ def opened(path: Path, name: str, warns_of_units: bool) -> Model:
     dimension = 3 if _numbers(3) or not _is_plane(size) else 2
     boundaries = _entities(dimension - 1)
     if not _numbers(dimension):
-        _sew(boundaries, size)
+        made = sewn(size)
+        boundaries = [replace(each, pieces=made[each.number]) for each in boundaries]
     regions, warnings = _entities(dimension), _units(path, name) if warns_of_units else []
     if loose := _remove_loose(dimension, boundaries):
         what, whole = ("faces", "solid") if dimension == 3 else ("curves", "face")
         warnings.append(f"These {what} bound no {whole}, and were left out: {listed(loose)}.")
     if len(regions) > 1:
-        warnings += _join(dimension, regions, boundaries)
+        warnings += _join(dimension, regions, boundaries, size)
     return Model(dimension, size, regions, boundaries, warnings)
 
 
@@ -86,37 +87,6 @@ def _is_plane(size: float) -> bool:
     return bool(np.ptp(points @ np.linalg.eigh(points.T @ points)[1][:, 0]) < PLANAR * size)
 
 
-def _sew(faces: list[Entity], size: float) -> None:
-    """Make solids of loose faces, as IGES files have them. Sewing renumbers, so faces are found by centre and area."""
-
-    def marks(entities: list[Entity]) -> Floats:
-        return np.array([[*each.centre, abs(gmsh.model.occ.getMass(2, each.number)) ** 0.5] for each in entities])
-
-    before = marks(faces)
-    for share in SEWING:
-        gmsh.model.occ.healShapes([], share * size, fixDegenerated=False, fixSmallEdges=False, fixSmallFaces=False)
-        gmsh.model.occ.synchronize()
-        if _numbers(3) and (rim := _open_rim(size)) is None:
-            break
-    else:
-        where = f", as at the curve whose centre is {np.round(rim, 6).tolist()}" if _numbers(3) else ""
-        raise InputError(f"it has no solid: its faces enclose no volume{where}, and lie in no plane. Export a solid")
-    sewn = _entities(2)
-    after = marks(sewn)
-    for face, mark in zip(faces, before, strict=True):
-        misses = np.linalg.norm(after - mark, axis=1)
-        face.pieces[:] = [sewn[k].number for k in np.flatnonzero(misses <= misses.min() + SEWING[0] * size)]
-
-
-def _open_rim(size: float) -> Floats | None:
-    """The centre of a curve that only one face has, and that is not that face's seam."""
-    uses = Counter(abs(curve) for _, curve in gmsh.model.getBoundary(gmsh.model.getEntities(2), combined=False))
-    for curve in (curve for curve, count in uses.items() if count == 1):
-        if gmsh.model.occ.getMass(1, curve) > SEWING[-1] * size:
-            return np.array(gmsh.model.occ.getCenterOfMass(1, curve))
-    return None
-
-
 def _remove_loose(dimension: int, boundaries: list[Entity]) -> list[str]:
     """Remove what bounds nothing, and return the boundaries that this empties."""
     for lower in reversed(range(dimension)):
@@ -130,12 +100,23 @@ def _remove_loose(dimension: int, boundaries: list[Entity]) -> list[str]:
     return [str(each.number) for each in boundaries if not each.pieces]
 
 
-def _join(dimension: int, regions: list[Entity], boundaries: list[Entity]) -> list[str]:
+def _join(dimension: int, regions: list[Entity], boundaries: list[Entity], size: float) -> list[str]:
     """Let solids share the faces on which they touch. Returns warnings."""
     owners = [(dimension, each) for each in regions] + [(dimension - 1, each) for each in boundaries]
     given = list(dict.fromkeys((own, piece) for own, each in owners for piece in each.pieces))
+    before = {(own, piece): marks(own, [piece]) for own, piece in given}
     images = dict(zip(given, gmsh.model.occ.fragment(given, [])[1], strict=True))
     gmsh.model.occ.synchronize()
+    # Gmsh's map loses some of what the joining leaves whole but renumbers.
+    present = set(gmsh.model.getEntities())
+    for own in dimension, dimension - 1:
+        if lost := [key for key in given if key[0] == own and not (images[key] and present.issuperset(images[key]))]:
+            for key, found in zip(
+                lost, alike(own, np.vstack([before[key] for key in lost]), _numbers(own), size), strict=True
+            ):
+                if not found:
+                    raise InputError("Gmsh loses some of its faces in joining the solids. Join them before exporting")
+                images[key] = [(own, number) for number in found]
     for own, each in owners:
         each.pieces[:] = sorted({number for piece in each.pieces for _, number in images[own, piece]})
     uses = Counter(piece for region in regions for piece in region.pieces)

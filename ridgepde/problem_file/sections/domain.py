@@ -52,20 +52,27 @@ class DomainSchema(Section):
         return self
 
 
-def domain_of(given: Mapping[str, Any], definitions: Mapping[str, Any], folder: Path) -> Domain:
+def domain_of(
+    given: Mapping[str, Any], definitions: Mapping[str, Any], folder: Path, tolerance: float | None
+) -> Domain:
+    """`tolerance` is the solve's, which the cells of a CAD file must allow."""
     given = dict(given)
     options = {name: given.pop(name) for name in ("axisymmetric", "scale", "smooth") if name in given}
     shape = next(name for name in given if name != "holes")
     try:
         if shape in ("mesh", "cad"):
-            return Domain.read(folder / os.path.expanduser(given[shape]), **options)
+            return Domain.read(
+                folder / os.path.expanduser(given[shape]), **options, tolerance=tolerance if shape == "cad" else None
+            )
         constants = cache(lambda: _constants(definitions))
         points = {name: _evaluated(value, ("domain", name), constants) for name, value in given.items()}
         if shape == "box":
             return Domain.box(*points["box"], **options)
         return Domain.polygon(points["polygon"], holes=points.get("holes", ()), **options)
     except InputError as error:
-        raise InputError(str(error), error.key if error.key[:1] == ("domain",) else ("domain", shape)) from None
+        raise InputError(
+            str(error), error.key if error.key[:1] in (("domain",), ("solve",)) else ("domain", shape)
+        ) from None
 
 
 def _constants(definitions: Mapping[str, Any]) -> dict[str, Term]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import textwrap
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,16 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.mesh.build.mesh_data import split_by
+from ridgepde.mesh.groups import listed
 from ridgepde.plotting import page
 from ridgepde.plotting.scene import FLAT, INK, LIT, Panel, UnitScale
 from ridgepde.plotting.tags import TaggedMesh
+from ridgepde.plotting.tags.labels import add_labels, seen_faces
 from ridgepde.plotting.viewpoint import Viewpoint
 
 MOST_NAMED = 24  # groups of one kind in the legend; more could not be told apart by colour
+FEW_FACES = 15  # with more numbers to write, the picture grows
 MOST_EDGES = 30_000  # beyond this the cells' edges would cover the colours
 LABEL_SPACING = 0.14  # over the picture's width: about that of a short name
 UNTAGGED = (0.88, 0.88, 0.88)
@@ -91,7 +96,9 @@ def _draw_plane(tagged: TaggedMesh, regions: Coloured, boundaries: Coloured) -> 
     for _, segments, colour, layer in reversed(drawn):
         page.add_lines(axes, segments, color=colour, linewidth=3.5 * layer - 1, clip_on=False)
     taken = np.empty((0, 2))
-    for label, segments, colour, _ in drawn if len(drawn) <= MOST_NAMED else ():
+    for label, segments, colour, _ in (
+        drawn if len(drawn) <= MOST_NAMED * (5 if _is_numbered(boundaries) else 1) else ()
+    ):
         if len(segments):
             taken = np.vstack([taken, _name(axes, frame, label, segments, colour, taken)])
     return axes
@@ -135,7 +142,24 @@ def _draw_solid(tagged: TaggedMesh, regions: Coloured, boundaries: Coloured) -> 
 
     eye = viewpoint.eye
     panels = [Panel(frame, outside, eye), Panel(frame, outside, -eye), Panel(frame, opened, eye)]
-    return page.page_of(panels, ["boundaries", "boundaries, from behind", "regions, cut open"])[-1]
+    captions = ["boundaries", "boundaries, from behind", "regions, cut open"]
+    if not _is_numbered(boundaries):
+        return page.page_of(panels, captions)[-1]
+    # Numbers are short enough to write on the faces, and say too little in a legend.
+    all_axes = page.page_of(panels, captions, scale=float(np.clip(np.sqrt(len(boundaries) / FEW_FACES), 1, 2)))
+    rows, labels = _paint(boundaries, len(mesh.facets))[1], [label for label, _, _ in _largest_first(boundaries)]
+    written: set[int] = set()
+    for axes, panel, facets in zip(all_axes, panels, (outer, outer, np.union1d(exposed, inner)), strict=True):
+        surfaces = [(row, frame.surface(tagged.facet_shapes(own))) for row, own in split_by(rows[facets], facets)]
+        written |= add_labels(axes, panel, seen_faces(panel, surfaces), labels, written if facets is not outer else ())
+    if hidden := [label for row, label in enumerate(labels, 1) if row not in written]:
+        text = textwrap.fill(f"Not in sight: {listed(sorted(hidden, key=int))}", 100)
+        all_axes[0].annotate(text, (0, -40), xycoords="axes points", va="top", fontsize=9, annotation_clip=False)
+    return all_axes[-1]
+
+
+def _is_numbered(groups: Coloured) -> bool:
+    return bool(groups) and all(label.isascii() and label.isdigit() for label, _, _ in groups)
 
 
 def _add_legend(axes: Axes, regions: Coloured, boundaries: Coloured) -> None:
