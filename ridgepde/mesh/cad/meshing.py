@@ -14,7 +14,7 @@ from ridgepde.mesh.build.coordinates import own_coordinates
 from ridgepde.mesh.build.mesh_data import MeshData, split_by
 from ridgepde.mesh.build.triangulation import place
 from ridgepde.mesh.cad.model import Entity, Model
-from ridgepde.mesh.cad.sewing import ALIKE, unsewn_curves
+from ridgepde.mesh.cad.sewing import ALIKE, has_open_seam
 from ridgepde.mesh.groups import Group
 from ridgepde.mesh.rows import find_rows
 from ridgepde.mesh.shapes import shape
@@ -73,7 +73,7 @@ def meshed(model: Model, scale: float, tolerance: float | None) -> tuple[Parts, 
     for _ in range(ATTEMPTS):
         try:
             _generate(model, per_circle, lengths)
-            attempts.append(last := _attempt(model, scale, degree))
+            attempts.append(last := _attempt(model, scale * model.unit, degree))
         except _MeshingError as error:  # as where the facets of a thin curved wall cross those of its other side
             failure, per_circle = str(error), 2 * per_circle
             if attempts:
@@ -120,13 +120,9 @@ def _generate(model: Model, per_circle: int, lengths: dict[int, float]) -> None:
         each = list(fields.list())
         fields.setNumbers(least := fields.add("Min"), "FieldsList", each)
         fields.setAsBackgroundMesh(least)
-    if len(twins := unsewn_curves(model.size)):
-        gmsh.option.setNumber("Geometry.Tolerance", ALIKE)
-    for first, second in twins.tolist():  # the two sides of a seam get the same nodes anyway
-        if not set(gmsh.model.getAdjacencies(1, first)[0]) & set(gmsh.model.getAdjacencies(1, second)[0]):
-            gmsh.model.mesh.setPeriodic(1, [second], [first], np.eye(4).ravel())
     for step in dimension - 1, dimension:
-        if step == dimension and len(twins):
+        if step == 3 and has_open_seam(model.size):
+            gmsh.option.setNumber("Geometry.Tolerance", ALIKE)
             gmsh.model.mesh.removeDuplicateNodes()
         # After an exception in meshing, Gmsh would never mesh again.
         gmsh.option.setNumber("General.AbortOnError", 1)
@@ -155,7 +151,8 @@ def _attempt(model: Model, scale: float, degree: int) -> Attempt:
     rows[numbers] = np.arange(len(numbers))
     points, elements = coordinates.reshape(-1, 3), {k: _elements(k, rows) for k in range(1, dimension + 1)}
     if empty := {number for _, number in gmsh.model.getEntities(dimension)} - set(elements[dimension].owners.tolist()):
-        raise _MeshingError(f"the body at {place(gmsh.model.occ.getCenterOfMass(dimension, min(empty)))} gets no cells")
+        centre = scale * np.array(gmsh.model.occ.getCenterOfMass(dimension, min(empty)))
+        raise _MeshingError(f"the body at {place(centre)} gets no cells")
     # The mesh keeps the order of its points, and only those that cells use.
     used = np.unique(elements[dimension].vertices)
     renumbered = np.full(len(points), -1)

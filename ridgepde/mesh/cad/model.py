@@ -12,7 +12,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
-from ridgepde.mesh.cad.sewing import alike, marks, sewn
+from ridgepde.mesh.cad.sewing import SEWING_SIZE, alike, marks, sewn
 from ridgepde.mesh.groups import listed
 
 MAX_FACES = 2_000
@@ -34,24 +34,27 @@ class Entity:
 class Model:
     dimension: int
     size: float
+    unit: float  # the length in the file of 1 in Gmsh
     regions: list[Entity]
     boundaries: list[Entity]
     warnings: list[str]
 
 
 def opened(path: Path, name: str, warns_of_units: bool) -> Model:
-    # Not gmsh.open, which takes what it does not know for a script, and runs a file of options that lies beside it.
-    gmsh.model.occ.importShapes(str(path), highestDimOnly=False, format=name.lower())
-    gmsh.model.occ.synchronize()
+    _load(path, name, 1.0)
     if not (faces := _numbers(2)):
         raise InputError("it has no solid and no face. Export the solid, or for a 2D domain a plane face")
     if len(faces) > MAX_FACES:
         raise InputError(f"it has {len(faces):,} faces, and the limit is {MAX_FACES:,}. Remove small features")
     size = float(np.linalg.norm(np.ptp(np.reshape(gmsh.model.getBoundingBox(-1, -1), (2, 3)), axis=0)))
     dimension = 3 if _numbers(3) or not _is_plane(size) else 2
+    unit, needs_sewing = 1.0, not _numbers(dimension)
+    if needs_sewing:
+        unit, size = size / SEWING_SIZE, SEWING_SIZE
+        _load(path, name, unit)
     boundaries = _entities(dimension - 1)
-    if not _numbers(dimension):
-        made = sewn(size)
+    if needs_sewing:
+        made = sewn(unit)
         boundaries = [replace(each, pieces=made[each.number]) for each in boundaries]
     regions, warnings = _entities(dimension), _units(path, name) if warns_of_units else []
     if loose := _remove_loose(dimension, boundaries):
@@ -59,7 +62,15 @@ def opened(path: Path, name: str, warns_of_units: bool) -> Model:
         warnings.append(f"These {what} bound no {whole}, and were left out: {listed(loose)}.")
     if len(regions) > 1:
         warnings += _join(dimension, regions, boundaries, size)
-    return Model(dimension, size, regions, boundaries, warnings)
+    return Model(dimension, size, unit, regions, boundaries, warnings)
+
+
+def _load(path: Path, name: str, unit: float) -> None:
+    gmsh.clear()
+    gmsh.option.setNumber("Geometry.OCCScaling", 1 / unit)
+    # Not gmsh.open, which takes what it does not know for a script, and runs a file of options that lies beside it.
+    gmsh.model.occ.importShapes(str(path), highestDimOnly=False, format=name.lower())
+    gmsh.model.occ.synchronize()
 
 
 def _numbers(dimension: int) -> list[int]:

@@ -14,11 +14,13 @@ from ridgepde.mesh.walls.sheets import connected
 
 # Curves and faces whose centres and sizes agree to this share of the model's size are the same.
 ALIKE = 1e-5
+# OpenCASCADE sews across a fixed distance, 1e-6, so the model must have this size.
+SEWING_SIZE = 1e-6 / ALIKE
 
 
-def sewn(size: float) -> dict[int, list[int]]:
-    """Make the solids, and return the faces of theirs that each loose face has become."""
-    occ, slack = gmsh.model.occ, ALIKE * size
+def sewn(unit: float) -> dict[int, list[int]]:
+    """Make the solids, and return the faces of theirs that each loose face has become. `unit` is for messages."""
+    occ, slack = gmsh.model.occ, ALIKE * SEWING_SIZE
     faces = [number for _, number in gmsh.model.getEntities(2)]
     before, shells = marks(2, faces), _shells(faces, slack)
     loops = [occ.addSurfaceLoop(shell, sewing=True) for shell in shells]
@@ -29,7 +31,7 @@ def sewn(size: float) -> dict[int, list[int]]:
         if rim := np.setdiff1d(rim, _twins(rim, slack)).tolist():
             raise InputError(
                 "it has no solid: its faces lie in no plane, and leave an opening at the curve whose centre is "
-                f"{place(np.round(occ.getCenterOfMass(1, rim[0]), 9))}. Export a solid"
+                f"{place(np.round(unit * marks(1, rim)[0, :3], 6))}. Export a solid"
             )
     holders = _holders(solids, shells, slack)
     for k, solid in enumerate(solids):
@@ -41,7 +43,7 @@ def sewn(size: float) -> dict[int, list[int]]:
             occ.addVolume([loops[k], *(loops[j] for j in cavities)], solid)
     occ.synchronize()
     made = sorted({face for _, solid in gmsh.model.getEntities(3) for face in _sides(3, solid)})
-    return dict(zip(faces, alike(2, before, made, size), strict=True))
+    return dict(zip(faces, alike(2, before, made, SEWING_SIZE), strict=True))
 
 
 def alike(dimension: int, wanted: Floats, numbers: list[int], size: float) -> list[list[int]]:
@@ -53,11 +55,9 @@ def alike(dimension: int, wanted: Floats, numbers: list[int], size: float) -> li
     ]
 
 
-def unsewn_curves(size: float) -> Ints:
-    """Pairs (n, 2) that sewing has left apart, such as the seam of a lone sphere. Their nodes must be merged."""
-    slack = ALIKE * size
-    pairs = [_twins(_rim(solid, slack), slack) for _, solid in gmsh.model.getEntities(3)]
-    return np.unique(np.concatenate([np.empty((0, 2), int), *pairs]), axis=0)
+def has_open_seam(size: float) -> bool:
+    """Sewing leaves a face alone that is a whole shell, as a sphere is. The nodes on its seam must be merged."""
+    return any(_rim(solid, ALIKE * size) for _, solid in gmsh.model.getEntities(3))
 
 
 def _rim(solid: int, slack: float) -> list[int]:
