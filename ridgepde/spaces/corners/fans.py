@@ -17,6 +17,7 @@ from ridgepde.symbolic.program import Program
 
 # Curved cells miss the angles of the shape that they stand for by up to this, in radians, by dimension.
 CURVED_SLACK = {2: 0.12, 3: 0.3}
+NEARLY_TANGENT = 0.02  # CAD programs take faces for tangent that turn by up to about a degree
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,14 +62,14 @@ class Fan:
     @property
     def is_curved_kink(self) -> bool:
         """Whether it only joins two curved cells of a smooth wall."""
-        return self.geometry.is_curved and self.is_one_wall and self.turn < CURVED_SLACK[self.subdomains.mesh.dimension]
+        return self.geometry.is_curved and self.is_one_wall and self.turn < self._slack(self.subdomains.mesh.dimension)
 
     @cached_property
     def meant_angles(self) -> list[float]:
         """Those of the shape that the cells stand for: a right or a straight one, where curved cells come near it."""
         angles = np.array([sector.angle for sector in self.sectors])
         nearest = np.maximum(np.rint(angles / (np.pi / 2)), 1) * (np.pi / 2)
-        slack = CURVED_SLACK[2] if self.geometry.is_curved else 1e-6
+        slack = self._slack(2) if self.geometry.is_curved else 1e-6
         return np.where(np.abs(angles - nearest) < slack, nearest, angles).tolist()
 
     @property
@@ -129,6 +130,13 @@ class Fan:
         if state and u is not None:
             state = [state[0] * u, *state[1:]]
         return program(x, normal[None].repeat(size, axis=0), state, lambda *_: np.zeros(size))
+
+    def _slack(self, dimension: int) -> float:
+        """By how much curved cells may miss an angle here. From CAD or `smooth`, their slopes' errors are known."""
+        if (gaps := self.subdomains.domain.gaps) is None:
+            return CURVED_SLACK[dimension]
+        facets = self.subdomains.facet_parents[[facet for sector in self.sectors for facet in sector.facets]]
+        return min(CURVED_SLACK[dimension], NEARLY_TANGENT + 4 * gaps.slopes[facets[facets >= 0]].max(initial=0))
 
     def _gaps(self, values: Sequence[tuple[float, Program, Sector, int]]) -> Mask:
         """In which components a signed sum of data on the walls fails to vanish at the corner."""
