@@ -79,7 +79,10 @@ class ShapeErrors:
 
     def _of_quantity(self, quantity: Quantity, reading: Reading, target: Target, share: float) -> tuple[float, float]:
         """The error that counts against its allowance, and what its bar gains: more, if it cancels."""
-        size, value = target.allowed / relative_tolerance(quantity, self._tolerance), np.linalg.norm(reading.value)
+        size, value = (
+            target.allowed / relative_tolerance(quantity, self._tolerance),
+            np.linalg.norm(np.asarray(reading.value)),
+        )
         if quantity.uses_gradient:
             size = min(size, max(float(value), reading.magnitude))  # where rounding has widened the allowance
         if quantity.is_pointwise:
@@ -136,7 +139,7 @@ def _energies(piece: Piece, points: Points) -> Floats:
 def facet_warnings(domain: Domain, readings: Mapping[Quantity, Reading]) -> list[str]:
     """For finite derivatives that are read beside the facets of a wall that seems to be curved."""
     points = {
-        quantity.name: reading.point if quantity.point is None else quantity.point
+        quantity.name: np.asarray(reading.point if quantity.point is None else quantity.point)
         for quantity, reading in readings.items()
         if quantity.is_pointwise and quantity.uses_gradient and reading.value is not None
     }

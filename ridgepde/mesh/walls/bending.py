@@ -20,7 +20,7 @@ def bent_parts(parts: Parts, bulges: Bulges, walls: Ints, smooth: Ridges, slidin
     `walls` (n, d) are the sorted vertices of facets. They meet with no edge at the ridges `smooth`, of which the
     `sliding` lie within a plane and a tag.
     """
-    mesh, regions, boundaries, *rest = parts
+    mesh, regions, boundaries, warnings = parts
     is_bent = np.zeros(len(mesh.points), bool)
     for owners, _ in bulges.layers:
         is_bent[owners] = True
@@ -30,4 +30,4 @@ def bent_parts(parts: Parts, bulges: Bulges, walls: Ints, smooth: Ridges, slidin
     numbers = find_rows(bent.facets, mesh.facets)
     regions = tuple(replace(each, members=np.flatnonzero(np.isin(parents, each.members))) for each in regions)
     boundaries = tuple(replace(each, members=numbers[each.members]) for each in boundaries)
-    return (bent, regions, boundaries, *rest), np.unique(bent.cell_facets[is_flattened])  # type: ignore[return-value]
+    return (bent, regions, boundaries, warnings), np.unique(bent.cell_facets[is_flattened])

@@ -31,8 +31,8 @@ class Ridges:
         width = simplices.shape[1]
         sides = simplices[:, [np.delete(np.arange(width), k) for k in range(width)]].reshape(-1, width - 1)
         _, numbers, counts = np.unique(row_keys(sides), return_inverse=True, return_counts=True)
-        twins = np.flatnonzero(counts[numbers] == 2)
-        twins = twins[np.argsort(numbers[twins], kind="stable")].reshape(-1, 2)
+        shared = np.flatnonzero(counts[numbers] == 2)
+        twins = shared[np.argsort(numbers[shared], kind="stable")].reshape(-1, 2)
         vertices, apexes = sides[twins[:, 0]], simplices.ravel()[twins]
         return cls(twins // width, vertices, apexes, *turns_and_widths(points[vertices], points[apexes]))
 

@@ -79,14 +79,14 @@ def smoothed(parts: Parts, degrees: float) -> tuple[Parts, Gaps]:
     np.maximum.at(slopes, ridges.pairs, kinks)
     np.maximum.at(distances, ridges.pairs, kinks * ridges.widths.min(axis=1, keepdims=True) / 4)
 
-    bent, regions, boundaries, warnings, *rest = parts
+    bent, regions, boundaries, warnings = parts
     if len(flattened):
         where = place(bent.points[bent.facets[flattened[0]]].mean(axis=0))
         warnings += (f"Some cells, as at {where}, are too thin to follow their wall all the way. Remesh there.",)
     if not checks:
         warnings += (f"`smooth` has found no curved wall whose facets turn by less than {degrees:g}°.",)
     gaps = Gaps.on(bent, walls.simplices, distances, slopes, REMEDY)
-    return (bent, regions, boundaries, warnings, *rest), gaps  # type: ignore[return-value]
+    return (bent, regions, boundaries, warnings), gaps
 
 
 def _rims(points: Floats, walls: Walls, labels: Ints, angle: float) -> Walls:

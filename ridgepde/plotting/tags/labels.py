@@ -74,6 +74,6 @@ def _free_offset(spot: Floats, half: Floats, taken: list[tuple[Floats, Floats]],
     angles = np.pi * (0.25 + np.arange(12) / 6)
     rings = HEIGHT * (0.3 + np.arange(1, MOST_STEPS + 1))[:, None, None] * np.c_[np.cos(angles), np.sin(angles)]
     offsets = np.r_[np.zeros((int(may_cover), 2)), rings.reshape(-1, 2)]
-    centres, halves = np.reshape(taken, (-1, 2, 2)).swapaxes(0, 1)
+    centres, halves = np.array(taken, float).reshape(-1, 2, 2).swapaxes(0, 1)
     is_free = (np.abs(spot + offsets[:, None] - centres) > half + halves + 1).any(axis=2).all(axis=1)
     return offsets[is_free.argmax()] if is_free.any() else None
