@@ -126,6 +126,8 @@ def _follows_kinks(discrete: Discrete, last: Assessment, excesses: Floats) -> bo
     """Whether only gradients at points fall short, by far, and have stopped gaining on patches within curved cells."""
     if len(excesses) < 4 or excesses[-3:].min() < max(2, 0.75 * excesses[:-3].min()):
         return False
+    if discrete.field.domain.gaps is not None:  # its kinks are slight, and the bars allow for them
+        return False
     short = [target.quantity for target in last.targets if target.excess > 1]
     if not all(quantity and quantity.is_pointwise and quantity.uses_gradient for quantity in short):
         return False

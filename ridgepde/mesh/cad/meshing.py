@@ -184,7 +184,9 @@ def _attempt(model: Model, scale: float, degree: int) -> Attempt:
     distances = bulges.gaps_of(walls.vertices, [(each.vertices, onto(k, each.owners)) for k, each in curved.items()])
     sizes = longest_edges(mesh.points[walls.vertices])
     # The error is a ripple between the nodes, whose slope is four times its height over its length.
-    gaps = Gaps.on(parts[0], walls.vertices, distances, 4 * bulges.degree * distances / sizes, REMEDY)
+    gaps = Gaps.on(
+        parts[0], walls.vertices, distances, 4 * bulges.degree * distances / sizes, is_measured=True, remedy=REMEDY
+    )
 
     faces = {}
     for owner, own in split_by(walls.owners, np.arange(len(sizes))):

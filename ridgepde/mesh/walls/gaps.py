@@ -17,11 +17,12 @@ class Gaps:
 
     distances: Floats
     slopes: Floats  # the error of its normal, in radians
+    is_measured: bool  # against a CAD shape; or else only estimated
     remedy: str  # if they are too large for a tolerance
 
     @classmethod
-    def on(cls, mesh: Mesh, walls: Ints, distances: Floats, slopes: Floats, remedy: str) -> Gaps:
+    def on(cls, mesh: Mesh, walls: Ints, distances: Floats, slopes: Floats, is_measured: bool, remedy: str) -> Gaps:
         """From those of some facets, whose sorted vertices are `walls` (n, d)."""
         table = np.zeros((2, len(mesh.facets)))
         table[:, find_rows(mesh.facets, walls)] = np.where(distances > mesh.rounding, [distances, slopes], 0)
-        return cls(table[0], table[1], remedy)
+        return cls(table[0], table[1], is_measured, remedy)

@@ -79,13 +79,19 @@ def smoothed(parts: Parts, degrees: float) -> tuple[Parts, Gaps]:
     np.maximum.at(slopes, ridges.pairs, kinks)
     np.maximum.at(distances, ridges.pairs, kinks * ridges.widths.min(axis=1, keepdims=True) / 4)
 
+    # Both fits of one facet may err alike, as beside a jump in the curvature, but not those of all its neighbours.
+    for doubts in distances, slopes:
+        at_vertices = np.zeros(len(points))
+        np.maximum.at(at_vertices, walls.simplices[walls.curved], doubts[walls.curved, None])
+        doubts[walls.curved] = at_vertices[walls.simplices[walls.curved]].mean(axis=1)
+
     bent, regions, boundaries, warnings = parts
     if len(flattened):
         where = place(bent.points[bent.facets[flattened[0]]].mean(axis=0))
         warnings += (f"Some cells, as at {where}, are too thin to follow their wall all the way. Remesh there.",)
     if not checks:
         warnings += (f"`smooth` has found no curved wall whose facets turn by less than {degrees:g}°.",)
-    gaps = Gaps.on(bent, walls.simplices, distances, slopes, REMEDY)
+    gaps = Gaps.on(bent, walls.simplices, distances, slopes, is_measured=False, remedy=REMEDY)
     return (bent, regions, boundaries, warnings), gaps
 
 

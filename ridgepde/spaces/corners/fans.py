@@ -132,11 +132,16 @@ class Fan:
         return program(x, normal[None].repeat(size, axis=0), state, lambda *_: np.zeros(size))
 
     def _slack(self, dimension: int) -> float:
-        """By how much curved cells may miss an angle here. From CAD or `smooth`, their slopes' errors are known."""
+        """By how much curved cells may miss an angle here. Their slopes' errors may be known or estimated."""
         if (gaps := self.subdomains.domain.gaps) is None:
             return CURVED_SLACK[dimension]
         facets = self.subdomains.facet_parents[[facet for sector in self.sectors for facet in sector.facets]]
-        return min(CURVED_SLACK[dimension], NEARLY_TANGENT + 4 * gaps.slopes[facets[facets >= 0]].max(initial=0))
+        known = NEARLY_TANGENT + 4 * float(gaps.slopes[facets[facets >= 0]].max(initial=0))
+        return (
+            min(known, CURVED_SLACK[3])
+            if gaps.is_measured
+            else float(np.clip(known, CURVED_SLACK[dimension], CURVED_SLACK[3]))
+        )
 
     def _gaps(self, values: Sequence[tuple[float, Program, Sector, int]]) -> Mask:
         """In which components a signed sum of data on the walls fails to vanish at the corner."""
