@@ -86,7 +86,9 @@ def obstacle(task: Task, discrete: Discrete, last: Assessment, records: Sequence
         return RESONANT
     if last.floor > max(task.tolerance, last.estimate / 3):
         return RESONANT if last.is_unsettled else ROUNDED
-    settled_at = int(np.flatnonzero(excesses <= 2 * excesses.min())[0])
+    # The first solves may be too coarse to see a peak, as in a fillet, and so have smaller bars than the next.
+    start = int(excesses[:STALL_STEPS].argmax())
+    settled_at = start + int(np.flatnonzero(excesses[start:] <= 2 * excesses[start:].min())[0])
     # Near rounding, a stall shows sooner.
     patience = 0.4 if last.estimate < NEAR_ROUNDING else 1.0
     is_long = len(records) - 1 - settled_at >= int(patience * STALL_STEPS)
