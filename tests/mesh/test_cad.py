@@ -69,12 +69,13 @@ def test_a_tolerance_beyond_the_cells_is_reported_and_a_problem_file_gets_closer
     assert abs(problem.report(solution)["total"] - 8 * pi / 15) < problem.report_errors(solution)["total"]
 
     (tmp_path / "ball.yaml").write_text(
-        "{domain: {cad: ball.brep}, exact: 1 - x^2 - y^2 - z^2, equation: {kind: poisson, source: 6},"
+        "{domain: {cad: ball.brep}, report: {total: {integral: u}}, equation: {kind: poisson, source: 6},"
         " boundary: [{dirichlet: 0}], solve: {tolerance: 1e-5}}"
     )
     problem = rp.read_problem(tmp_path / "ball.yaml")
     solution = problem.solve()
-    assert solution.converged and problem.errors(solution)["l2"] < solution.error_estimate
+    assert solution.converged
+    assert abs(problem.report(solution)["total"] - 8 * pi / 15) < problem.report_errors(solution)["total"]
 
 
 def test_a_thin_curved_wall_keeps_its_volume(written):
