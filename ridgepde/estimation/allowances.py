@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.solution.readings import VALUE_ROUNDING, Reading
+from ridgepde.solution.readings import CANCELLING, VALUE_ROUNDING, Reading
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.quantity import Quantity
 
@@ -15,8 +15,6 @@ from ridgepde.symbolic.quantity import Quantity
 GRADIENT_TOLERANCE = 1e-2
 # Below this tolerance a value may be off by VALUE_MARGIN tolerances, and the rest by MARGIN, but by no more than it.
 TIGHT, VALUE_MARGIN, MARGIN = 1e-6, 30.0, 100.0
-# The size of a quantity that cancels is this share of its magnitude.
-CANCELLING = 1e-3
 
 
 def relative_tolerance(quantity: Quantity, tolerance: float) -> float:

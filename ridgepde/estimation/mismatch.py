@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.allowances import CANCELLING
 from ridgepde.estimation.perturbation import lengths, points_in, state_at
 from ridgepde.estimation.singularities import MISMATCH, NARROWING
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.readings import CANCELLING
 from ridgepde.spaces.corners.fans import Fan
 from ridgepde.spaces.corners.wedges import Sector
 

@@ -11,12 +11,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from ridgepde.estimation.allowances import CANCELLING
 from ridgepde.estimation.perturbation import by_state, lengths, over_quantity, points_in
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import groups_of
 from ridgepde.solution.pieces import Piecewise
-from ridgepde.solution.readings import GRADIENT_ROUNDING, Reading
+from ridgepde.solution.readings import CANCELLING, GRADIENT_ROUNDING, Reading
 from ridgepde.solution.selection import parts_of
 from ridgepde.symbolic.quantity import Quantity
 

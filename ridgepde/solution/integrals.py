@@ -23,7 +23,6 @@ from ridgepde.quadrature.rules import simplex_rule
 from ridgepde.solution.pieces import CONDITION, INSIDE, Piece, Piecewise
 from ridgepde.solution.selection import Part, parts_of
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.quantity import with_outputs
 
 BATCH = 100_000
 CURVE_SIMPLICES = 2000
@@ -44,11 +43,6 @@ class Jump:
             f"The flux through {self.tag!r} is infinite, because the given values of u jump at {place(self.point)}. "
             "Make them continuous, or use a robin condition."
         )
-
-
-def integral(field: Piecewise, program: Program, accuracy: float) -> Integral:
-    programs = {piece: with_outputs(program, piece.outputs) for piece in field.pieces}
-    return over_parts(parts_of(field), programs.__getitem__, accuracy)[0]
 
 
 def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accuracy: float) -> tuple[Integral, float]:
@@ -112,6 +106,7 @@ def _over(
     programs: list[Program],
     accuracy: float,
     is_checked: Floats | bool = True,
+    noise: float = 0.0,
 ) -> Integral:
     """By two Gauss rules on each patch, and adaptively where they disagree or the programs hide narrow features."""
     planes = [switch.plane for program in programs for switch in program.switches() if switch.plane is not None]
@@ -138,7 +133,9 @@ def _over(
         value, magnitude = by_rule(piece, pieces, 0)
         parts.append((piece, pieces, Integral(value, magnitude, np.abs(value - by_rule(piece, pieces, -2)[0]))))
     magnitude = np.sum([part.magnitude for *_, part in parts], axis=0)
-    allowed = np.where(is_checked, accuracy * magnitude / np.sqrt(len(parts)) + 1e-26 * magnitude.max(), np.inf)
+    allowed = np.where(
+        is_checked, (accuracy * magnitude + noise) / np.sqrt(len(parts)) + 1e-26 * magnitude.max(), np.inf
+    )
 
     def held(piece: Piece, probes: Points) -> Floats:
         return probes.weights @ np.abs(np.nan_to_num(integrand(piece, probes), posinf=0))
@@ -171,8 +168,10 @@ def _over(
     return total
 
 
-def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any, accuracy: float) -> Integral | Jump:
-    """∫ F·n (c,)."""
+def flux_or_jump(
+    field: Piecewise, tag: Any, region: Any, direction: Any, accuracy: float, noise: float
+) -> Integral | Jump:
+    """∫ F·n (c,), to the relative `accuracy` or the absolute `noise`."""
 
     def integrand(piece: Piece, points: Points) -> Floats:
         fluxes = piece.evaluate(piece.outputs["flux"], points)
@@ -190,7 +189,8 @@ def flux_or_jump(field: Piecewise, tag: Any, region: Any, direction: Any, accura
         else:
             total += Integral(numerical, np.abs(numerical), 0 * numerical)
     if parts:
-        total += _over(parts, integrand, list(dict.fromkeys(part.piece.outputs["flux"] for part in parts)), accuracy)
+        programs = list(dict.fromkeys(part.piece.outputs["flux"] for part in parts))
+        total += _over(parts, integrand, programs, accuracy, noise=noise)
     if field.domain.axisymmetric and field.shape == (2,):  # radial forces cancel round the axis
         total.value[0] = 0
     return total

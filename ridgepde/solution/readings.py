@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -17,10 +18,12 @@ from ridgepde.solution.evaluation import in_piece
 from ridgepde.solution.pieces import CONDITION, Piece, Piecewise
 from ridgepde.solution.selection import Part, materials_in, parts_of, pieces_at, spread
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.quantity import Quantity, slopes_of
+from ridgepde.symbolic.quantity import Quantity, slopes_of, with_outputs
 
 # The relative rounding of u and of ∇u. The features' near dependence puts them well above that of one number.
 VALUE_ROUNDING, GRADIENT_ROUNDING = 1e-12, 1e-10
+# The size of a quantity that cancels is this share of its magnitude.
+CANCELLING = 1e-3
 # A magnitude need only be rough, so it is taken from so many pieces, and so many simplices of each.
 ROUGH_PIECES, ROUGH_SIMPLICES = 32, 16
 
@@ -53,7 +56,7 @@ def read(field: Piecewise, quantity: Quantity, accuracy: float = 1e-8) -> Readin
     size, rounding = _rough_means(parts, quantity)
     # An integrand that cancels to rounding, as the stress of a free expansion does, is noise that no rule resolves.
     accuracy = max(accuracy, min(0.3 * rounding / size, 1.0) if size and quantity.uses_gradient else 0.0)
-    total, measure = integrals.over_parts(parts, lambda piece: quantity.program(piece.material), accuracy)
+    total, measure = integrals.over_parts(parts, cache(partial(_program_in, quantity)), accuracy)
     scale = 1 / measure if quantity.kind == "mean" else 1.0
     bar, magnitude = (scale * float(np.linalg.norm(each)) for each in (total.error, total.magnitude))
     return Reading(scale * total.value.reshape(quantity.shape), bar, None, magnitude, scale * measure * rounding)
@@ -96,9 +99,6 @@ def _value(field: Piecewise, quantity: Quantity) -> Reading:
 
 
 def _flux(field: Piecewise, quantity: Quantity, accuracy: float) -> Reading:
-    total = integrals.flux_or_jump(field, quantity.tag, quantity.region, quantity.direction, accuracy)
-    if isinstance(total, integrals.Jump):
-        return Reading(None, None, total.point, 0.0, warning=total.warning)
     magnitude, walls = 0.0, []
     for number, piece in enumerate(field.pieces):
         if not (is_wall := piece.roles == CONDITION).any():
@@ -111,7 +111,13 @@ def _flux(field: Piecewise, quantity: Quantity, accuracy: float) -> Reading:
             fluxes = np.einsum("nci,ni->nc", piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals))
             magnitude += points.weights @ (np.linalg.norm(fluxes, axis=1) * piece.measure(points))
     area = sum(part.simplices.sizes.sum() for part in walls)
-    bar, rounding = float(np.linalg.norm(total.error)), area * _rough_means(walls, quantity)[1]
+    rounding = area * _rough_means(walls, quantity)[1]
+    # Through an insulated wall the flux is noise, which no rule resolves.
+    noise = max(accuracy * CANCELLING * magnitude, rounding / 10)
+    total = integrals.flux_or_jump(field, quantity.tag, quantity.region, quantity.direction, accuracy, noise)
+    if isinstance(total, integrals.Jump):
+        return Reading(None, None, total.point, 0.0, warning=total.warning)
+    bar = float(np.linalg.norm(total.error))
     return Reading(total.value.reshape(quantity.shape), bar, None, float(magnitude), rounding)
 
 
@@ -122,13 +128,16 @@ def rough_points(simplices: Simplices) -> Points:
     return Points(points.base, points.offset, points.weights * (total / (points.weights.sum() or 1)), points.normals)
 
 
+def _program_in(quantity: Quantity, piece: Piece) -> Program:
+    return with_outputs(quantity.program(piece.material), piece.outputs) if quantity.programs else piece.outputs["flux"]
+
+
 def _rough_means(parts: list[Part], quantity: Quantity) -> tuple[float, float]:
     """Of its absolute value, and of its rounding."""
     sums = np.zeros(3)
     for k in spread(np.array([part.simplices.sizes.sum() for part in parts]), ROUGH_PIECES):
         piece, points = parts[k].piece, rough_points(parts[k].simplices)
-        program = quantity.program(piece.material) if quantity.programs else piece.outputs["flux"]
-        sums += points.weights @ np.c_[np.ones(len(points)), _sizes(piece, program, points)]
+        sums += points.weights @ np.c_[np.ones(len(points)), _sizes(piece, _program_in(quantity, piece), points)]
     return float(sums[1] / sums[0]), float(sums[2] / sums[0])
 
 

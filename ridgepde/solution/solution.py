@@ -136,11 +136,8 @@ class Solution:
             expression = program_of(
                 expression, self.domain, self.shape, has_stresses="stress" in self._field.pieces[0].outputs
             )
-        with serial_blas():
-            total = integrals.integral(self._field, expression, self._accuracy)
-        bar, magnitude = (float(np.linalg.norm(each)) for each in (total.error, total.magnitude))
-        own = Reading(total.value.reshape(expression.shape), bar, None, magnitude)
-        return self._vouched(Quantity("integral", "integral", (expression,), *self._sizes), own)
+        quantity = Quantity("integral", "integral", (expression,), *self._sizes)
+        return self._vouched(quantity, self.reading(quantity))
 
     def flux(self, tag: Any, region: Any = None, direction: Any = None) -> Any:
         """∫ F·n over tagged facets, with n outward, leaving `region` or along `direction`; None if it is infinite."""

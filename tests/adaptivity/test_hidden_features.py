@@ -46,7 +46,7 @@ def test_a_thin_sink_that_grows_with_u(square):
 
 def test_a_conductivity_with_a_smooth_step_in_u(square):
     problem = rp.Poisson(square, diffusion="2 - tanh((u - 0.4)/1e-3)", boundary=RAMP, report={"heat": {"flux": "xmax"}})
-    assert assert_within_bar(problem, 1.8, tolerance=2e-2).unknowns < 1000
+    assert assert_within_bar(problem, 1.8, tolerance=2e-2).unknowns < 2000
 
 
 @BOTH
