@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, reduce
 from itertools import product
 
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
+
+BATCH = 2_000  # points whose monomials stay in the cache
 
 
 @cache
@@ -42,16 +44,30 @@ class GeometryMap:
 
     def __call__(self, rows: Ints, points: Floats) -> tuple[Floats, Floats]:
         """The displacement (n, d) of straight-sided `points` (n, d), and the map's Jacobian (n, d, d)."""
-        dimension = points.shape[1]
-        powers, axes = lattice(dimension, self.degree), np.arange(dimension)
-        inverses, monomials = self.inverses[rows], self.monomials[rows]
-        reference = np.einsum("nij,nj->ni", inverses, points - self.origins[rows])
-        table = reference[:, :, None] ** np.arange(self.degree + 1)
-        lowered = np.maximum(powers - np.eye(dimension, dtype=int)[:, None], 0)
-        values = table[:, axes, powers].prod(axis=2)
-        slopes = table[:, axes, lowered].prod(axis=3) * powers.T
-        jacobians = np.eye(dimension) + (slopes @ monomials).swapaxes(1, 2) @ inverses
-        return np.einsum("nk,nki->ni", values, monomials), jacobians
+        count, dimension = points.shape
+        powers, found = lattice(dimension, self.degree), np.empty((count, dimension + 1, dimension))
+        # A rule's points come in equal runs for each cell, and a run is one product of matrices.
+        run = int(np.gcd.reduce(np.r_[np.flatnonzero(np.diff(rows)) + 1, count])) or 1
+        step = run * max(BATCH // run, 1)
+        for start in range(0, count, step):
+            own, x = rows[start : start + step : run], points[start : start + step].reshape(-1, run, dimension)
+            reference = np.moveaxis(self.inverses[own] @ (x - self.origins[own, None]).swapaxes(1, 2), 1, 0)
+            table = np.ones((self.degree + 1, *reference.shape))
+            for power in range(self.degree):
+                np.multiply(table[power], reference, out=table[power + 1])
+            values = reduce(np.multiply, (table[powers[:, axis], axis] for axis in range(dimension)))
+            found[start : start + step] = (np.moveaxis(values, 0, 2) @ self._jets[own]).reshape(-1, *found.shape[1:])
+        return found[:, 0], np.eye(dimension) + found[:, 1:]
+
+    @cached_property
+    def _jets(self) -> Floats:
+        """The coefficients (k, nodes, (1 + d) d) of the displacement, and then of each component's gradient."""
+        count, nodes, dimension = self.monomials.shape
+        powers = lattice(dimension, self.degree)
+        raised = powers + np.eye(dimension, dtype=int)[:, None]
+        derivatives = (raised[:, :, None] == powers).all(axis=3) * powers.T[:, None]  # (axis, to, from)
+        gradients = np.moveaxis(derivatives @ self.monomials[:, None], 1, 3) @ self.inverses[:, None]
+        return np.concatenate([self.monomials, gradients.reshape(count, nodes, -1)], axis=2)
 
 
 @dataclass(frozen=True, eq=False)
