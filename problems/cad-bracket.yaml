@@ -1,6 +1,6 @@
 # A steel bracket straight from its CAD file, held in two bolt holes, carries 500 N. In mm, N and MPa.
 # `ridgepde mesh meshes/bolted-bracket.step --plot` shows the faces' numbers.
-# The peak stress in the fillet is 106 MPa, by NGSolve's elements of order 5 in benchmarks/cad_bracket.py.
+# The peak stress in the fillet is 106.3 MPa, by NGSolve's elements of order 5 in benchmarks/cad_bracket.py.
 domain: {cad: ../meshes/bolted-bracket.step}
 equation: {kind: elasticity, young: 210000, poisson: 0.3}
 boundary:
