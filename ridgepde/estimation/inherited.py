@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from math import dist
 
 import numpy as np
 
@@ -69,7 +70,7 @@ class InheritedErrors:
                     points = points_on(mesh, facets[members], sides[members])
                     loads.append((load, points, state := state_at(field, points)))
                     given = max(given, by_fields(value, points, state, _error).max())
-        share = sums[2] / (sums[1] or 1) + given / (rms or 1)
+        share = sums[2] / (sums[1] or 1) + (given + self._through_pins()) / (rms or 1)
         share += sum(_share_of_load(*load, sums[3], rms) for load in loads)
         return Drift(float(share * rms), float(share), float(sums[1] / sums[0]))
 
@@ -89,9 +90,21 @@ class InheritedErrors:
 
         return gain * over_quantity(field, quantity, reading, density)
 
+    def _through_pins(self) -> float:
+        """How far u moves with the pinned values. Two pins that are close together turn a body by a long lever."""
+        pins, moved = self._subdomains.pins, 0.0
+        for pin in pins:
+            if fields := known_fields([pin.given]):
+                point = np.array(pin.point)
+                gain = max(AT_POINT, *(_concentration(known, point) for known in fields))
+                arms = [dist(pin.point, other.point) for other in pins if other.point != pin.point]
+                lever = self._subdomains.mesh.size / min(arms) if arms and self._subdomains.may_bend else 1.0
+                moved += gain * lever * by_fields(pin.given, Points.at(point[None]), [], partial(_error, at=point))[0]
+        return float(moved)
+
     @cached_property
     def _in_law(self) -> list[KnownField]:
-        return known_fields(self._subdomains.programs)
+        return known_fields([*self._subdomains.programs, *(pin.given for pin in self._subdomains.pins)])
 
 
 def _error(known: KnownField, order: int, at: Floats | None = None) -> float:

@@ -10,6 +10,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ridgepde.arrays import Ints
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.fields import Field, shape_of
@@ -94,8 +96,12 @@ class Pin:
 
     point: tuple[float, ...]
     component: int
-    value: float
+    given: Program  # (), a number unless it holds a field, which may yet be solved more accurately
     entry: int  # its place among the user's conditions
+
+    @property
+    def value(self) -> float:
+        return float(self.given(np.array([self.point]))[0])
 
 
 @dataclass(frozen=True)

@@ -136,3 +136,19 @@ def test_a_file_that_leads_to_no_end_is_refused(tmp_path, paths, words):
         (tmp_path / f"{number}.yaml").write_text(text)
     with pytest.raises(rp.InputError, match=words):
         rp.read_problem(tmp_path / "0.yaml")
+
+
+def test_a_pin_reads_the_best_field_and_counts_its_error(square, tmp_path):
+    heat = rp.Poisson(square, boundary=[rp.Dirichlet("exp(3*x)*cos(3*y)")], tolerance=0.1, formulation="variational")
+    keywords = {"boundary": [rp.Dirichlet("T", point=[1, 0])], "source": "x - 0.5", "tolerance": 0.1}
+    keywords["report"], truth = {"far": {"value": [0, 0]}}, {"far": np.exp(3) - 1 / 12}
+    problem = rp.Poisson(square, fields={"T": heat}, **keywords)
+    u = problem.solve(tolerance=1e-3)
+    assert u.converged
+    assert_bars_hold(problem, u, truth)
+    u.save(tmp_path / "u.npz")
+    assert rp.load(tmp_path / "u.npz").integral("u_x") == pytest.approx(1 / 12, rel=1e-3)
+
+    problem = rp.Poisson(square, fields={"T": heat.solve()}, **keywords)
+    with pytest.warns(rp.AccuracyWarning, match="field in the data is not accurate enough"):
+        assert_bars_hold(problem, problem.solve(tolerance=1e-3), truth)

@@ -18,6 +18,8 @@ from ridgepde.problems.checks import Inside, shown
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
 from ridgepde.problems.conditions.dirichlet import Dirichlet
 from ridgepde.problems.statements import LocalEquation
+from ridgepde.solution.coupling import known_fields
+from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope
 
 # Six suffice for a body. Many more stand for a wall, or for a line.
@@ -99,6 +101,8 @@ def _cells_at(law: ConservationLaw, point: Floats, key: Key) -> Ints:
 def _pins(entry: BoundaryCondition, wall: Wall, point: Floats, place: int) -> Iterator[Pin]:
     """One for each component that is given."""
     condition = entry.on(wall)
-    values = condition.value(point[None])[0]
+    values = condition.value
+    if not known_fields([values]):
+        values = Program.of(values(point[None])[0])
     for component in np.flatnonzero(condition.fixed).tolist():
-        yield Pin(tuple(point.tolist()), component, float(values[component]), place)
+        yield Pin(tuple(point.tolist()), component, values[component], place)
