@@ -157,7 +157,9 @@ class Problem:
         from ridgepde.drivers.stationary import solve_law
 
         chosen = updated(self.options, {"tolerance": tolerance}, self.domain.dimension)
-        return self._coupling.solved(partial(solve_law, self.law, chosen, guess=self.guess), chosen, ())
+        solution = self._coupling.solved(partial(solve_law, self.law, chosen, guess=self.guess), chosen, ())
+        check_kelvin(self.law, solution)
+        return solution
 
     def report(self, solution: Solution) -> dict[str, Any]:
         """The reported quantities by name: numbers, lists, or None for one that is infinite."""

@@ -7,6 +7,7 @@ import ridgepde as rp
 
 TUBE = rp.Domain.box([1, 0], [2, 0.5], axisymmetric=True)
 HEAT = rp.Poisson(TUBE, boundary=[rp.Dirichlet(393, tag="xmin"), rp.Dirichlet(293, tag="xmax")])
+IN_CELSIUS = rp.Poisson(TUBE, boundary=[rp.Dirichlet(-50, tag="xmin"), rp.Radiation(0.5, 20, tag="xmax")])
 # Of a long tube whose temperature is logarithmic.
 HOOP = {"bore": 120 / 0.7 * (1 / np.log(2) - 8 / 3), "skin": 120 / 0.7 * (1 / np.log(2) - 2 / 3)}
 
@@ -104,6 +105,7 @@ def test_a_vector_has_components_and_derivatives_on_a_smaller_domain(square):
         (TUBE, {"fields": {"T": HEAT}, "define": {"T_x": 1}}, "already has a meaning"),
         (TUBE, {"fields": {"T": "heat.yaml"}}, "read_problem"),
         (TUBE, {"fields": {"T": rp.Poisson(TUBE, source=1)}}, "in the field 'T'"),
+        (TUBE, {"fields": {"T": IN_CELSIUS}}, "in the field 'T'.*kelvin"),
     ],
 )
 def test_mistakes(domain, keywords, words):
