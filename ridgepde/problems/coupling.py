@@ -32,6 +32,8 @@ LIMIT_FIELDS = 20
 # A field is solved to this share of the tolerance. If its error still counts, it is lowered by TIGHTENING, so often.
 SHARE, TIGHTENING, ROUNDS = 0.1, 0.03, 2
 TIGHTEST = 1e-13
+# A domain may be another in other units if it is so many times as large, and their boxes agree to this share.
+LEAST_UNIT, ALIKE = 2.5, 0.02
 # A solve that ends in one of these ways has an estimate that means nothing.
 _FAILURES = ("newton", "resonant")
 
@@ -48,6 +50,7 @@ class GivenField:
                 key,
             )
         _check_cover(name, given.domain, domain)
+        _check_units(name, given.domain, domain)
         self._problem, self._asked, self._warnings = None if isinstance(given, Solution) else given, inf, list[str]()
         if self._problem is not None:
             own = given.options.tolerance or DEFAULT_TOLERANCE[domain.dimension]
@@ -203,6 +206,17 @@ def _check_cover(name: str, given: Domain, domain: Domain) -> None:
         found = Locator(other.points[other.cells], other.map_rows, other.geometry_map, GAP * other.size)(x)
         if (found < 0).any():
             raise not_covered(name, x[found.argmin()])
+
+
+def _check_units(name: str, given: Domain, domain: Domain) -> None:
+    """A part in millimetres covers its own copy in metres if it holds the origin."""
+    factor = given.mesh.size / domain.mesh.size
+    if factor > LEAST_UNIT and np.abs(given.bounds - factor * domain.bounds).max() < ALIKE * given.mesh.size:
+        warnings.warn(
+            f"The domain of the field {quoted(name)} looks like this one, {factor:.4g} times as large, and only a "
+            "small part of it is read. If they are one body, give both the same scale.",
+            stacklevel=3,
+        )
 
 
 def _materials(known: KnownField, mesh: Mesh) -> Ints | None:

@@ -154,3 +154,11 @@ def test_a_pin_reads_the_best_field_and_counts_its_error(square, tmp_path):
     problem = rp.Poisson(square, fields={"T": heat.solve()}, **keywords)
     with pytest.warns(rp.AccuracyWarning, match="field in the data is not accurate enough"):
         assert_bars_hold(problem, problem.solve(tolerance=1e-3), truth)
+
+
+def test_a_field_in_other_units_gets_a_warning(recwarn):
+    heat = rp.Poisson(rp.Domain.box([0, 0], [100, 20]), boundary=[rp.Dirichlet("x")]).solve(tolerance=1e-2)
+    rp.Poisson(rp.Domain.box([0, 0], [10, 10]), fields={"T": heat})
+    assert not recwarn
+    with pytest.warns(UserWarning, match="1000 times as large.*same scale"):
+        rp.Poisson(rp.Domain.box([0, 0], [100, 20], scale=1e-3), fields={"T": heat})
