@@ -20,8 +20,9 @@ from ridgepde.features.activations import ACTIVATIONS
 from ridgepde.files import replacing
 from ridgepde.law.storage import decoded, encoded
 from ridgepde.mesh.domain import Domain
-from ridgepde.mesh.groups import Group
+from ridgepde.mesh.groups import Group, PointGroup
 from ridgepde.mesh.mesh import GeometryMap, Mesh
+from ridgepde.mesh.walls.gaps import Gaps
 from ridgepde.patches.simplicial.patch import Facets, Frame
 from ridgepde.quadrature.points import Points
 from ridgepde.solution.coupling import FieldValues, KnownField
@@ -95,7 +96,7 @@ def _bare(function: Piecewise) -> Piecewise:
 def _packed(field: Piecewise, pack: _Packer, place_of: Callable[[Sample], int]) -> dict[str, Any]:
     """`place_of` numbers the samples that are fields, which are saved whole."""
     domain = field.domain
-    mesh, geometry_map = domain.mesh, domain.mesh.geometry_map
+    mesh, geometry_map, gaps = domain.mesh, domain.mesh.geometry_map, domain.gaps
     laws = list(dict.fromkeys(tuple(piece.outputs.items()) for piece in field.pieces))
     samples = [list(dict.fromkeys(sample for _, program in law for sample in program.samples)) for law in laws]
 
@@ -136,6 +137,8 @@ def _packed(field: Piecewise, pack: _Packer, place_of: Callable[[Sample], int]) 
         ],
         "regions": groups(domain.regions),
         "boundaries": groups(domain.boundaries),
+        "points": [[each.name, each.number and int(each.number), pack(each.points)] for each in domain.point_groups],
+        "gaps": gaps and [pack(gaps.distances), pack(gaps.slopes), gaps.is_measured, gaps.remedy],
         "warnings": list(domain.warnings),
         "cell_material": pack(field.cell_material),
         "laws": [{name: p.to_json(used.index) for name, p in law} for law, used in zip(laws, samples, strict=True)],
@@ -234,12 +237,15 @@ def _unpacked(
             entry.get("edges") and unpack(entry["edges"]),
         )
 
+    pins = [PointGroup(name, number, np.zeros(0, int), unpack(at)) for name, number, at in header.get("points", ())]
+    gaps = header.get("gaps")
     domain = Domain(
         mesh,
         groups(header["regions"]),
-        groups(header["boundaries"]),
+        (*groups(header["boundaries"]), *pins),
         tuple(header["warnings"]),
         axisymmetric="measure" in header["laws"][0],
+        gaps=gaps and Gaps(unpack(gaps[0]), unpack(gaps[1]), bool(gaps[2]), str(gaps[3])),
     )
     return Piecewise(
         domain, tuple(header["shape"]), unpack(header["cell_material"]), list(map(piece, header["pieces"]))

@@ -5,6 +5,7 @@ import pickle
 import re
 import weakref
 
+import meshio
 import numpy as np
 import pytest
 
@@ -95,3 +96,22 @@ def test_one_side_of_a_finely_drawn_outline_has_its_own_flux():
     u = problem.solve(tolerance=1e-3)
     assert problem.report(u)["half"] == pytest.approx(300 * share, rel=1e-3)
     assert u.flux(half[:150]) == pytest.approx(150 * share + 1, rel=1e-3)
+
+
+def test_a_reopened_solution_knows_the_doubt_of_its_shape(tmp_path):
+    """An ellipse is recovered from 24 facets. The integral cancels, so that doubt exceeds its tolerance."""
+    angles = 2 * np.pi * np.arange(24) / 24
+    mesh = rp.Domain.polygon(np.c_[2 * np.cos(angles), np.sin(angles)]).mesh
+    ellipse = rp.Domain.from_meshio(meshio.Mesh(mesh.points, [("triangle", mesh.cells)]), smooth=40)
+    u = reopened(rp.Poisson(ellipse, source=2.5, boundary=[rp.Dirichlet(0)]).solve(tolerance=2e-2), tmp_path)
+    with pytest.warns(rp.AccuracyWarning, match="good to") as caught:
+        excess = u.integral("u_y^2 - 0.999")
+    assert abs(excess - 0.002 * np.pi) < bar_in(caught)
+
+
+def test_a_reopened_domain_keeps_its_groups_of_points(tmp_path):
+    cells, sets = [("triangle", [[0, 1, 2]])], {"corner": np.array([1])}
+    domain = rp.Domain.from_meshio(meshio.Mesh([[0, 0], [1, 0], [0, 1.0]], cells, point_sets=sets))
+    domain = reopened(rp.Poisson(domain, boundary=[rp.Dirichlet("x")]).solve(tolerance=1e-2), tmp_path).domain
+    u = rp.Poisson(domain, boundary=[rp.Dirichlet(3, tag="corner")]).solve(tolerance=1e-2)
+    assert u([[0, 0]]) == pytest.approx(3)
