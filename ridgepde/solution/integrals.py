@@ -205,7 +205,7 @@ def flux_facets(field: Piecewise, tag: Any, region: Any, direction: Any) -> list
         in_region[domain.cells_in(region)] = True
     if direction is not None:
         direction = np.asarray(direction, float)
-        if direction.shape != (domain.dimension,) or not direction.any():
+        if direction.shape != (domain.dimension,) or not 0 < np.abs(direction).max() < np.inf:
             raise InputError(f"direction must be a vector of {domain.dimension} numbers that is not zero")
         direction = direction / np.linalg.norm(direction)
 

@@ -141,7 +141,10 @@ class Solution:
 
     def flux(self, tag: Any, region: Any = None, direction: Any = None) -> Any:
         """∫ F·n over tagged facets, with n outward, leaving `region` or along `direction`; None if it is infinite."""
-        direction = None if direction is None else np.asarray(direction, float)
+        try:
+            direction = None if direction is None else np.asarray(direction, float)
+        except (TypeError, ValueError):
+            raise InputError(f"direction must be a vector of numbers, not {direction!r:.80}") from None
         name = f"flux through {tag!r:.80}"
         quantity = Quantity(name, "flux", (), *self._sizes, tag=tag, region=region, direction=direction)
         value = self._vouched(quantity, self.reading(quantity))

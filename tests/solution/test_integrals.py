@@ -110,3 +110,9 @@ def test_the_area_above_a_level_near_the_maximum():
     square = rp.Domain.box([-1, -1], [1, 1])
     u = rp.Poisson(square, source=4, boundary=[rp.Dirichlet("1 - (x - 0.3)^2 - y^2")]).solve(tolerance=1e-4)
     assert u.integral("where(u > 0.998, 1, 0)") == pytest.approx(0.002 * np.pi, rel=1e-2)
+
+
+@pytest.mark.parametrize("direction", ["up", [np.nan, 1], [0, 0], [1, 0, 0]])
+def test_a_direction_that_is_no_vector_is_an_error(saddle, direction):
+    with pytest.raises(rp.InputError, match="direction must be a vector"):
+        saddle.flux("xmin", direction=direction)
