@@ -162,3 +162,12 @@ def test_a_field_in_other_units_gets_a_warning(recwarn):
     assert not recwarn
     with pytest.warns(UserWarning, match="1000 times as large.*same scale"):
         rp.Poisson(rp.Domain.box([0, 0], [100, 20], scale=1e-3), fields={"T": heat})
+
+
+def test_a_temperature_that_is_a_solution_hides_no_other_field(square):
+    one, two = (rp.Poisson(square, boundary=[rp.Dirichlet(value)]).solve(tolerance=1e-2) for value in (1, 2))
+    keywords = {"poisson": 0, "plane": "stress", "expansion": 1, "temperature": one, "boundary": [rp.Dirichlet(0)]}
+    u = rp.Elasticity(square, young="temperature", fields={"temperature": two}, **keywords).solve(tolerance=1e-2)
+    assert u.stress([[0.5, 0.5]])[0, 0, 0] == pytest.approx(-2)
+    with pytest.raises(rp.InputError, match="fields must map"):
+        rp.Elasticity(square, young=1, fields=[two], **keywords)

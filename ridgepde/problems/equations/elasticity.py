@@ -68,11 +68,12 @@ class Elasticity(Equation):
                 "expansion needs temperature, the rise above the unstressed state; add it, as 0 if there is none",
                 ("equation", "expansion"),
             )
-        if isinstance(temperature, Solution):  # as a field, whose error is counted
-            keywords["fields"], temperature = (
-                {**(keywords.get("fields") or {}), "temperature": temperature},
-                "temperature",
-            )
+        # As a field, its error is counted.
+        if isinstance(temperature, Solution) and isinstance(fields := keywords.get("fields") or {}, Mapping):
+            name = "temperature"
+            while name in fields or name in (keywords.get("define") or ()):
+                name += "_"
+            keywords["fields"], temperature = {**fields, name: temperature}, name
         thermal = {"expansion": expansion, "temperature": temperature}
         super().__init__(domain, young=young, poisson=poisson, source=source, **thermal, **keywords)
 
