@@ -48,6 +48,10 @@ class Domain:
         axisymmetric: bool = False,
         gaps: Gaps | None = None,
     ) -> None:
+        if axisymmetric not in (True, False):
+            raise InputError(
+                f"axisymmetric must be True or False, not {axisymmetric!r:.80}", ("domain", "axisymmetric")
+            )
         if axisymmetric and mesh.dimension == 3:
             raise InputError("an axisymmetric domain is a plane section, not a solid", ("domain", "axisymmetric"))
         if axisymmetric and (least := _least_radius(mesh)) < -1e-7 * mesh.size:

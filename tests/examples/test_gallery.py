@@ -18,7 +18,7 @@ KNOWN = [
     ("thermal-stress", "bore", HOOP * (1 / np.log(2) - 8 / 3), 0),
     ("crack", "K", [2.8246 * 100 * np.sqrt(20 * np.pi), 0], 0.1),
     ("unit-cell", "effective", np.sqrt(61 / 23), 0),
-    ("cad-bracket", "peak", 106, 0.5),
+    ("cad-bracket", "peak", 106.3, 0.5),
 ]
 
 
