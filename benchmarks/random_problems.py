@@ -149,7 +149,8 @@ def worst_bar(draw, case, problem, solution):
     near, far = (along[1] - along[2]) / (2 * step), (along[3] - along[4]) / (4 * step)
     # Coordinates far from the origin are rounded.
     noise = 1e-14 * (10 + np.abs(draw.origin).max() / draw.scale)
-    size = np.abs(along).max() + abs(near) * draw.scale
+    # A formula's own constants are rounded too, relative to the whole solution.
+    size = max(np.abs(along).max() + abs(near) * draw.scale, totals[2] / case.domain.measure)
     truths = {
         "value": (along[0], noise * size),
         "slope": ((4 * near - far) / 3, noise * size / step + abs(near - far) / 100),
