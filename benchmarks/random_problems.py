@@ -111,23 +111,27 @@ def formula_at(draw, formula, x, **more):
     return np.stack([eval(text.replace("^", "**"), names) for text in np.atleast_1d(formula)], axis=1)
 
 
+def _atan2(y, x):
+    return np.arctan2(y.real, x.real) + 1j * (x.real * y.imag - y.real * x.imag) / (x.real**2 + y.real**2)
+
+
 def true_flux(draw, case):
-    """Through the case's side, and what that may be off. Slopes are taken by differences."""
+    """Through the case's side, and what that may be off. Slopes are taken by a complex step."""
     mesh, totals = case.domain.mesh, []
     ends = mesh.points[mesh.facets[facets := case.domain.facets_in(case.side)]]
     spans, inside = ends[:, 1] - ends[:, 0], mesh.points[mesh.cells[mesh.facet_cells[facets, 0]]].mean(axis=1)
     normals = spans @ [[0, -1], [1, 0]]
     normals *= np.sign(((ends[:, 0] - inside) * normals).sum(axis=1))[:, None]
-    for count, step in ((60, 1e-4 * draw.scale), (45, 2e-4 * draw.scale)):
+    for count in (60, 45):
         nodes, weights = np.polynomial.legendre.leggauss(count)
         x = (ends[:, :1] + (nodes[:, None] + 1) / 2 * spans[:, None]).reshape(-1, 2)
-        u = [[formula_at(draw, case.exact, x + k * step * axis)[:, 0] for k in (-2, -1, 0, 1, 2)] for axis in np.eye(2)]
-        slopes = np.array([1, -8, 0, 8, -1]) @ np.array(u) / (12 * step)
-        given = np.array(case.keywords["diffusion"], object)
-        tensor = np.array([formula_at(draw, f"{each} + 0*X", x, u=u[0][2])[:, 0] for each in given.ravel()])
+        step = 1e-20 * draw.scale
+        u = np.array([formula_at(draw, case.exact, x + 1j * step * axis, atan2=_atan2)[:, 0] for axis in np.eye(2)])
+        slopes, given = u.imag / step, np.array(case.keywords["diffusion"], object)
+        tensor = np.array([formula_at(draw, f"{each} + 0*X", x, u=u[0].real)[:, 0] for each in given.ravel()])
         fluxes = np.einsum("ijn,jn->in", tensor.reshape(2, 2, -1), slopes) if given.ndim else tensor * slopes
         totals.append((fluxes.T.reshape(len(ends), count, 2) * normals[:, None]).sum(axis=(0, 2)) @ weights / 2)
-    noise = 1e-11 * (np.abs(u).max() + np.abs(slopes).max() * np.abs(x).max()) * np.abs(tensor).max()
+    noise = 1e-14 * (np.abs(u).max() + np.abs(slopes).max() * np.abs(x).max()) * np.abs(tensor).max()
     return totals[0], abs(totals[0] - totals[1]) + noise
 
 

@@ -84,7 +84,7 @@ def quadrature(
     if corners and pieces.mesh.dimension == 2:
         centres, lengths = pieces.simplices.mean(axis=1), edge_lengths(pieces.simplices).max(axis=1)
         nearness = lengths / np.min([corner.distances(centres) for corner in corners], axis=0)
-        needed = 12 / np.log(4 / np.minimum(nearness, 1.3))
+        needed = 12 / np.log(4 / np.clip(nearness, 1e-12, 1.3))
         counts = np.maximum(counts, np.ceil(needed).astype(int) + extra // 2)
     parts = []
     for group in _grouped(pieces, corners):
