@@ -90,7 +90,10 @@ def quadrature(
     for group in _grouped(pieces, corners):
         # In 3D, offsets run along an edge, so they cannot come nearer to it than rounding.
         corner = group.corner if pieces.mesh.dimension == 2 else None
-        parts += group.points(counts, Grading(rings=12) if corner is None else Grading(exponent=corner.exponent or 1.0))
+        # Along a line, no power may be taken to lead a constant.
+        highest = 1.0 if pieces.simplices.shape[1] == 2 else np.inf
+        grading = Grading(rings=12) if corner is None else Grading(exponent=min(corner.exponent or 1.0, highest))
+        parts += group.points(counts, grading)
     return Points.joined(parts)
 
 

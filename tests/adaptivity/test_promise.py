@@ -59,10 +59,10 @@ def test_a_solution_that_is_zero_has_no_error(square):
     assert u.converged and u.error_estimate == 0 and u([[0.3, 0.4]]) == 0
 
 
-@pytest.mark.parametrize("seed", [0, 1, 3, 7, 9, 12, 14, 16, 19, 28, 114, 115, 1121, 1147, 1186])
+@pytest.mark.parametrize("seed", [0, 1, 3, 7, 9, 12, 14, 16, 19, 28, 114, 115, 1121, 1147, 1186, 10150])
 def test_a_slice_of_the_random_benchmark(benchmark, seed):
     run = benchmark.run(seed)
-    assert run.converged and run.error <= min(run.tolerance, 3 * run.estimate), str(run)
+    assert run.converged and run.error <= min(run.tolerance, 3 * run.estimate) and run.bars <= 1, str(run)
 
 
 def test_the_benchmark_measures_a_known_error_and_catches_a_false_claim(benchmark):
