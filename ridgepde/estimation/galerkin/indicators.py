@@ -50,8 +50,7 @@ class Indicators:
         terms = np.maximum(np.abs(signed), ALIGNED * most)
         # Terms of opposite signs can only cancel, so the larger of the two sums is a bound.
         sums = np.maximum((terms * (signed > 0)).sum(axis=(0, 1)), (terms * (signed <= 0)).sum(axis=(0, 1)))
-        products = terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY)
-        products += 2 * residuals.quadrature  # the rule that checks another may be half as wrong
+        products = terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY) + residuals.quadrature
         changes = np.abs(np.tensordot(adjoints.changes[..., 0], adjoints.loads, 2))
         # The changes still to come, if they fall as the residuals do. These include the penalty's, which has no spring.
         left, earlier = (np.sqrt(each[:, :1] * each).sum(axis=0) for each in (now, before))

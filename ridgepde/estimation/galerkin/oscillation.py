@@ -69,7 +69,8 @@ class Oscillation:
             return np.tensordot(basis.jets(points), values * points.weights[:, None, None], ((0, 1), (0, 1)))
 
         values = terms(rule, form := part.form(rule, state, with_source=True))
-        missed = tested(rule, values) - assembled
+        # Round a narrow feature, the rule that checks another may be half as wrong.
+        missed = (tested(rule, values) - assembled) * (1 if part.probes is None else 2)
         fit, misfits = _fitted(basis, rule, values[:, :count], values.shape[2])
         energies, adjoints = _energies(volume, form, rule, misfits), None
         if states is not None and misfits.shape[1] > 1:
@@ -80,7 +81,8 @@ class Oscillation:
             between = between - basis.values(probes, fit).reshape(between.shape)
             hidden = _energies(volume, form, probes, between)
             if isinstance(probes, SparseProbes):
-                missed = missed + 2 * tested(probes, between if hidden[0] > 2 * energies[0] else between[:, :1])
+                # The richer rule has weighed a jump of the flux, but not a peak that it has not met at all.
+                missed = missed + 2 * tested(probes, between if hidden[0] > 10 * energies[0] else between[:, :1])
             energies = np.where(hidden > 2 * energies, hidden, energies)
         return cls(missed, float(energies[0]), float(energies[1]), adjoints)
 

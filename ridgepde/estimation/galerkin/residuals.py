@@ -144,7 +144,8 @@ class FaceSprings:
         ):
             if program.constant is None:
                 fitted = face.rule.points.weights @ face.sides[0].law_values(face.rule.points, state)(program, key)
-                self._misweighed[kind] = np.abs((-1) ** len(face.sides) * points.weights @ checked - fitted)
+                error = np.abs((-1) ** len(face.sides) * points.weights @ checked - fitted)
+                self._misweighed[kind] = error * (1 if face.probes is None else 2)
 
     def add_to(
         self,
