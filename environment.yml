@@ -6,6 +6,7 @@ dependencies:
   - pip
   - petsc=3.25.*=real*
   - petsc4py
+  - slepc4py
   - mpi4py
   - mpich
   - libblas=*=*openblas

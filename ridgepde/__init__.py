@@ -34,6 +34,7 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.equations.helmholtz import Helmholtz as Helmholtz
     from ridgepde.problems.equations.poisson import Interface as Interface
     from ridgepde.problems.equations.poisson import Poisson as Poisson
+    from ridgepde.problems.equations.wave import Wave as Wave
     from ridgepde.problems.forms.weak import Constant as Constant
     from ridgepde.problems.forms.weak import Function as Function
     from ridgepde.problems.forms.weak import RidgeSpace as RidgeSpace
@@ -71,6 +72,7 @@ _HOMES = {
     "Interface": "problems.equations.poisson",
     "ConvectionDiffusion": "problems.equations.convection_diffusion",
     "Helmholtz": "problems.equations.helmholtz",
+    "Wave": "problems.equations.wave",
     "Equation": "problems.equations.equation",
     "Coefficient": "problems.equations.equation",
     "Statement": "problems.statements",

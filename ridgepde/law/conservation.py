@@ -1,5 +1,6 @@
 """The one description of a problem: −∇·F(x, u, ∇u) = S(x, u, ∇u), with conditions.
 
+In time, and for its modes, the left side gains C ∂u/∂t or C ∂²u/∂t².
 Shapes use c for the number of components (1 for a scalar) and d for the dimension.
 """
 
@@ -52,11 +53,17 @@ class Material:
     # Quantities of the state, by name. "flux" (c, d) is always there; elasticity adds "stress" and "von_mises".
     # In a body of revolution, "measure" is the factor that F and S hold and integrals take.
     outputs: tuple[tuple[str, Program], ...]
+    # C, (c, c), which multiplies the derivative in time and holds the measure as S does. None in a steady law.
+    capacity: Program | None = None
 
     @property
     def programs(self) -> tuple[Program, ...]:
         outputs = (program for _, program in self.outputs)
-        return *self.flux.programs, *self.source.programs, *self.residual.programs, *outputs
+        return *self.flux.programs, *self.source.programs, *self.residual.programs, *outputs, *self._capacities
+
+    @property
+    def _capacities(self) -> tuple[Program, ...]:
+        return () if self.capacity is None else (self.capacity,)
 
     @property
     def factors(self) -> tuple[Program, ...]:
@@ -65,8 +72,9 @@ class Material:
 
     @cached_property
     def searched(self) -> tuple[Program, ...]:
-        """F and S, for the search for narrow features. A division by the radius makes none."""
-        programs, measure = (*self.flux.programs, *self.source.programs), dict(self.outputs).get("measure")
+        """F, S and C, for the search for narrow features. A division by the radius makes none."""
+        programs = *self.flux.programs, *self.source.programs, *self._capacities
+        measure = dict(self.outputs).get("measure")
         if measure is None:
             return programs
 
@@ -77,9 +85,8 @@ class Material:
 
     def mapped(self, function: Callable[[Program], Program]) -> Material:
         outputs = tuple((name, function(program)) for name, program in self.outputs)
-        return Material(
-            self.flux.mapped(function), self.source.mapped(function), self.residual.mapped(function), outputs
-        )
+        flux, source, residual = (each.mapped(function) for each in (self.flux, self.source, self.residual))
+        return Material(flux, source, residual, outputs, *map(function, self._capacities))
 
 
 @dataclass(frozen=True)
@@ -183,6 +190,7 @@ class ConservationLaw:
     # Materials that are not listed meet with u and F·n continuous. Listed ones stay apart even if they are equal.
     transmissions: Mapping[tuple[int, int], Transmission] = field(default_factory=dict)
     pins: tuple[Pin, ...] = ()
+    time_order: int = 0  # of the derivative in time that the capacities multiply; 0 in a steady law
 
     @property
     def shape(self) -> tuple[int, ...]:

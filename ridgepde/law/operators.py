@@ -63,6 +63,13 @@ def material(lowering: Lowering, flux: Any, source: Any, residual: Any, outputs:
     )
 
 
+def capacity(lowering: Lowering, expression: Any) -> Program:
+    """(c, c), from a scalar or a matrix in UFL."""
+    count, expression = components(lowering), ufl.as_ufl(expression)
+    matrix = expression if expression.ufl_shape or count == 1 else expression * ufl.Identity(count)
+    return lowering(matrix).reshaped((count, count))
+
+
 def frozen(flux: Operator) -> Operator:
     """Kačanov's: its factors follow the state, but the tangent leaves out how they change with u."""
     count = flux.value.shape[-1]

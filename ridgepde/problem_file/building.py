@@ -11,6 +11,8 @@ from ridgepde.problem_file.sections.domain import domain_of
 from ridgepde.problems.equations.kinds import EQUATIONS
 from ridgepde.problems.problem import Problem
 
+_KEYWORDS = ("interfaces", "define", "exact", "report", "space", "time", "modes")
+
 
 def problem_of(settings: Mapping[str, Any], folder: Path, fields: Mapping[str, Any]) -> Problem:
     """`folder` is where the mesh's path starts, and `fields` are those that the file names, opened."""
@@ -20,7 +22,7 @@ def problem_of(settings: Mapping[str, Any], folder: Path, fields: Mapping[str, A
         domain_of(settings["domain"], settings.get("define", {}), folder, settings.get("solve", {}).get("tolerance")),
         **coefficients,
         boundary=[condition_of(entry) for entry in settings.get("boundary", ())],
-        **{name: settings[name] for name in ("interfaces", "define", "exact", "report", "space") if name in settings},
+        **{name: settings[name] for name in _KEYWORDS if name in settings},
         fields=fields,
         **settings.get("solve", {}),
     )

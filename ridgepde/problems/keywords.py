@@ -72,6 +72,8 @@ class ProblemKeywords(FormKeywords, total=False):
     boundary: Sequence[BoundaryCondition]
     exact: Data
     report: Mapping[str, Mapping[str, Any]] | None
+    time: Mapping[str, Any] | None
+    modes: Mapping[str, Any] | None
 
 
 SOLVE, SPACE = settings.settings_of(SolveKeywords), settings.settings_of(SpaceKeywords)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -42,6 +43,8 @@ class Problem:
     Further keywords are the equation's coefficients, `space`, and defaults for `solve`.
     """
 
+    time_order: int = 1  # of the derivative in time that the capacity multiplies
+
     def __init__(
         self,
         domain: Domain,
@@ -53,11 +56,17 @@ class Problem:
         exact: Any = None,
         report: Mapping[str, Mapping[str, Any]] | None = None,
         guess: Any = None,
+        time: Mapping[str, Any] | None = None,
+        modes: Mapping[str, Any] | None = None,
         **keywords: Any,
     ) -> None:
         if not isinstance(domain, Domain):
             raise InputError(f"the domain must be a Domain, such as Domain.read(path), not {domain!r:.80}", ("domain",))
-        self.domain = domain
+        if time is not None and modes is not None:
+            raise InputError(
+                "time and modes cannot go together; keep one, and give the other a file of its own", ("modes",)
+            )
+        self.domain, self.is_dynamic = domain, time is not None or modes is not None
         defaults = {name: keywords.pop(name) for name in SOLVE_KEYS if name in keywords}
         self.options = updated(Options(), defaults, domain.dimension)
         self._coupling = Coupling(fields, domain, self.options)
@@ -81,6 +90,7 @@ class Problem:
         law = ConservationLaw(
             domain, scope.fields, materials, cell_material, conditions, facet_condition, transmissions
         )
+        law = replace(law, time_order=self.time_order * self.is_dynamic)
         law = with_pins(law, equations, cell_equation, entries)
         quantities, self._lines = checked_reports(scope, law, report)
         self.law, self._quantities = self._coupling.apart(*with_regions_apart(law, quantities))

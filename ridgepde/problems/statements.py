@@ -34,18 +34,21 @@ def stress_outputs(s: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True, eq=False)
 class Statement:
-    """F, S and further outputs in UFL."""
+    """F, S and further outputs in UFL; and C, a scalar or a matrix, which multiplies the derivative in time."""
 
     flux: Any
     source: Any
     outputs: Mapping[str, Any] = field(default_factory=dict)
+    capacity: Any = field(default=None, kw_only=True)
 
     def weighted(self, scope: Scope) -> Statement:
         """With the domain's measure in F and S, so that the law holds in the plain one."""
         if scope.radius is None:
             return self
         outputs = {"flux": self.flux, "measure": scope.weighted(1), **self.outputs}
-        return replace(self, flux=scope.weighted(self.flux), source=scope.weighted(self.source), outputs=outputs)
+        flux, source = scope.weighted(self.flux), scope.weighted(self.source)
+        capacity = None if self.capacity is None else scope.weighted(self.capacity)
+        return replace(self, flux=flux, source=source, outputs=outputs, capacity=capacity)
 
     @cached_property
     def residual(self) -> Any:
@@ -89,6 +92,8 @@ class LocalEquation:
     def material(self) -> Material:
         stated = self.statement
         material = operators.material(self.scope.lower, stated.flux, stated.source, stated.residual, stated.outputs)
+        if stated.capacity is not None:
+            material = replace(material, capacity=operators.capacity(self.scope.lower, stated.capacity))
         if self.derived_source is None:
             return material
         return replace(

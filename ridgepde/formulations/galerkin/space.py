@@ -88,7 +88,7 @@ class PatchSpace:
     def is_trefftz(self) -> bool:
         """Whether the solution is known to be among the functions on which the operator is constant."""
         is_diffusion = self.law.form is not None and self.law.is_constant and not self.law.form.has_lower_terms
-        return is_diffusion and not self.span.corners and self._is_well_fitted
+        return is_diffusion and self.material.capacity is None and not self.span.corners and self._is_well_fitted
 
     @property
     def _is_well_fitted(self) -> bool:

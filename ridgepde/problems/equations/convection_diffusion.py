@@ -31,10 +31,12 @@ class ConvectionDiffusion(Equation):
             *,
             diffusion: Data = 1,
             source: Data = 0,
+            capacity: Data = 1,
             velocity: Data = 0,
             reaction: Data = 0,
             **keywords: Unpack[ProblemKeywords],
         ) -> None: ...
 
     def statement(self, u: Any, given: Any) -> Statement:
-        return Statement(given.diffusion * grad(u), given.source - dot(given.velocity, grad(u)) - given.reaction * u)
+        source = given.source - dot(given.velocity, grad(u)) - given.reaction * u
+        return Statement(given.diffusion * grad(u), source, capacity=given.capacity)

@@ -32,12 +32,16 @@ class Elasticity(Equation):
 
     kind = "elasticity"
     fields = {"u": 1}
+    time_order = 2
     coefficients = {
         "young": Coefficient(None, "Young's modulus, for elasticity.", requirement=POSITIVE, may_use_u=False),
         "poisson": Coefficient(None, "Poisson's ratio, for elasticity.", requirement=_COMPRESSIBLE, may_use_u=False),
         "source": Coefficient(0, ranks=(1,)),
         "expansion": Coefficient(0, "α, the thermal strain per degree, for elasticity.", may_use_u=False),
         "temperature": Coefficient(0, "The rise above the unstressed state, for elasticity.", may_use_u=False),
+        "density": Coefficient(
+            1, "The mass per volume, for elasticity in time and its modes.", requirement=POSITIVE, may_use_u=False
+        ),
     }
     choices = {"plane": Setting("For elasticity in 2D.", choices=("stress", "strain"))}
 
@@ -50,6 +54,7 @@ class Elasticity(Equation):
         source: Data = 0,
         expansion: Data = None,
         temperature: Data = None,
+        density: Data = None,
         plane: Literal["stress", "strain"] | None = None,
         **keywords: Unpack[ProblemKeywords],
     ) -> None:
@@ -68,6 +73,10 @@ class Elasticity(Equation):
                 "expansion needs temperature, the rise above the unstressed state; add it, as 0 if there is none",
                 ("equation", "expansion"),
             )
+        if density is None and (section := next((k for k in ("time", "modes") if keywords.get(k) is not None), None)):
+            raise InputError(
+                f"elasticity with {section} needs density, the mass per volume; add it", ("equation", "density")
+            )
         # As a field, its error is counted.
         if isinstance(temperature, Solution) and isinstance(fields := keywords.get("fields") or {}, Mapping):
             name = "temperature"
@@ -75,7 +84,7 @@ class Elasticity(Equation):
                 name += "_"
             keywords["fields"], temperature = {**fields, name: temperature}, name
         thermal = {"expansion": expansion, "temperature": temperature}
-        super().__init__(domain, young=young, poisson=poisson, source=source, **thermal, **keywords)
+        super().__init__(domain, young=young, poisson=poisson, source=source, density=density, **thermal, **keywords)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
         is_plane = self.domain.dimension == 2 and not self.domain.axisymmetric
@@ -109,4 +118,4 @@ class Elasticity(Equation):
             core = (NEAR_AXIS * self.domain.mesh.size) ** 2
             if self.domain.bounds[0, 0] ** 2 < core:
                 s, across = stress((u[0] * radius + core * u[0].dx(0)) / (radius**2 + core))
-        return Statement(flux, source, stress_outputs(padded(s, across)))
+        return Statement(flux, source, stress_outputs(padded(s, across)), capacity=given.density)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -57,7 +57,13 @@ class Equation(Problem):
             local = {name: values[cell_piece[cell]] for name, (values, cell_piece) in read.items()}
             given = SimpleNamespace(**{name: value for name, (value, _) in local.items()})
             stated, key = self.statement(self._scope.unknown, given), local.get("source", (0, None))[1]
-            statements.append(stated if key is None else Manufactured(stated.flux, stated.source, stated.outputs, key))
+            if not self.is_dynamic:
+                stated = replace(stated, capacity=None)
+            elif stated.capacity is None:
+                stated = replace(stated, capacity=1)
+            if key is not None:
+                stated = Manufactured(stated.flux, stated.source, stated.outputs, key, capacity=stated.capacity)
+            statements.append(stated)
         return statements, cell_statement
 
     def _read(self, name: str, data: Any, kind: Coefficient) -> tuple[list[tuple[Any, Key | None]], Ints]:

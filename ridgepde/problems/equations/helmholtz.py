@@ -27,9 +27,11 @@ class Helmholtz(Equation):
             *,
             diffusion: Data = 1,
             source: Data = 0,
+            capacity: Data = 1,
             wavenumber: Data,
             **keywords: Unpack[ProblemKeywords],
         ) -> None: ...
 
     def statement(self, u: Any, given: Any) -> Statement:
-        return Statement(given.diffusion * grad(u), given.source + given.wavenumber * given.wavenumber * u)
+        source = given.source + given.wavenumber * given.wavenumber * u
+        return Statement(given.diffusion * grad(u), source, capacity=given.capacity)
