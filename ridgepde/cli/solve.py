@@ -55,9 +55,11 @@ def run(arguments: Namespace) -> Status:
             problem = file.problem()
             solution = problem.solve(progress=lambda step: tell(_progress(step)))
         result = result_of(problem, solution, time.perf_counter() - start, warned)
+        if "eigenvalues" in result:
+            solution = solution[0]  # type: ignore[index]
         with world().together():
             if is_root:
-                filled = solution.sampled(problem.exact)
+                filled = solution.sampled(None if "series" in result else problem.exact)
                 with collected_warnings():  # the result has them
                     profiles = problem.report_profiles(solution)
                 _write(folder, solution, filled, result, profiles)
@@ -165,6 +167,8 @@ def _print(path: Path, result: dict[str, Any], folder: Path, written: list[str],
         ("patches", f"{result['patches']:,}"),
         ("solver", f"{solver['backend']}, {solver['ksp']} with {solver['pc']}, iterations: {solver['iterations']}"),
     ]
+    for number, pair in enumerate(zip(result.get("eigenvalues", ()), result.get("eigenvalue_errors", ()), strict=True)):
+        rows.append((f"eigenvalue {number + 1}", f"{pair[0]} ± {terminal.number(pair[1], '.1e')}"))
     rows += [(name, _reported(result, name)) for name in result["report"]]
     for name, bar in result.get("profile_errors", {}).items():
         rows.append((name, "a profile" if bar is None else f"a profile, with bars up to ± {bar:.1e}"))
@@ -178,6 +182,8 @@ def _reported(result: dict[str, Any], name: str) -> str:
     value, bar, point = result["report"][name], result["report_errors"][name], result["report_points"].get(name)
     if value is None:
         text = "infinite" if bar is None else "undefined"
+    elif isinstance(value, dict):
+        text = f"{complex(value['real'], value['imag']):.6g} ± {terminal.number(bar, '.1e')}"
     elif bar is None or np.isnan(np.array(value, float)).any():
         text = terminal.number(value, ".4g")
     else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import cmath
 import math
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
@@ -14,20 +15,17 @@ from ridgepde.errors import AccuracyWarning
 if TYPE_CHECKING:
     from ridgepde.problems.problem import Problem
     from ridgepde.solution import Solution
+    from ridgepde.solution.eigenmodes import Eigenmodes
 
 
-def result_of(problem: Problem, solution: Solution, seconds: float, warned: Iterable[str] = ()) -> dict[str, Any]:
+def result_of(
+    problem: Problem, solution: Solution | Eigenmodes, seconds: float, warned: Iterable[str] = ()
+) -> dict[str, Any]:
     """The contents of result.json. `warned` are the warnings that the solve gave."""
+    from ridgepde.solution.eigenmodes import Eigenmodes
+
     with collected_warnings() as caught:
-        measured: dict[str, Any] = {
-            "report": problem.report(solution),
-            "report_errors": problem.report_errors(solution),
-            "report_points": problem.report_points(solution),
-        }
-        if profiles := problem.report_profiles(solution):
-            measured["profile_errors"] = {name: profile.error for name, profile in profiles.items()}
-        if problem.exact is not None:
-            measured["errors"] = problem.errors(solution)
+        measured = _of_modes(solution) if isinstance(solution, Eigenmodes) else _of_solution(problem, solution)
     return strict(
         {
             "converged": solution.converged,
@@ -48,6 +46,33 @@ def result_of(problem: Problem, solution: Solution, seconds: float, warned: Iter
     )
 
 
+def _of_solution(problem: Problem, solution: Solution) -> dict[str, Any]:
+    from ridgepde.solution.evolution import Evolution
+
+    measured: dict[str, Any] = {
+        "report": problem.report(solution),
+        "report_errors": problem.report_errors(solution),
+        "report_points": problem.report_points(solution),
+    }
+    if profiles := problem.report_profiles(solution):
+        measured["profile_errors"] = {name: profile.error for name, profile in profiles.items()}
+    if problem.exact is not None:
+        measured["errors"] = problem.errors(solution)
+    if isinstance(solution, Evolution):
+        values = [problem.report(state) for state in solution.states]
+        bars = [problem.report_errors(state) for state in solution.states]
+        measured["series"] = {"time": solution.times, **{name: [row[name] for row in values] for name in values[0]}}
+        measured["series_errors"] = {name: [row[name] for row in bars] for name in bars[0]}
+    return measured
+
+
+def _of_modes(modes: Eigenmodes) -> dict[str, Any]:
+    measured = {"eigenvalues": modes.eigenvalues, "eigenvalue_errors": modes.eigenvalue_errors}
+    if modes.frequencies is not None:
+        measured["frequencies"] = modes.frequencies
+    return {**measured, "report": {}, "report_errors": {}, "report_points": {}}
+
+
 @contextmanager
 def collected_warnings() -> Iterator[list[str]]:
     """Yield a list that holds, once the block ends, the text of the warnings given in it."""
@@ -66,4 +91,6 @@ def strict(value: Any) -> Any:
         return {str(name): strict(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [strict(item) for item in value]
+    if isinstance(value, complex):
+        return {"real": value.real, "imag": value.imag} if cmath.isfinite(value) else None
     return None if isinstance(value, float) and not math.isfinite(value) else value
