@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from os import PathLike
@@ -18,6 +18,8 @@ from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.storage import encoded
 from ridgepde.parallel.communicator import alone
 from ridgepde.solution import Solution, Step, storage
+from ridgepde.solution.eigenmodes import Eigenmodes
+from ridgepde.solution.evolution import Evolution, TimeStep
 from ridgepde.solution.integrals import BATCH
 from ridgepde.solution.readings import VALUE_ROUNDING, Reading, rough_points, steepness
 from ridgepde.symbolic import graph
@@ -83,12 +85,23 @@ class SolvedProblem:
         return again.readings[quantity]
 
 
-def load(path: str | PathLike[str]) -> Solution:
-    """A solution that `Solution.save` wrote, in this or any earlier release."""
-    function, facts, history, problem = storage.read(path)
-    law, guess = problem or (None, None)
+def load(path: str | PathLike[str]) -> Any:
+    """The Solution, Evolution or Eigenmodes that `save` wrote, in this or any earlier release."""
+    saved = storage.read(path)
+    states, labels = [_opened(each, partial(Solution, each.field)) for each in saved.states], saved.labels
+    if labels is None:
+        return _opened(saved, partial(Solution, saved.field))
+    if "times" in labels:
+        return _opened(saved, partial(Evolution, labels["times"], states))
+    eigenvalues, errors = (np.array(labels[name]) for name in ("eigenvalues", "eigenvalue_errors"))
+    return Eigenmodes(states, eigenvalues, errors, labels["time_order"])
+
+
+def _opened(saved: storage.Saved, kind: Callable[..., Solution]) -> Solution:
+    facts, (law, guess) = dict(saved.facts), saved.problem or (None, None)
+    facts["history"] = tuple((Step if len(step) == 4 else TimeStep)(*step) for step in facts["history"])
     options = Options(tolerance=facts["tolerance"], max_unknowns=max(DEFAULT_MAX_UNKNOWNS, 3 * facts["unknowns"]))
-    solution = Solution(function, history=tuple(Step(*step) for step in history), **facts)
+    solution = kind(**facts)
     solution.origin = SolvedProblem(law, guess, options)
     return solution
 

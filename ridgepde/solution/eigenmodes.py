@@ -3,11 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from os import PathLike
 
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.parallel.communicator import world
+from ridgepde.solution import storage
 from ridgepde.solution.solution import Solution
+
+SAVED = ("eigenvalues", "eigenvalue_errors", "time_order")
 
 
 class Eigenmodes:
@@ -49,3 +55,9 @@ class Eigenmodes:
 
     def __iter__(self) -> Iterator[Solution]:
         return iter(self._modes)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        if world().is_root:
+            states = [mode.saved() for mode in self._modes]
+            labels = {name: np.asarray(getattr(self, name)).tolist() for name in SAVED}
+            storage.write(path, replace(states[0], problem=None, states=states, labels=labels))

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ridgepde.errors import InputError
 from ridgepde.solution.solution import Solution, Step
+from ridgepde.solution.storage import Saved
 
 
 @dataclass(frozen=True)
@@ -34,3 +35,8 @@ class Evolution(Solution):
         if not abs(self.times[nearest] - time) <= 1e-9 * self.times[-1]:
             raise InputError(f"t = {time:g} was not saved; the nearest saved time is {self.times[nearest]:.9g}")
         return self.states[nearest]
+
+    def saved(self) -> Saved:
+        """Without the problem, which a loaded solution would solve again as a steady one."""
+        states = [state.saved() for state in self.states]
+        return replace(super().saved(), problem=None, states=states, labels={"times": self.times.tolist()})

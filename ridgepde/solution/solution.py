@@ -225,9 +225,13 @@ class Solution:
 
     def save(self, path: str | PathLike[str]) -> None:
         if world().is_root:
-            facts = {name: getattr(self, name) for name in storage.FACTS}
-            facts["history"] = [astuple(step) for step in self.history]
-            storage.write(path, self._field, facts, self.origin and (self.origin.law, self.origin.guess))
+            storage.write(path, self.saved())
+
+    def saved(self) -> storage.Saved:
+        """What its file holds."""
+        facts = {name: getattr(self, name) for name in storage.FACTS}
+        facts["history"] = [astuple(step) for step in self.history]
+        return storage.Saved(self._field, facts, self.origin and (self.origin.law, self.origin.guess))
 
     def _vouched(self, quantity: Quantity, own: Reading) -> Any:
         with serial_blas():

@@ -5,9 +5,11 @@ It holds the features themselves, not the rules that chose them, so it keeps its
 
 from __future__ import annotations
 
+import hashlib
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from typing import Any
@@ -48,6 +50,20 @@ FACTS: dict[str, Any] = {  # with their types
     "error_scale": float | int | None,
 }
 
+# Of a patch's entry, these differ from one time or mode to the next. The rest is its geometry and its space.
+VARYING = ("law", "samples", "coefficients", "fluxes")
+
+
+@dataclass(frozen=True, eq=False)
+class Saved:
+    """A solution, as its file holds it."""
+
+    field: Piecewise
+    facts: Mapping[str, Any]  # FACTS and the history
+    problem: Any = None  # the law and the guess
+    states: Sequence[Saved] = ()  # one for each saved time, or for each mode
+    labels: Mapping[str, Any] | None = None  # of those states: their times, or their eigenvalues
+
 
 class _Packer:
     """Many small arrays as one of each type; the header holds their places and shapes."""
@@ -56,13 +72,17 @@ class _Packer:
         self._parts: dict[str, list[Floats]] = {"real": [], "whole": [], "complex": []}
         self._ends = dict.fromkeys(self._parts, 0)
         self._places: dict[int, tuple[Floats, list[Any]]] = {}
+        self._by_content: dict[tuple[Any, ...], list[Any]] = {}
 
     def __call__(self, array: Floats) -> list[Any]:
         if id(array) not in self._places:  # patches of one resolution share their features
             kind = {"f": "real", "c": "complex"}.get(array.dtype.kind, "whole")
-            self._places[id(array)] = array, [kind, self._ends[kind], list(array.shape)]
-            self._parts[kind].append(array.ravel())
-            self._ends[kind] += array.size
+            content = array.dtype.str, array.shape, hashlib.sha256(array.tobytes()).digest()
+            if content not in self._by_content:  # a patch may be built again for a later time
+                self._by_content[content] = [kind, self._ends[kind], list(array.shape)]
+                self._parts[kind].append(array.ravel())
+                self._ends[kind] += array.size
+            self._places[id(array)] = array, self._by_content[content]
         return self._places[id(array)][1]
 
     def arrays(self) -> Iterator[tuple[str, Floats]]:
@@ -70,14 +90,16 @@ class _Packer:
             yield kind, np.concatenate([np.zeros(0, dtype), *parts])
 
 
-def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any], problem: Any) -> None:
-    """`problem` is the law and the guess."""
+def write(path: str | PathLike[str], saved: Saved) -> None:
     pack, places = _Packer(), dict[Sample, int]()
 
     def place_of(sample: Sample) -> int:
         return places.setdefault(sample, len(places))
 
-    header = {**facts, **_packed(field, pack, place_of), "problem": encoded(problem, pack, place_of)}
+    header = {**saved.facts, **_packed(saved.field, pack, place_of), "problem": encoded(saved.problem, pack, place_of)}
+    if saved.states:
+        states = ({**each.facts, **_packed(each.field, pack, place_of)} for each in saved.states)
+        header |= {**_without_repeats(states, header), "labels": saved.labels}
     fields = list(dict.fromkeys(sample.function.known for sample in places))
     header["field_samples"] = [[fields.index(s.function.known), s.function.material, list(s.index)] for s in places]
     header["fields"] = [
@@ -86,6 +108,22 @@ def write(path: str | PathLike[str], field: Piecewise, facts: Mapping[str, Any],
     text = np.frombuffer(json.dumps(header).encode(), np.uint8)
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, format_version=FORMAT_VERSION, header=text, **dict(pack.arrays()))  # type: ignore[arg-type]
+
+
+def _without_repeats(states: Iterator[dict[str, Any]], header: Mapping[str, Any]) -> dict[str, Any]:
+    """Each state keeps what sets it apart from the header, and names its patches by their numbers in one list."""
+    patches: dict[str, int] = {}
+
+    def row(entry: dict[str, Any]) -> list[Any]:
+        varying = [entry.pop(name) for name in VARYING]
+        return [patches.setdefault(json.dumps(entry), len(patches)), *varying]
+
+    kept = [
+        {name: value for name, value in state.items() if value != header[name]}
+        | {"pieces": list(map(row, state["pieces"]))}
+        for state in states
+    ]
+    return {"states": kept, "patches": list(map(json.loads, patches))}
 
 
 def _bare(function: Piecewise) -> Piecewise:
@@ -157,8 +195,7 @@ def _sample(space: LocalSpace, coefficients: Floats) -> Sample:
     return Sample(lambda x: LocalFunction(space, coefficients)(Points.at(x))[:, 0])
 
 
-def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any], Any]:
-    """The function, the FACTS by name, the history, and any problem."""
+def read(path: str | PathLike[str]) -> Saved:
     try:
         file = open(path, "rb")  # noqa: SIM115 - apart, since damage can raise OSError too
     except OSError as error:
@@ -177,25 +214,84 @@ def read(path: str | PathLike[str]) -> tuple[Piecewise, dict[str, Any], list[Any
     raise InputError(f"{path} has format version {version}, from a later ridgepde; upgrade to open it")
 
 
-def _contents(archive: Mapping[str, Floats], version: int) -> tuple[Piecewise, dict[str, Any], list[Any], Any]:
+def _contents(archive: Mapping[str, Floats], version: int) -> Saved:
     header = {"error_scale": None, "fields": [], "field_samples": []} | json.loads(archive["header"].tobytes())
     if version == 1:
         header |= dict.fromkeys(("status", "formulation", "coefficients"))
-    if not all(isinstance(header[name], kind) for name, kind in FACTS.items()):
-        raise ValueError("a fact has the wrong type")
-    history = [(unknowns, patches, estimate, seconds) for unknowns, patches, estimate, seconds in header["history"]]
     arrays = {kind: archive[kind] for kind in ("real", "whole", "complex")}
 
     def unpack(place: Sequence[Any]) -> Floats:
         kind, start, shape = place
-        return arrays[kind][start : start + int(np.prod(shape))].reshape(shape)
+        return arrays[kind][start : start + math.prod(shape)].reshape(shape)
 
     fields = [KnownField(n, _unpacked(own, unpack, ()), float(a), float(b)) for n, a, b, own in header["fields"]]
     values = cache(lambda number, material: FieldValues(fields[number], material))
     samples = [Sample(values(k, side), fields[k].function.shape, tuple(i)) for k, side, i in header["field_samples"]]
     field = _unpacked(header, unpack, samples)
     problem = decoded(header.get("problem"), field.domain, unpack, samples)
-    return field, {name: header[name] for name in FACTS}, history, problem
+    patches = [_patch(entry, field.domain.mesh, unpack) for entry in header.get("patches", ())]
+
+    def state(own: Mapping[str, Any]) -> Saved:
+        entries = [dict(zip(VARYING, row[1:], strict=True)) for row in own["pieces"]]
+        whole = {**header, **own, "pieces": entries}
+        pieces = _filled([patches[row[0]] for row in own["pieces"]], whole, unpack, samples)
+        return Saved(replace(field, pieces=pieces), _facts(whole))
+
+    states, labels = list(map(state, header.get("states", ()))), header.get("labels")
+    if states and len(labels["times" if "times" in labels else "eigenvalues"]) != len(states):
+        raise ValueError("the states do not match their labels")
+    return Saved(field, _facts(header), problem, states, labels)
+
+
+def _facts(header: Mapping[str, Any]) -> dict[str, Any]:
+    # A step in time has two numbers more.
+    if not all(isinstance(header[name], kind) for name, kind in FACTS.items()) or any(
+        len(step) not in (4, 6) for step in header["history"]
+    ):
+        raise ValueError("a fact has the wrong type")
+    return {name: header[name] for name in (*FACTS, "history")}
+
+
+def _patch(entry: Mapping[str, Any], mesh: Mesh, unpack: Callable[[Sequence[Any]], Floats]) -> Piece:
+    """A piece without what is VARYING."""
+    activation, weights, biases, has_affine = entry["ridges"]
+    functions = tuple(CornerFunctions(*map(unpack, corner)) for corner in entry["corner_functions"])
+    frame = Frame(*map(unpack, entry["frame"]))
+    space = LocalSpace(frame, ACTIVATIONS[activation].name, unpack(weights), unpack(biases), has_affine, functions)
+    (simplices, owners), (*facets, roles) = map(unpack, entry["simplices"]), map(unpack, entry["facets"])
+    return Piece(
+        mesh,
+        entry["material"],
+        simplices,
+        owners,
+        Facets(*facets),
+        roles,
+        LocalFunction(space, np.zeros((0, 0))),
+        entry["degree"],
+        tuple(Corner(unpack(ends), unpack(exponents)) for ends, exponents in entry["corners"]),
+        {},
+        edges=entry.get("edges") and unpack(entry["edges"]),
+    )
+
+
+def _filled(
+    patches: Sequence[Piece],
+    header: Mapping[str, Any],
+    unpack: Callable[[Sequence[Any]], Floats],
+    of_fields: Sequence[Sample],
+) -> list[Piece]:
+    shared: dict[int, dict[str, Program]] = {}
+
+    def piece(patch: Piece, entry: Mapping[str, Any]) -> Piece:
+        space = patch.function.space
+        samples = [of_fields[at] if isinstance(at, int) else _sample(space, unpack(at)) for at in entry["samples"]]
+        if not all(sample.is_field for sample in samples) or entry["law"] not in shared:
+            law = header["laws"][entry["law"]]
+            shared[entry["law"]] = {name: Program.from_json(data, samples) for name, data in law.items()}
+        function, fluxes = LocalFunction(space, unpack(entry["coefficients"])), entry.get("fluxes")
+        return replace(patch, function=function, outputs=shared[entry["law"]], fluxes=fluxes and unpack(fluxes))
+
+    return list(map(piece, patches, header["pieces"]))
 
 
 def _unpacked(
@@ -207,36 +303,7 @@ def _unpacked(
     geometry_map = header["bend"] and GeometryMap(header["bend"][0], *map(unpack, header["bend"][1:]))
     points, cells, map_rows = map(unpack, header["mesh"])
     mesh = Mesh(points, cells, map_rows, geometry_map)
-    shared: dict[int, dict[str, Program]] = {}
-
-    def piece(entry: Mapping[str, Any]) -> Piece:
-        activation, weights, biases, has_affine = entry["ridges"]
-        functions = tuple(CornerFunctions(*map(unpack, corner)) for corner in entry["corner_functions"])
-        frame = Frame(*map(unpack, entry["frame"]))
-        space = LocalSpace(frame, ACTIVATIONS[activation].name, unpack(weights), unpack(biases), has_affine, functions)
-        samples = [of_fields[at] if isinstance(at, int) else _sample(space, unpack(at)) for at in entry["samples"]]
-        if not all(sample.is_field for sample in samples) or entry["law"] not in shared:
-            law = header["laws"][entry["law"]]
-            shared[entry["law"]] = {name: Program.from_json(data, samples) for name, data in law.items()}
-        (simplices, owners), (*facets, roles) = map(unpack, entry["simplices"]), map(unpack, entry["facets"])
-        corners = tuple(Corner(unpack(ends), unpack(exponents)) for ends, exponents in entry["corners"])
-        function = LocalFunction(space, unpack(entry["coefficients"]))
-        outputs = shared[entry["law"]]
-        return Piece(
-            mesh,
-            entry["material"],
-            simplices,
-            owners,
-            Facets(*facets),
-            roles,
-            function,
-            entry["degree"],
-            corners,
-            outputs,
-            entry.get("fluxes") and unpack(entry["fluxes"]),
-            entry.get("edges") and unpack(entry["edges"]),
-        )
-
+    pieces = _filled([_patch(entry, mesh, unpack) for entry in header["pieces"]], header, unpack, of_fields)
     pins = [PointGroup(name, number, np.zeros(0, int), unpack(at)) for name, number, at in header.get("points", ())]
     gaps = header.get("gaps")
     domain = Domain(
@@ -247,6 +314,4 @@ def _unpacked(
         axisymmetric="measure" in header["laws"][0],
         gaps=gaps and Gaps(unpack(gaps[0]), unpack(gaps[1]), bool(gaps[2]), str(gaps[3])),
     )
-    return Piecewise(
-        domain, tuple(header["shape"]), unpack(header["cell_material"]), list(map(piece, header["pieces"]))
-    )
+    return Piecewise(domain, tuple(header["shape"]), unpack(header["cell_material"]), pieces)
