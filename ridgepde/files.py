@@ -1,4 +1,4 @@
-"""Writing a file so that a failure leaves the earlier one whole."""
+"""Writing a file so that a failure leaves the earlier one whole, and users' text stays text."""
 
 import errno
 import os
@@ -34,6 +34,11 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     finally:
         with suppress(OSError):  # it would hide the failure to write
             draft.unlink()
+
+
+def as_cell(text: str) -> str:
+    """For a CSV file, with a mark before what a spreadsheet would run as a formula."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _machine() -> str:

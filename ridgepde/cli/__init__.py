@@ -10,6 +10,7 @@ from importlib import import_module
 
 from ridgepde.cli import terminal
 from ridgepde.cli.arguments import parser
+from ridgepde.cli.interrupts import status_of
 from ridgepde.cli.terminal import Status
 from ridgepde.errors import InputError, SolverError
 
@@ -31,8 +32,8 @@ def main(words: Sequence[str] | None = None) -> int:
         return terminal.fail(Status.FAILED, error)
     except MemoryError:
         return terminal.fail(Status.FAILED, "out of memory. Ask for a looser tolerance, or lower solve.max_unknowns.")
-    except KeyboardInterrupt:
-        return terminal.fail(Status.INTERRUPTED, "interrupted.")
+    except KeyboardInterrupt as interruption:
+        return terminal.fail(status_of(interruption), "interrupted.")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it once more on leaving
         return int(Status.PIPE_CLOSED)

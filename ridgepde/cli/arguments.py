@@ -47,6 +47,7 @@ def parser() -> ArgumentParser:
         choices=VIEWS,
         help="also draw this, as VIEW.png; repeatable",
     )
+    solve.add_argument("--animate", action="store_true", help="also draw the saved times, as solution.gif")
     solve.add_argument("--show", action="store_true", help="open the solution in a window")
 
     mesh = command("mesh", "say what a mesh or a CAD file holds", as_json)

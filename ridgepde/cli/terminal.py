@@ -7,10 +7,10 @@ import json
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Any
+from typing import Any, Protocol
 
 from ridgepde.errors import InputError
 from ridgepde.parallel.communicator import Communicator, alone, world
@@ -25,6 +25,12 @@ class Status(IntEnum):
     TOLERANCE_MISSED = 3
     INTERRUPTED = 130
     PIPE_CLOSED = 141
+    TERMINATED = 143
+
+
+class Teller(Protocol):
+    def __call__(self, line: str, is_passing: bool = False) -> None:
+        """A passing line stands beside the spinner, until the next one."""
 
 
 def _communicator() -> Communicator:
@@ -102,11 +108,13 @@ def number(value: Any, form: str = ".6g") -> str:
     """A number or a list of them, with a dash for one that does not exist."""
     if isinstance(value, list):
         return f"[{', '.join(number(item, form) for item in value)}]"
+    if isinstance(value, dict):
+        return format(complex(value["real"], value["imag"]), form)
     return "-" if value is None else format(value, form)
 
 
 @contextmanager
-def working(activity: str) -> Iterator[Callable[[str], None]]:
+def working(activity: str) -> Iterator[Teller]:
     """Yield a function that shows a line of progress on a terminal, above a spinner.
 
     Meanwhile whatever libraries write to stdout, such as PETSc's monitors, goes to stderr.
@@ -117,12 +125,20 @@ def working(activity: str) -> Iterator[Callable[[str], None]]:
     try:
         if sys.stderr.isatty() and _communicator().is_root:
             from rich.console import Console
+            from rich.text import Text
 
             console = Console(stderr=True, markup=False, emoji=False, highlight=False)
-            with console.status(activity, refresh_per_second=4):
-                yield lambda line: console.print(_plain(line), style="dim", soft_wrap=True)
+            with console.status(activity, refresh_per_second=4) as status:
+
+                def tell(line: str, is_passing: bool = False) -> None:
+                    if is_passing:
+                        status.update(Text(_plain(line), no_wrap=True))
+                    else:
+                        console.print(_plain(line), style="dim", soft_wrap=True)
+
+                yield tell
         else:
-            yield lambda line: None
+            yield lambda line, is_passing=False: None
     finally:
         sys.stdout.flush()
         os.dup2(stdout, 1)

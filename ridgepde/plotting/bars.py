@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -10,9 +11,9 @@ import numpy as np
 PLAIN = 1e-4, 1e7
 
 
-def with_bar(value: float | list[float], bar: float) -> str:
+def with_bar(value: Any, bar: float) -> str:
     """Such as `105.9 ± 0.8`. The bar is rounded up to one digit, and covers the rounding of the value too."""
-    values = np.array(value, float)
+    values = np.array(value, complex if np.iscomplexobj(value) else float)
     if not (bar := max(bar, 1e-15 * float(np.abs(values).max()))):
         return f"{_written(values, 0)} ± 0"
     power = math.floor(math.log10(bar))
@@ -28,6 +29,9 @@ def _written(units: np.ndarray, power: int) -> str:
     """Whole numbers of units of 10^power."""
     if units.ndim:
         return f"[{', '.join(_written(np.asarray(each), power) for each in units)}]"
+    if np.iscomplexobj(units):
+        real, imag = _written(units.real, power), _written(np.abs(units.imag), power)
+        return f"({real} {'-' if units.imag < 0 else '+'} {imag}j)"
     value = float(units) * 10.0**power + 0.0
     if not value:
         return f"{0:.{max(0, -power) if 10.0**power >= PLAIN[0] else 0}f}"

@@ -10,10 +10,13 @@ from collections.abc import Callable
 
 def _jobs() -> dict[str, Callable[..., None]]:
     from ridgepde.plotting import figures, scene
+    from ridgepde.plotting.dynamics.animation import draw_animation
+    from ridgepde.plotting.dynamics.sheet import draw_modes, show_modes
     from ridgepde.plotting.tags.figure import draw_tags
 
     scene.warm_up()
-    return {job.__name__: job for job in (figures.draw_field, draw_tags, figures.show_field)}
+    jobs = figures.draw_field, draw_tags, draw_modes, draw_animation, figures.show_field, show_modes
+    return {job.__name__: job for job in jobs}
 
 
 def serve() -> None:

@@ -49,3 +49,13 @@ class SampledField:
     @property
     def dimension(self) -> int:
         return self.points.shape[1]
+
+
+@dataclass(frozen=True, eq=False)
+class SampledModes:
+    """Both fields have an array for each mode, and no other."""
+
+    filled: SampledField
+    surface: SampledField | None  # of a solid
+    labels: list[str]
+    is_displacement: bool

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyvista
+from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.ticker import MaxNLocator, ScalarFormatter
@@ -90,7 +91,7 @@ class View:
         for meshes in ([surface], [rest, section]):
             parts = [(mesh, self.style) for mesh in meshes]
             for mesh in meshes:
-                parts += _lines(self.contours(mesh), eye, **LEVEL_LINE)
+                parts += lifted_lines(self.contours(mesh), eye, **LEVEL_LINE)
                 if self.field.viewpoint and mesh.n_cells:
                     parts += self._edges(solid.creases(mesh), eye)
             panels.append(Panel(self.frame, parts, eye, self.points))
@@ -100,17 +101,17 @@ class View:
         """In ink, which turns to grey where the surface is too dark for it."""
         is_dark = self.colouring is not None and self.colouring.limits[0] != -self.colouring.limits[1]
         shade = self.shade[ends.ravel()] if is_dark else np.ones(ends.size)
-        return _lines(self.points[ends], eye, scalars=shade, **EDGE_LINE)
+        return lifted_lines(self.points[ends], eye, scalars=shade, **EDGE_LINE)
 
 
-def _lines(segments: Floats, eye: ArrayLike = (0, 0, 1), **style: Any) -> list[tuple[Any, dict[str, Any]]]:
+def lifted_lines(segments: Floats, eye: ArrayLike = (0, 0, 1), **style: Any) -> list[tuple[Any, dict[str, Any]]]:
     """As a part of a panel, lifted towards the viewer so that the surface they lie on does not cover them."""
     if not len(segments):
         return []
     return [(pyvista.line_segments_from_points(segments.reshape(-1, 3) + LIFT * np.asarray(eye)), {**FLAT, **style})]
 
 
-def _outermost(segments: Floats) -> Floats:
+def outermost(segments: Floats) -> Floats:
     """Without holes and inclusions, whose undeformed outlines would litter the picture."""
     if not len(segments):
         return segments
@@ -122,8 +123,12 @@ def _outermost(segments: Floats) -> Floats:
 
 def draw_field(field: SampledField, path: Path, name: str, title: str | None) -> None:
     view = View(field, name)
-    panels, captions = view.panels()
-    all_axes = page.page_of(panels, captions)
+    page.save(laid_out(view, *view.panels()), path, title)
+
+
+def laid_out(view: View, panels: list[Panel], captions: list[str]) -> Axes:
+    """The last axes of the view's page."""
+    field, all_axes = view.field, page.page_of(panels, captions)
     axes = all_axes[-1]
     if field.dimension == 2:
         if view.colouring is None:
@@ -131,7 +136,7 @@ def draw_field(field: SampledField, path: Path, name: str, title: str | None) ->
         else:
             ink = "white" if view.colouring.colours == "viridis" else INK
             page.add_lines(axes, view.frame.from_scene(view.contours(view.plane)), color=ink, linewidth=0.5, alpha=0.6)
-        page.add_lines(axes, _outermost(field.outline) if view.factor else field.outline, color=view.ink, linewidth=0.9)
+        page.add_lines(axes, outermost(field.outline) if view.factor else field.outline, color=view.ink, linewidth=0.9)
         marks.add_marks(axes, view.peaks, view.frame.from_scene(view.spots))
     else:
         for each, panel in zip(all_axes, panels, strict=True):
@@ -141,11 +146,11 @@ def draw_field(field: SampledField, path: Path, name: str, title: str | None) ->
     if view.peaks:
         marks.add_legend(axes, view.peaks, float(np.ptp(field.points, axis=0).max()))
     if view.colouring:
-        _add_bar(page.beside(axes, 0.17), view.colouring)
-    page.save(axes, path, title)
+        add_bar(page.beside(axes, 0.17), view.colouring)
+    return axes
 
 
-def _add_bar(axes: Any, colouring: Colouring) -> None:
+def add_bar(axes: Any, colouring: Colouring) -> None:
     numbers = ScalarFormatter(useMathText=True)
     numbers.set_powerlimits((-3, 4))
     scale = ScalarMappable(Normalize(*colouring.limits), colouring.colours)
@@ -166,8 +171,8 @@ def show_field(field: SampledField, name: str) -> None:
         plotter.subplot(0, column)
         if field.dimension == 2:
             inner = view.contours(view.plane) if view.colouring else view.frame.to_scene(field.seams)
-            panel.parts.extend(_lines(view.frame.to_scene(field.outline), color=view.ink, line_width=2))
-            panel.parts.extend(_lines(inner, color=INK))
+            panel.parts.extend(lifted_lines(view.frame.to_scene(field.outline), color=view.ink, line_width=2))
+            panel.parts.extend(lifted_lines(inner, color=INK))
         panel.stage(plotter)
         if view.peaks:
             labels = [marks.label_of(peak, float(np.ptp(field.points, axis=0).max())) for peak in view.peaks]

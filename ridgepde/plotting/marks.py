@@ -13,6 +13,7 @@ from matplotlib.patheffects import withStroke
 from ridgepde.arrays import Floats
 from ridgepde.plotting.bars import with_bar
 from ridgepde.plotting.field import Peak
+from ridgepde.plotting.page import figure_of
 
 COLOUR = "#e0201b"  # it is not in the colour map
 SHAPES = "osD^v"  # of finite peaks
@@ -51,8 +52,7 @@ def add_marks(axes: Axes, peaks: Sequence[Peak], spots: Floats, opacities: Seque
 
 def add_legend(axes: Axes, peaks: Sequence[Peak], size: float) -> None:
     """Below the page."""
-    figure = axes.get_figure(root=True)
-    assert figure is not None
+    figure = figure_of(axes)
     marks = [Line2D([], [], **_style(peaks, number)) for number in range(len(peaks))]
     below = (0.5, -(0.5 if axes.axison else 0.35) / figure.get_figheight())
     legend = figure.legend(marks, ["?"] * len(marks), loc="upper center", bbox_to_anchor=below, frameon=False)

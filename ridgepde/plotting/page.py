@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 
 from ridgepde.arrays import Floats
 from ridgepde.plotting.scene import INK, Panel
@@ -31,14 +32,14 @@ def page_of(panels: Sequence[Panel], captions: Sequence[str] = (), scale: float 
     total = figure.get_figwidth()
     all_axes = [figure.add_axes((index * step / total, 0, width / total, 1)) for index in range(len(panels))]
     for axes, panel, caption in zip(all_axes, panels, captions or [""] * len(panels), strict=True):
-        (_place_plane if panel.eye is None else _place_solid)(axes, panel)
+        (place_plane if panel.eye is None else place_solid)(axes, panel)
         if panel.eye is not None and (panel is panels[0] or panel.eye is not panels[0].eye):
-            _add_triad(axes, panel)
+            add_triad(axes, panel)
         axes.set_title(caption, fontsize=10, parse_math=False)
     return all_axes
 
 
-def _place_plane(axes: Axes, panel: Panel) -> None:
+def place_plane(axes: Axes, panel: Panel) -> None:
     frame = panel.frame
     (left, bottom), (right, top) = frame.lower, frame.upper
     axes.imshow(_without_cracks(panel.image()), extent=(left, right, bottom, top), aspect="auto")
@@ -63,12 +64,12 @@ def _without_cracks(image: Floats) -> Floats:
     return image
 
 
-def _place_solid(axes: Axes, panel: Panel) -> None:
+def place_solid(axes: Axes, panel: Panel) -> None:
     axes.imshow(panel.image(), extent=tuple(panel.limits.T.ravel()), aspect="auto")
     axes.set_axis_off()
 
 
-def _add_triad(axes: Axes, panel: Panel) -> None:
+def add_triad(axes: Axes, panel: Panel) -> None:
     for name, direction in zip("xyz", panel.basis[:2].T, strict=True):
         origin = np.array([-6.0, -14.0])
         where: dict[str, Any] = {"xycoords": "axes points", "annotation_clip": False}
@@ -84,20 +85,34 @@ def add_lines(axes: Axes, segments: Floats, **style: Any) -> None:
     axes.plot(*path.T, **{"solid_capstyle": "round", "scalex": False, "scaley": False, **style})
 
 
-def beside(axes: Axes, inches: float) -> Axes:
-    """Axes of this width to the right of the page, tall enough for a scale however flat the domain is."""
+def figure_of(axes: Axes) -> Figure:
     figure = axes.get_figure(root=True)
     assert figure is not None
+    return figure
+
+
+def beside(axes: Axes, inches: float, most: float = np.inf) -> Axes:
+    """Axes of this width to the right of the page, at `most` so tall, but enough for a scale however flat it is."""
+    figure = figure_of(axes)
     width, height = figure.get_size_inches()
-    share = max(0.8, 1.8 / height)
+    share = max(min(0.8, most / height), 1.8 / height)
     return figure.add_axes((1 + 0.25 / width, (1 - share) / 2, inches / width, share))
 
 
+def add_title(axes: Axes, title: str) -> None:
+    """Above the captions, if there are any."""
+    figure = figure_of(axes)
+    inches = 0.35 if any(each.get_title() for each in figure.axes) else 0.1
+    figure.suptitle(title, y=1 + inches / figure.get_figheight(), va="bottom", parse_math=False)
+
+
+def box_of(axes: Axes) -> Bbox:
+    """Around all of the page. Saving it as "tight" would draw it twice."""
+    figure = figure_of(axes)
+    return figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer()).padded(0.12)
+
+
 def save(axes: Axes, path: Path, title: str | None = None) -> None:
-    figure = axes.get_figure(root=True)
-    assert figure is not None
     if title:
-        figure.suptitle(title, y=1 + 0.35 / figure.get_figheight(), va="bottom", parse_math=False)
-    # The box is measured here, as "tight" would draw the whole page twice.
-    box = figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer()).padded(0.12)
-    figure.savefig(path, bbox_inches=box, facecolor="white")
+        add_title(axes, title)
+    figure_of(axes).savefig(path, bbox_inches=box_of(axes), facecolor="white")

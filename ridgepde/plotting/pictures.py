@@ -6,7 +6,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,12 +14,13 @@ from typing import TYPE_CHECKING, Any
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
 from ridgepde.plotting import VIEWS
-from ridgepde.plotting.field import SampledField
+from ridgepde.plotting.field import SampledField, SampledModes
 
 if TYPE_CHECKING:
     from ridgepde.mesh.domain import Domain
 
 FORMATS = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
+ANIMATIONS = (".gif", ".webp")
 NO_GL = (
     "rendering failed, most likely for want of an OpenGL library. Install 'mesalib' from conda-forge, "
     "or on Debian and Ubuntu 'libosmesa6'."
@@ -39,10 +40,18 @@ def draw(field: SampledField, path: str | os.PathLike[str], view: str = "solutio
 def show(field: SampledField, view: str = "solution") -> None:
     """Open `field` in a window, and wait until that is closed."""
     _check_view(field, view)
+    _in_window("show_field", field, view)
+
+
+def show_modes(modes: SampledModes) -> None:
+    _in_window("show_modes", modes)
+
+
+def _in_window(job: str, *arguments: Any) -> None:
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         raise RenderingError("there is no display to open a window on. Write a picture, or open the VTU in ParaView.")
     with Renderer() as renderer:
-        renderer.run("show_field", field, view)
+        renderer.run(job, *arguments)
 
 
 def draw_tags(domain: Domain, path: str | os.PathLike[str]) -> None:
@@ -55,9 +64,9 @@ def draw_tags(domain: Domain, path: str | os.PathLike[str]) -> None:
         renderer.run("draw_tags", TaggedMesh.of(domain), draft.absolute())
 
 
-def check_format(path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() not in FORMATS or Path(path).is_dir():
-        raise InputError(f"cannot write a picture as {path}. Give a file name that ends in {', '.join(FORMATS)}.")
+def check_format(path: str | os.PathLike[str], what: str = "a picture", formats: tuple[str, ...] = FORMATS) -> None:
+    if Path(path).suffix.lower() not in formats or Path(path).is_dir():
+        raise InputError(f"cannot write {what} as {path}. Give a file name that ends in {', '.join(formats)}.")
 
 
 def _check_view(field: SampledField, view: str) -> None:
@@ -87,7 +96,7 @@ class Renderer:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stop()
+        self.stop()
 
     def start(self) -> subprocess.Popen[bytes]:
         if self._child is None:
@@ -108,6 +117,15 @@ class Renderer:
         with _drawing(path) as draft:
             self.run("draw_field", field, draft.absolute(), view, title)
 
+    def draw_modes(self, modes: SampledModes, path: str | os.PathLike[str]) -> None:
+        with _drawing(path) as draft:
+            self.run("draw_modes", modes, draft.absolute())
+
+    def animate(self, frames: Sequence[tuple[str, SampledField]], path: str | os.PathLike[str]) -> None:
+        """Each frame has a title."""
+        with _drawing(path) as draft:
+            self.run("draw_animation", frames, draft.absolute())
+
     def run(self, job: str, *arguments: Any) -> None:
         """Call the function `job` of the child, and wait for it."""
         child = self.start()
@@ -117,12 +135,12 @@ class Renderer:
             child.stdin.flush()
             failure = pickle.load(child.stdout)
         except (BrokenPipeError, EOFError):
-            self._stop()
+            self.stop()
             failure = NO_GL
         if failure:
             raise RenderingError(f"no picture: {failure}")
 
-    def _stop(self) -> None:
+    def stop(self) -> None:
         if self._child is not None:
             child, self._child = self._child, None
             child.kill()

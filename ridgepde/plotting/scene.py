@@ -65,6 +65,7 @@ class Panel:
     parts: list[tuple[Any, dict[str, Any]]]
     eye: Floats | None = None  # in 3D, the direction from the domain to the viewer
     fitted: Floats | None = None  # in 3D, points (n, 3) of the scene that the window fits; else it fits the frame
+    sharpness: float = 1.0  # the share of PIXELS that it is rendered with
 
     @property
     def basis(self) -> Floats:
@@ -101,7 +102,7 @@ class Panel:
 
     def image(self) -> Floats:
         """Pixels (rows, columns, 3) that cover the window exactly."""
-        size = np.round(PIXELS[len(self.frame.lower)] * self.window / self.window.max()).astype(int)
+        size = np.round(self.sharpness * PIXELS[len(self.frame.lower)] * self.window / self.window.max()).astype(int)
         plotter = pyvista.Plotter(off_screen=True, window_size=size.tolist())
         plotter.disable_anti_aliasing()  # slow in software; the image is smoothed by being scaled down
         self.stage(plotter)

@@ -53,8 +53,8 @@ def write_vtu(field: SampledField, path: str | os.PathLike[str]) -> None:
     }
     for title, arrays in sections.items():
         section = ElementTree.SubElement(piece, title)
-        if title == "PointData" and "u" in arrays:
-            section.set("Scalars" if arrays["u"].ndim == 1 else "Vectors", "u")
+        for name in {"u", "mode_1"}.intersection(arrays):  # which ParaView shows first
+            section.set("Scalars" if arrays[name].ndim == 1 else "Vectors", name)
         for name, values in arrays.items():
             _add_array(section, name, in_space(values, field.dimension))
     with replacing(path) as draft:

@@ -59,17 +59,16 @@ def _of_solution(problem: Problem, solution: Solution) -> dict[str, Any]:
     if problem.exact is not None:
         measured["errors"] = problem.errors(solution)
     if isinstance(solution, Evolution):
-        values = [problem.report(state) for state in solution.states]
-        bars = [problem.report_errors(state) for state in solution.states]
-        measured["series"] = {"time": solution.times, **{name: [row[name] for row in values] for name in values[0]}}
-        measured["series_errors"] = {name: [row[name] for row in bars] for name in bars[0]}
+        series = problem.report_series(solution)
+        measured["end_time"] = getattr(solution.history[-1], "end", solution.times[-1])
+        measured |= {"series": {"time": series.times, **series.values}, "series_errors": series.errors}
     return measured
 
 
 def _of_modes(modes: Eigenmodes) -> dict[str, Any]:
-    measured = {"eigenvalues": modes.eigenvalues, "eigenvalue_errors": modes.eigenvalue_errors}
+    measured: dict[str, Any] = {"eigenvalues": modes.eigenvalues, "eigenvalue_errors": modes.eigenvalue_errors}
     if modes.frequencies is not None:
-        measured["frequencies"] = modes.frequencies
+        measured |= {"frequencies": modes.frequencies, "frequency_errors": modes.frequency_errors}
     return {**measured, "report": {}, "report_errors": {}, "report_points": {}}
 
 
@@ -94,3 +93,12 @@ def strict(value: Any) -> Any:
     if isinstance(value, complex):
         return {"real": value.real, "imag": value.imag} if cmath.isfinite(value) else None
     return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def number_of(value: Any) -> Any:
+    """The number or the nested list that `strict` made this of, with NaN for null."""
+    if isinstance(value, list):
+        return [number_of(item) for item in value]
+    if isinstance(value, Mapping):
+        return complex(value["real"], value["imag"])
+    return math.nan if value is None else value

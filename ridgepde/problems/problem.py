@@ -27,6 +27,7 @@ from ridgepde.problems.coupling import Coupling
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports.quantities import checked_reports, profile_of, reading_of, reported, with_regions_apart
+from ridgepde.problems.reports.series import check_series_names, series_of
 from ridgepde.problems.statements import LocalEquation, Manufactured, Statement
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
@@ -34,7 +35,9 @@ from ridgepde.symbolic.text.scope import Scope, keyed
 
 if TYPE_CHECKING:
     from ridgepde.plotting.lines.profile import Profile
+    from ridgepde.plotting.lines.series import Series
     from ridgepde.solution import Solution, Step
+    from ridgepde.solution.evolution import Evolution
 
 
 class Problem:
@@ -95,6 +98,8 @@ class Problem:
         quantities, self._lines = checked_reports(scope, law, report)
         self.law, self._quantities = self._coupling.apart(*with_regions_apart(law, quantities))
         self.reports = tuple(each for each in self._quantities if not each.on_line)
+        if time is not None:
+            check_series_names([each.name for each in self.reports], [line.name for line in self._lines])
         self.guess = self._checked_guess(guess)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
@@ -188,6 +193,10 @@ class Problem:
     def report_profiles(self, solution: Solution) -> dict[str, Profile]:
         """The reports along lines, by name."""
         return {line.name: profile_of(line, self._quantities, solution) for line in self._lines}
+
+    def report_series(self, evolution: Evolution) -> Series:
+        """The reported quantities and their bars at every saved time."""
+        return series_of(self, evolution)
 
     def errors(self, solution: Solution) -> dict[str, Any]:
         """The relative errors against `exact`, as {"l2": …, "h1": …}."""

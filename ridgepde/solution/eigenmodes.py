@@ -5,11 +5,16 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from os import PathLike
+from typing import Any
 
 import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.parallel.communicator import world
+from ridgepde.parallel.threads import serial_blas
+from ridgepde.plotting import vtu
+from ridgepde.plotting.bars import with_bar
+from ridgepde.plotting.field import SampledField, SampledModes
 from ridgepde.solution import storage
 from ridgepde.solution.solution import Solution
 
@@ -47,6 +52,14 @@ class Eigenmodes:
         """√λ/2π, for an equation of the second order in time."""
         return np.sqrt(np.maximum(self.eigenvalues, 0)) / (2 * np.pi) if self.time_order == 2 else None
 
+    @property
+    def frequency_errors(self) -> Floats | None:
+        """The bars of the eigenvalues, carried to the frequencies."""
+        if (frequencies := self.frequencies) is None:
+            return None
+        ends = self.eigenvalues + np.outer([-1, 1], self.eigenvalue_errors)
+        return np.abs(np.sqrt(np.maximum(ends, 0)) / (2 * np.pi) - frequencies).max(axis=0)
+
     def __len__(self) -> int:
         return len(self._modes)
 
@@ -55,6 +68,48 @@ class Eigenmodes:
 
     def __iter__(self) -> Iterator[Solution]:
         return iter(self._modes)
+
+    def sampled(self) -> SampledField:
+        from ridgepde.solution.sampling.states import filled_modes
+
+        with serial_blas():
+            return filled_modes([mode.piecewise for mode in self], self.error_estimate)
+
+    def pictured(self, filled: SampledField | None = None) -> SampledModes:
+        """`filled` is what `sampled` gave, if that is at hand."""
+        from ridgepde.solution.sampling.states import surface_modes
+
+        fields, dimension = [mode.piecewise for mode in self], self.domain.dimension
+        with serial_blas():
+            surface = surface_modes(fields) if dimension == 3 else None
+        name, values, bars = "λ", self.eigenvalues, self.eigenvalue_errors
+        if self.frequencies is not None and self.frequency_errors is not None:
+            name, values, bars = "f", self.frequencies, self.frequency_errors
+        texts = [with_bar(x, bar) if np.isfinite(x + bar) else f"{x:.4g}" for x, bar in zip(values, bars, strict=True)]
+        labels = [f"{number}:  {name} = {text}" for number, text in enumerate(texts, 1)]
+        is_displacement = "von_mises" in fields[0].pieces[0].outputs and fields[0].shape == (dimension,)
+        return SampledModes(filled or self.sampled(), surface, labels, is_displacement)
+
+    def plot(self, path: str | PathLike[str] | None = None) -> None:
+        """Draw every mode to one PNG file, or without a path in a window."""
+        from ridgepde.plotting import pictures
+
+        if not world().is_root:
+            return
+        if path is None:
+            return pictures.show_modes(self.pictured())
+        pictures.check_format(path)
+        with pictures.Renderer() as renderer:
+            renderer.start()  # its imports overlap the sampling
+            renderer.draw_modes(self.pictured(), path)
+
+    def to_pyvista(self) -> Any:
+        return vtu.to_pyvista(self.sampled())
+
+    def write_vtu(self, path: str | PathLike[str]) -> None:
+        """One grid, with the arrays mode_1, mode_2 and so on."""
+        if world().is_root:
+            vtu.write_vtu(self.sampled(), path)
 
     def save(self, path: str | PathLike[str]) -> None:
         if world().is_root:

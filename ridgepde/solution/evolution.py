@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ridgepde.errors import InputError
+from ridgepde.parallel.communicator import world
+from ridgepde.parallel.threads import serial_blas
+from ridgepde.plotting.field import SampledField
 from ridgepde.solution.solution import Solution, Step
 from ridgepde.solution.storage import Saved
 
@@ -36,7 +41,44 @@ class Evolution(Solution):
             raise InputError(f"t = {time:g} was not saved; the nearest saved time is {self.times[nearest]:.9g}")
         return self.states[nearest]
 
+    @property
+    def caption(self) -> str:
+        return _caption(self.times[-1])
+
+    def frames(self) -> list[tuple[str, SampledField]]:
+        """The titles and the samples of an animation."""
+        from ridgepde.solution.sampling.states import frames_of
+
+        with serial_blas():
+            frames = frames_of([state.piecewise for state in self.states])
+        return [(_caption(self.times[number]), field) for number, field in frames.items()]
+
+    def animate(self, path: str | PathLike[str]) -> None:
+        """Draw the saved times to a GIF or WebP file, with one colour scale and one camera."""
+        from ridgepde.plotting.pictures import ANIMATIONS, Renderer, check_format
+
+        check_format(path, "an animation", ANIMATIONS)
+        if world().is_root:
+            with Renderer() as renderer:
+                renderer.start()  # its imports overlap the sampling
+                renderer.animate(self.frames(), path)
+
+    def write_vtu(self, path: str | PathLike[str]) -> None:
+        """The last time; or, if the name ends in .pvd, a collection of all, whose grids go in a folder beside it."""
+        from ridgepde.plotting.dynamics.pvd import write_pvd
+        from ridgepde.solution.sampling.states import filled_states
+
+        if Path(path).suffix.lower() != ".pvd":
+            super().write_vtu(path)
+        elif world().is_root:
+            with serial_blas():
+                write_pvd(self.times, filled_states([s.piecewise for s in self.states], self.error_estimate), path)
+
     def saved(self) -> Saved:
         """Without the problem, which a loaded solution would solve again as a steady one."""
         states = [state.saved() for state in self.states]
         return replace(super().saved(), problem=None, states=states, labels={"times": self.times.tolist()})
+
+
+def _caption(time: float) -> str:
+    return f"t = {time:.5g}"

@@ -215,7 +215,12 @@ class Solution:
         if path is None:
             pictures.show(self.pictured([view])[view], view)
         else:
-            pictures.draw(self.pictured([view])[view], path, view)
+            pictures.draw(self.pictured([view])[view], path, view, self.caption)
+
+    @property
+    def caption(self) -> str | None:
+        """The title of its pictures."""
+        return None
 
     def write_vtu(self, path: str | PathLike[str]) -> None:
         from ridgepde.plotting.vtu import write_vtu

@@ -14,11 +14,11 @@ from ridgepde.adaptivity.options import DEFAULT_TOLERANCE, LIMIT_UNKNOWNS
 from ridgepde.errors import AccuracyWarning, InputError, SolverError
 from ridgepde.linalg.linear import load_backend
 from ridgepde.parallel.communicator import world
+from ridgepde.plotting.lines.charts import Chart, Line, draw_panels
 from ridgepde.plotting.pictures import RenderingError, draw
 from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import strict
 from ridgepde.studies import distances, series
-from ridgepde.studies.charts import Chart, Line, draw_panels
 from ridgepde.studies.fem.field import ElementField
 from ridgepde.studies.fem.fluxes import flux_through
 from ridgepde.studies.fem.statement import InexpressibleError
@@ -49,6 +49,13 @@ def compare(
     if world().size > 1:
         raise InputError("compare times every method on one process. Run it without mpiexec.")
     file = ProblemFile(path, overrides)
+    for key in {"time", "modes"}.intersection(file.settings):
+        with file.explaining():
+            raise InputError(
+                f"compare is for steady problems, and this one has '{key}'. To see how it converges, use ridgepde "
+                "study with --vary solve.tolerance=1e-2,1e-3,1e-4.",
+                (key,),
+            )
     check_folder(out, "compare")
     with file.explaining(), warnings.catch_warnings():
         warnings.simplefilter("ignore", AccuracyWarning)  # each run says whether it converged

@@ -14,9 +14,9 @@ from typing import Any
 from ridgepde.errors import InputError
 from ridgepde.parallel.communicator import world
 from ridgepde.parallel.threads import cores
+from ridgepde.plotting.lines.charts import draw_panels
 from ridgepde.problem_file.keys import key_of, normalised
 from ridgepde.problem_file.results import strict
-from ridgepde.studies.charts import draw_panels
 from ridgepde.studies.tables import check_folder, flattened, write_csv, write_json
 from ridgepde.studies.trends import Run, notes_of, panels_of, rates_of
 from ridgepde.studies.worker import Job, Worker

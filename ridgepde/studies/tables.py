@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ridgepde.errors import InputError
-from ridgepde.files import replacing
+from ridgepde.files import as_cell, replacing
 from ridgepde.problem_file.messages import printable
 
 
@@ -56,5 +56,4 @@ def as_text(value: Any) -> str:
 
 def _cell(value: Any) -> str:
     text = "" if value is None else as_text(value)
-    # A spreadsheet would run such text as a formula.
-    return f"'{text}" if isinstance(value, str) and text.lstrip().startswith(("=", "+", "-", "@")) else text
+    return as_cell(text) if isinstance(value, str) else text

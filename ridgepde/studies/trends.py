@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
+from ridgepde.plotting.lines.charts import Chart, Line
 from ridgepde.problem_file.keys import key_of
-from ridgepde.studies.charts import Chart, Line
 from ridgepde.studies.rates import fitted_rate
 from ridgepde.studies.tables import as_text, flattened
 

@@ -75,8 +75,8 @@ def test_a_fixed_space_exits_3_only_if_a_tolerance_was_asked_for(ridgepde):
         ("problems.problem.Problem.solve", SolverError("KSP diverged"), 1, "error: KSP diverged"),
         ("problems.problem.Problem.solve", InputError("no balance", ("boundary",)), 2, "line 5, key boundary"),
         ("problems.problem.Problem.solve", MemoryError(), 1, "out of memory"),
-        ("cli.solve.write_vtu", KeyboardInterrupt(), 130, "interrupted"),
-        ("cli.solve.write_vtu", OSError(28, "No space left on device"), 1, "No space left"),
+        ("cli.outputs.write_vtu", KeyboardInterrupt(), 130, "interrupted"),
+        ("cli.outputs.write_vtu", OSError(28, "No space left on device"), 1, "No space left"),
     ],
 )
 def test_a_failed_run_leaves_earlier_results_whole(ridgepde, monkeypatch, target, failure, status, words):

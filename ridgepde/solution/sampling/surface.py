@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -40,29 +41,40 @@ GRAZING = 0.7
 def for_views(
     field: Piecewise, views: Sequence[str], exact: Exact | None, peaks: tuple[Peak, ...]
 ) -> dict[str, SampledField]:
-    surface, fields = _Surface(field, peaks), {}
+    surface, fields = Surface(field, peaks), {}
     if others := [view for view in views if view != "patches"]:
         fields = dict.fromkeys(others, surface.with_values(exact if "error" in views else None))
     return {view: surface.with_patches() if view == "patches" else fields[view] for view in views}
 
 
-class _Surface:
+class Surface:
     """The cut goes through the first of the `peaks`, if there are any."""
 
-    def __init__(self, field: Piecewise, peaks: tuple[Peak, ...]) -> None:
+    def __init__(
+        self,
+        field: Piecewise,
+        peaks: tuple[Peak, ...] = (),
+        viewpoint: Viewpoint | None = None,
+        coarseness: float = 1.0,
+    ) -> None:
         self._field, self._peaks, self._owners = field, peaks, Owners(field)
-        self._mesh = field.domain.mesh
-        self._viewpoint = self._best_viewpoint()
-        self._skin = Skin.of(self._mesh, field.cell_material, self._viewpoint, self._owners)
+        self._mesh, self._coarseness = field.domain.mesh, coarseness
+        self.viewpoint = viewpoint or self._best_viewpoint()
+        self._skin = Skin.of(self._mesh, field.cell_material, self.viewpoint, self._owners)
 
-    def with_values(self, exact: Exact | None) -> SampledField:
-        """Of the gradient it has only the length."""
+    @cached_property
+    def refined(self) -> tuple[Skin, SampledField]:
+        """Fine enough for values, but without them."""
         field, size = self._field, self._mesh.size
         steps = np.array([np.median(piece.function.space.frame.radii) / piece.degree for piece in field.pieces])
         steps = np.minimum(STEP_IN_PATCH * steps, min(np.sqrt(self._skin.area / SQUARES), LONGEST * size))
-        steps = np.maximum(steps, SHORTEST * size)
+        steps = self._coarseness * np.maximum(steps, SHORTEST * size)
         skin = self._skin.refined(lambda pieces: steps[pieces].min(axis=1), self._owners, MOST_TRIANGLES)
-        sampled = self._sampled(skin, skin.owners[skin.triangles[:, 0]])
+        return skin, self._sampled(skin, skin.owners[skin.triangles[:, 0]])
+
+    def with_values(self, exact: Exact | None, other: Piecewise | None = None) -> SampledField:
+        """Its field's, or those of another on the same patches. Of the gradient it has only the length."""
+        field, (skin, sampled) = other or self._field, self.refined
         data = _shown(field, sampled.points, skin.owners, exact)
         return replace(sampled, point_data=data | _without_jumps(field, skin, sampled.points, data))
 
@@ -81,7 +93,7 @@ class _Surface:
             {},
             {"patch": patches, "material": self._field.cell_material[skin.cells], "side": skin.sides},
             normals=skin.vertices[:, NORMAL],
-            viewpoint=self._viewpoint,
+            viewpoint=self.viewpoint,
             peaks=self._peaks,
             patches=len(self._field.pieces),
         )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from functools import cache
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,35 +32,53 @@ CORNER_HALVINGS = 16
 WELD, HASH = 1e-10, np.array([0x1E3779B97F4A7C15, 0x42B2AE3D27D4EB4F, 0x165667B19E3779F9])
 
 
-def sampled(field: Piecewise, exact: Exact | None, accuracy: float) -> SampledField:
+class SampleCells(NamedTuple):
+    points: Floats  # (n, d)
+    owners: Ints  # (n,): the piece of each
+    simplices: Ints  # (m, d + 1)
+    patches: Ints  # (m,)
+
+
+def sampled(field: Piecewise, exact: Exact | None, accuracy: float, cells: SampleCells | None = None) -> SampledField:
     """`accuracy` is the solution's relative error."""
+    cells = cells or cells_of(field)
+    data = values_at(field, cells.points, cells.owners, exact)
+    # All of u is kept, since it may vary little about a large level.
+    data |= {name: shortened(values, SPARE * accuracy) for name, values in data.items() if name != "u"}
+    return with_data(field, cells, data)
+
+
+def cells_of(field: Piecewise, share: float = 1.0) -> SampleCells:
+    """Subdividing adds at most this share of MOST_ADDED."""
     mesh = field.domain.mesh
     is_dense = mesh.dimension == 3 and len(field.owners) > max(MOST_SIMPLICES, len(mesh.cells))
-    x, owners, cells, patch = _mesh_cells(field) if is_dense else _subdivided(field)
+    x, owners, cells, patch = _mesh_cells(field) if is_dense else _subdivided(field, share)
     is_inverted = np.linalg.det(x[cells[:, 1:]] - x[cells[:, :1]]) < 0
     cells[is_inverted, :2] = cells[is_inverted, 1::-1]
+    return SampleCells(x, owners, cells, patch)
+
+
+def with_data(field: Piecewise, placed: SampleCells, data: dict[str, Floats]) -> SampledField:
+    x, _, cells, patch = placed
     cell_data = {"patch": patch, "material": np.array([piece.material for piece in field.pieces])[patch]}
-    data = values_at(field, x, owners, exact)
-    # All of u is kept, since it may vary little about a large level.
-    data |= {name: _shortened(values, SPARE * accuracy) for name, values in data.items() if name != "u"}
-    if mesh.dimension == 3:
+    if field.domain.dimension == 3:
         return SampledField(x, cells, data, cell_data)
     return SampledField(x, cells, data, cell_data, _lines(field, (CONDITION, INTERFACE)), _lines(field, (SEAM,)))
 
 
-def _shortened(values: Floats, precision: float) -> Floats:
+def shortened(values: Floats, precision: float) -> Floats:
     """Rounded to whole bytes of at least this relative precision. The rest is noise, which does not compress."""
     bits = 4 + 8 * np.ceil((-np.log2(np.clip(precision if precision > 0 else 0, 2.0**-52, 2.0**-20)) - 4) / 8)
     mantissas, exponents = np.frexp(values)
     return np.ldexp(np.rint(mantissas * 2 ** (bits + 1)) / 2 ** (bits + 1), exponents)
 
 
-def _subdivided(field: Piecewise) -> tuple[Floats, Ints, Ints, Ints]:
+def _subdivided(field: Piecewise, share: float) -> tuple[Floats, Ints, Ints, Ints]:
     """Points, their pieces, simplices, and their pieces."""
     dimension = field.domain.dimension
     plans = [_plan(piece) for piece in field.pieces]
     wanted, thinning = np.concatenate([steps for _, steps in plans]), 1.0
-    while (np.ceil(wanted * thinning) ** dimension - 1).sum() > MOST_ADDED[dimension]:
+    while (np.ceil(wanted * thinning) ** dimension - 1).sum() > share * MOST_ADDED[dimension]:
         thinning *= 0.9
     points, cells, start = [], [], 0
     for piece, (pieces, steps) in zip(field.pieces, plans, strict=True):

@@ -1,4 +1,4 @@
-"""Line charts of runs. Matplotlib draws them off screen, and its global state is left alone."""
+"""Line charts. Matplotlib draws them off screen, and its global state is left alone."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ridgepde.arrays import Floats
 from ridgepde.files import replacing
 
 PANELS_ACROSS = 3
@@ -19,8 +20,9 @@ LEGEND_LINES = 16  # more would cover the page
 class Line:
     label: str
     x: Sequence[Any]
-    y: Sequence[float]
+    y: Sequence[float] | Floats
     style: Mapping[str, Any] = field(default_factory=dict)
+    bars: Floats | None = None  # drawn as a band about the line
 
 
 @dataclass
@@ -30,16 +32,18 @@ class Chart:
     lines: Sequence[Line]
     log_x: bool = True
     log_y: bool = True
+    has_legend: bool = False  # of its own
 
 
 def draw_panels(path: Path, title: str, panels: Sequence[Chart]) -> None:
-    """One legend, that of the first panel, serves them all."""
+    """The legend of the first panel serves all that have none of their own."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    across, down = min(len(panels), PANELS_ACROSS), math.ceil(len(panels) / PANELS_ACROSS)
+    down = math.ceil(len(panels) / PANELS_ACROSS)
+    across = math.ceil(len(panels) / down)
     labels = [line.label for line in panels[0].lines]
-    has_legend = any(labels) and len(labels) <= LEGEND_LINES
+    has_legend = any(labels) and not panels[0].has_legend and len(labels) <= LEGEND_LINES
     plain: dict[str, Any] = {"parse_math": False, "usetex": False}  # users' names may hold a $
     with matplotlib.rc_context({"font.size": 10}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
@@ -48,7 +52,14 @@ def draw_panels(path: Path, title: str, panels: Sequence[Chart]) -> None:
         for number, panel in enumerate(panels, 1):
             axes = figure.add_subplot(down, across, number)
             for line in panel.lines:
-                axes.plot(line.x, line.y, **{"marker": "o", "markersize": 4, **line.style})
+                (drawn,) = axes.plot(line.x, line.y, **{"marker": "o", "markersize": 4, **line.style})
+                if line.bars is not None:
+                    band = line.y - line.bars, line.y + line.bars
+                    axes.fill_between(line.x, *band, color=drawn.get_color(), alpha=0.25, linewidth=0)
+            if panel.has_legend and len(panel.lines) <= LEGEND_LINES:
+                own = axes.legend(axes.lines, [line.label for line in panel.lines], fontsize=9, framealpha=0.6)
+                for text in own.get_texts():
+                    text.set(**plain)
             if panel.log_x and any(line.x for line in panel.lines):
                 axes.set_xscale("log")
             if panel.log_y and any(y > 0 for line in panel.lines for y in line.y):

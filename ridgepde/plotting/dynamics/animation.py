@@ -1,0 +1,75 @@
+"""An animation, with one colour scale and one camera. Only the child process imports this."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from ridgepde.arrays import Floats, Ints
+from ridgepde.plotting import page
+from ridgepde.plotting.field import SampledField
+from ridgepde.plotting.figures import View, laid_out
+
+SHARPNESS = 0.55  # of a still picture's
+# The whole lasts about so long, within these times for a frame. The last frame stays for the pause.
+MILLISECONDS, FRAME_MILLISECONDS, PAUSE = 4000, (40, 800), 1200
+PALETTE_FRAMES = 8
+
+
+def draw_animation(frames: Sequence[tuple[str, SampledField]], path: Path) -> None:
+    titles, fields = zip(*frames, strict=True)
+    images = list(_images(fields, titles))
+    if path.suffix.lower() == ".gif":
+        images = _with_one_palette(images)
+    each = 10 * round(np.clip(MILLISECONDS / len(images), *FRAME_MILLISECONDS) / 10)  # GIF counts hundredths
+    durations = [each] * (len(images) - 1) + [PAUSE]
+    images[0].save(path, save_all=True, append_images=images[1:], duration=durations, loop=0, quality=90)
+
+
+def _images(fields: Sequence[SampledField], titles: Sequence[str]) -> Iterator[Image.Image]:
+    starts = np.cumsum([0, *(len(field.points) for field in fields)])
+    whole, box = View(_joined(fields, starts), "solution"), None
+    for field, title, start, end in zip(fields, titles, starts, starts[1:], strict=False):
+        view = copy(whole)
+        view.field, view.points, view.shade = field, whole.points[start:end], whole.shade[start:end]
+        panels, captions = view.panels()
+        if box is None:
+            fitted = None if field.dimension == 2 else _extremes(whole, panels[0].basis)
+        axes = laid_out(view, [replace(panel, fitted=fitted, sharpness=SHARPNESS) for panel in panels], captions)
+        page.add_title(axes, title)
+        box, file = box or page.box_of(axes), BytesIO()
+        # TIFF, as it is not compressed.
+        page.figure_of(axes).savefig(
+            file, format="tiff", dpi=SHARPNESS * page.DOTS_PER_INCH, bbox_inches=box, facecolor="white"
+        )
+        yield Image.open(file).convert("RGB")
+
+
+def _extremes(view: View, basis: Floats) -> Floats:
+    """The points that bound the window."""
+    seen = view.points @ basis[:2].T
+    return view.points[np.r_[seen.argmin(axis=0), seen.argmax(axis=0)]]
+
+
+def _joined(fields: Sequence[SampledField], starts: Ints) -> SampledField:
+    """All the frames as one field, whose colours, magnification and extent then serve each."""
+    first = fields[0]
+    return replace(
+        first,
+        points=np.concatenate([field.points for field in fields]),
+        cells=np.concatenate([field.cells + start for field, start in zip(fields, starts, strict=False)]),
+        point_data={name: np.concatenate([field.point_data[name] for field in fields]) for name in first.point_data},
+    )
+
+
+def _with_one_palette(images: list[Image.Image]) -> list[Image.Image]:
+    """With a palette for each frame, the colour bar would flicker."""
+    chosen = images[:: len(images) // PALETTE_FRAMES + 1]
+    palette = Image.fromarray(np.vstack(chosen)).quantize(256, Image.Quantize.MEDIANCUT)
+    return [image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images]
