@@ -53,14 +53,14 @@ def _time(result: dict[str, Any]) -> str:
 
 
 def _print_modes(result: dict[str, Any]) -> None:
-    columns = {"eigenvalue": map(_barred, result["eigenvalues"], result["eigenvalue_errors"])}
+    columns = {"eigenvalue": map(barred, result["eigenvalues"], result["eigenvalue_errors"])}
     if "frequencies" in result:
-        columns["frequency"] = map(_barred, result["frequencies"], result["frequency_errors"])
+        columns["frequency"] = map(barred, result["frequencies"], result["frequency_errors"])
     rows = [(number, *cells) for number, cells in enumerate(zip(*columns.values(), strict=True), 1)]
     terminal.say_table(("mode", *columns), rows)
 
 
-def _barred(value: Any, bar: float | None) -> str:
+def barred(value: Any, bar: float | None) -> str:
     if bar is None or value is None or np.isnan(number_of(value)).any():
         return terminal.number(value, ".4g")
     return with_bar(number_of(value), bar)
@@ -68,7 +68,7 @@ def _barred(value: Any, bar: float | None) -> str:
 
 def _reported(result: dict[str, Any], name: str) -> str:
     value, bar, point = result["report"][name], result["report_errors"][name], result["report_points"].get(name)
-    text = _barred(value, bar) if value is not None else "infinite" if bar is None else "undefined"
+    text = barred(value, bar) if value is not None else "infinite" if bar is None else "undefined"
     if point is None:
         return text
     # A search leaves dust where a coordinate is zero.

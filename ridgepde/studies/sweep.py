@@ -14,15 +14,25 @@ from typing import Any
 from ridgepde.errors import InputError
 from ridgepde.parallel.communicator import world
 from ridgepde.parallel.threads import cores
-from ridgepde.plotting.lines.charts import draw_panels
+from ridgepde.plotting.lines.charts import PANELS_ACROSS, draw_panels
 from ridgepde.problem_file.keys import key_of, normalised
 from ridgepde.problem_file.results import strict
 from ridgepde.studies.tables import check_folder, flattened, write_csv, write_json
-from ridgepde.studies.trends import Run, notes_of, panels_of, rates_of
+from ridgepde.studies.trends import Run, has_responses, notes_of, panels_of, rates_of, series_panels_of
 from ridgepde.studies.worker import Job, Worker
 
 LIMIT_RUNS = 10_000
 JOURNAL = ".study-runs"
+TABULATED = (
+    "errors",
+    "report",
+    "report_errors",
+    "eigenvalues",
+    "eigenvalue_errors",
+    "frequencies",
+    "frequency_errors",
+    "solver",
+)
 
 
 def study(
@@ -116,20 +126,24 @@ def _runs(
 
 
 def _written(path: Path, runs: list[Run], folder: Path, plot: bool) -> dict[str, Any]:
-    files = ["study.json", "study.csv", *["study.png"] * plot]
+    charts = {"study.png": panels_of(runs), "study-series.png": series_panels_of(runs)}
+    files = ["study.json", "study.csv", *(name for name, panels in charts.items() if plot and panels)]
     result = {"runs": runs, "rates": rates_of(runs), "notes": notes_of(runs), "files": files}
     write_csv(folder / "study.csv", [_row(run) for run in runs])
     write_json(folder / "study.json", result)
-    if plot:
-        draw_panels(folder / "study.png", path.name, panels_of(runs))
-    else:
-        (folder / "study.png").unlink(missing_ok=True)  # it would pass for this study's
+    for name, panels in charts.items():
+        if name in files:
+            draw_panels(folder / name, path.name, panels, 2 if has_responses(runs) else PANELS_ACROSS)
+        else:
+            (folder / name).unlink(missing_ok=True)  # it would pass for this study's
     return result
 
 
 def _row(run: Run) -> dict[str, Any]:
     row = dict(run["settings"])
     row |= {name: run.get(name) for name in ("converged", "unknowns", "patches", "error_estimate", "seconds", "error")}
-    for name in ("errors", "report", "report_errors", "solver"):
+    if "series" in run:
+        row["time"] = run["series"]["time"][-1]
+    for name in TABULATED:
         row.update(flattened(name, run.get(name, {})))
     return row

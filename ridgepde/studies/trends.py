@@ -2,11 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import cmath
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
+from ridgepde.arrays import Floats
 from ridgepde.plotting.lines.charts import Chart, Line
+from ridgepde.plotting.lines.series import marks_for, parts_of
 from ridgepde.problem_file.keys import key_of
+from ridgepde.problem_file.results import number_of
 from ridgepde.studies.rates import fitted_rate
 from ridgepde.studies.tables import as_text, flattened
 
@@ -39,7 +46,7 @@ def _series(runs: Sequence[Run], along: str) -> dict[str, list[Run]]:
     series: dict[str, list[Run]] = {}
     for run in runs:
         if "error" not in run:
-            label = ", ".join(f"{key}={as_text(value)}" for key, value in run["settings"].items() if key != along)
+            label = label_of({key: value for key, value in run["settings"].items() if key != along})
             series.setdefault(label, []).append(run)
     return series
 
@@ -62,7 +69,13 @@ def rates_of(runs: Sequence[Run]) -> list[dict[str, Any]]:
 
 def notes_of(runs: Sequence[Run]) -> list[str]:
     resumed = sum(run.get("resumed", False) for run in runs)
-    return [f"{resumed} of {len(runs)} runs were taken from an earlier study in the same folder."] if resumed else []
+    notes = [f"{resumed} of {len(runs)} runs were taken from an earlier study in the same folder."] if resumed else []
+    return notes + [
+        f"{label_of(run['settings'])} stopped at t = {run['series']['time'][-1]:.9g}, so its reports are of that time, "
+        "and study.png leaves them out."
+        for run in runs
+        if is_short(run) and run["report"]
+    ]
 
 
 def panels_of(runs: Sequence[Run]) -> list[Chart]:
@@ -75,8 +88,7 @@ def panels_of(runs: Sequence[Run]) -> list[Chart]:
 
     def columns(run: Run) -> dict[str, Any]:
         value = run["settings"][along]
-        reports = dict(flattened("report", run["report"]))
-        return run | reports | {"value": value if is_numeric else as_text(value), "miss": _error(run)}
+        return run | _quantities(run) | {"value": value if is_numeric else as_text(value), "miss": _error(run)}
 
     def lines(x: str, y: str) -> list[Line]:
         result = []
@@ -99,8 +111,80 @@ def panels_of(runs: Sequence[Run]) -> list[Chart]:
             Chart(along, error, lines("value", "miss"), is_wide),
             Chart(along, "unknowns", lines("value", "unknowns"), is_wide, log_y=False),
         ]
-    reports = list(dict.fromkeys(name for run in solved for name, _ in flattened("report", run["report"])))
-    return panels + [
-        Chart(along, as_text(name.removeprefix("report.")), lines("value", name), is_wide, log_y=False)
-        for name in reports[:REPORT_PANELS]
+    found = [_quantities(run) for run in solved]
+    names = list(dict.fromkeys(name for each in found for name in each))
+    for kind, label in (("eigenvalues", "eigenvalue"), ("frequencies", "frequency")):
+        if modes := [lines("value", name) for name in names if name.startswith(kind)]:
+            panels.append(Chart(along, label, _by_mode(modes), is_wide, log_y=False, has_legend=len(series) == 1))
+    reports = [name for name in names if name.startswith("report.")][:REPORT_PANELS]
+    responses = {name for name in reports if any(isinstance(each.get(name), complex) for each in found)}
+    for name in sorted(reports, key=lambda name: name not in responses):  # so that each pair has a row
+        chart = Chart(along, as_text(name.removeprefix("report.")), lines("value", name), is_wide, log_y=False)
+        panels += _modulus_and_phase(chart) if name in responses else [chart]
+    return panels
+
+
+def has_responses(runs: Sequence[Run]) -> bool:
+    """Whether any reported number is complex."""
+    return any(isinstance(value, complex) for run in runs if "error" not in run for value in _quantities(run).values())
+
+
+def is_short(run: Run) -> bool:
+    """Whether it stopped before its end, so that its reports are those of an earlier time."""
+    return "series" in run and run["series"]["time"][-1] < run["end_time"]
+
+
+def _quantities(run: Run) -> dict[str, Any]:
+    """The real and complex numbers to plot, by names such as report.tip[1] and eigenvalues[0]."""
+    found = {name: run[name] for name in ("eigenvalues", "frequencies") if name in run}
+    found |= {f"report.{name}": value for name, value in run["report"].items() if not is_short(run)}
+    return {
+        name: x for key, value in found.items() for name, x in flattened(key, number_of(value)) if cmath.isfinite(x)
+    }
+
+
+def _by_mode(modes: list[list[Line]]) -> list[Line]:
+    """From each mode's line in each series. Several series keep their colours, which the legend explains."""
+    if len(modes[0]) == 1:
+        return [replace(line, label=f"mode {number}") for number, (line,) in enumerate(modes, 1)]
+    return [replace(line, style={**line.style, "color": f"C{k}"}) for lines in modes for k, line in enumerate(lines)]
+
+
+def _modulus_and_phase(chart: Chart) -> list[Chart]:
+    """The phase runs on past ±180°."""
+    moduli = [replace(line, y=np.abs(line.y)) for line in chart.lines]
+    phases = [replace(line, y=np.degrees(np.unwrap(np.angle(line.y)))) for line in chart.lines]
+    sizes = np.concatenate([line.y for line in moduli])
+    return [
+        replace(
+            chart, y_label=f"|{chart.y_label}|", lines=moduli, log_y=sizes.max() > LOG_AXIS_RATIO * sizes.min() > 0
+        ),
+        replace(chart, y_label=f"phase of {chart.y_label}, in degrees", lines=phases),
     ]
+
+
+def series_panels_of(runs: Sequence[Run]) -> list[Chart]:
+    """Each reported number against time, with a line for each run."""
+    timed = [run for run in runs if "series" in run]
+    tables = [
+        {
+            name + part: column
+            for name, rows in run["series"].items()
+            for part, column in parts_of([None if row is None else number_of(row) for row in rows])
+        }
+        for run in timed
+    ]
+    names = [name for name in dict.fromkeys(name for table in tables for name in table) if name != "time"]
+
+    def line(run: Run, table: dict[str, Floats], name: str) -> Line:
+        times = run["series"]["time"]
+        return Line(label_of(run["settings"]), times, table.get(name, np.full(len(times), np.nan)), marks_for(times))
+
+    return [
+        Chart("time", as_text(name), [line(*pair, name) for pair in zip(timed, tables, strict=True)], False, False)
+        for name in names[:REPORT_PANELS]
+    ]
+
+
+def label_of(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={as_text(value)}" for key, value in settings.items())

@@ -71,5 +71,5 @@ def _joined(fields: Sequence[SampledField], starts: Ints) -> SampledField:
 def _with_one_palette(images: list[Image.Image]) -> list[Image.Image]:
     """With a palette for each frame, the colour bar would flicker."""
     chosen = images[:: len(images) // PALETTE_FRAMES + 1]
-    palette = Image.fromarray(np.vstack(chosen)).quantize(256, Image.Quantize.MEDIANCUT)
+    palette = Image.fromarray(np.vstack([np.asarray(each) for each in chosen])).quantize(256, Image.Quantize.MEDIANCUT)
     return [image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images]

@@ -35,12 +35,12 @@ class Chart:
     has_legend: bool = False  # of its own
 
 
-def draw_panels(path: Path, title: str, panels: Sequence[Chart]) -> None:
+def draw_panels(path: Path, title: str, panels: Sequence[Chart], most_across: int = PANELS_ACROSS) -> None:
     """The legend of the first panel serves all that have none of their own."""
     import matplotlib
     from matplotlib.figure import Figure
 
-    down = math.ceil(len(panels) / PANELS_ACROSS)
+    down = math.ceil(len(panels) / most_across)
     across = math.ceil(len(panels) / down)
     labels = [line.label for line in panels[0].lines]
     has_legend = any(labels) and not panels[0].has_legend and len(labels) <= LEGEND_LINES

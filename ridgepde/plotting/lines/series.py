@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -44,7 +44,7 @@ class Series:
         """A panel for each quantity, with its bars as a band. With no quantity, the error estimate."""
         if not world().is_root:
             return
-        times, style = self.times.tolist(), {"markersize": 3.5 * (len(self.times) <= MARKED_TIMES)}
+        times, style = self.times.tolist(), marks_for(self.times)
         panels = [Chart("time", "error estimate", [Line("", times, self.estimates, style)], log_x=False)]
         if self.values:
             panels = [
@@ -54,6 +54,10 @@ class Series:
                 for lines in [[Line(part.lstrip("."), times, each, style, bars) for part, each in parts_of(rows)]]
             ]
         draw_panels(Path(path), "", panels)
+
+
+def marks_for(times: Sized) -> dict[str, float]:
+    return {"markersize": 3.5 * (len(times) <= MARKED_TIMES)}
 
 
 def parts_of(rows: Sequence[Any]) -> Iterator[tuple[str, Floats]]:
