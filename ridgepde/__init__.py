@@ -35,6 +35,7 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.equations.poisson import Interface as Interface
     from ridgepde.problems.equations.poisson import Poisson as Poisson
     from ridgepde.problems.equations.wave import Wave as Wave
+    from ridgepde.problems.forms.eigen import eigensolve as eigensolve
     from ridgepde.problems.forms.weak import Constant as Constant
     from ridgepde.problems.forms.weak import Function as Function
     from ridgepde.problems.forms.weak import RidgeSpace as RidgeSpace
@@ -82,6 +83,7 @@ _HOMES = {
     "Function": "problems.forms.weak",
     "Constant": "problems.forms.weak",
     "solve": "problems.forms.weak",
+    "eigensolve": "problems.forms.eigen",
     "read_problem": "problem_file",
     "study": "studies.sweep",
 }

@@ -63,13 +63,13 @@ class ShapeErrors:
             # Where the shape takes nearly all of the allowance or more, refinement ends well below it.
             targets.append(replace(target, allowed=max(target.allowed - error, error / 4)))
             is_short |= error > 0 and targets[-1].allowed > target.allowed - error < target.error
-        reason = self._reason if is_short else None
+        reason = self.reason if is_short else None
         return replace(
             assessment, estimate=assessment.estimate + share, readings=readings, targets=targets, shape_limit=reason
         )
 
     @property
-    def _reason(self) -> str:
+    def reason(self) -> str:
         assert self._domain.gaps is not None
         worst = self._distances.argmax()
         return (

@@ -69,7 +69,7 @@ class InheritedErrors:
                 if known_fields([value, *load.programs]):
                     points = points_on(mesh, facets[members], sides[members])
                     loads.append((load, points, state := state_at(field, points)))
-                    given = max(given, by_fields(value, points, state, _error).max())
+                    given = max(given, by_fields(value, points, state, field_error).max())
         share = sums[2] / (sums[1] or 1) + (given + self._through_pins()) / (rms or 1)
         share += sum(_share_of_load(*load, sums[3], rms) for load in loads)
         return Drift(float(share * rms), float(share), float(sums[1] / sums[0]))
@@ -85,7 +85,7 @@ class InheritedErrors:
         def density(program: Program, points: Points, state: list[Floats]) -> Floats:
             steps = drift.value, drift.share * np.maximum(drift.slope, lengths(state[1]))
             return by_state(program, points, state, steps) + by_fields(
-                program, points, state, partial(_error, at=point)
+                program, points, state, partial(field_error, at=point)
             )
 
         return gain * over_quantity(field, quantity, reading, density)
@@ -99,7 +99,9 @@ class InheritedErrors:
                 gain = max(AT_POINT, *(_concentration(known, point) for known in fields))
                 arms = [dist(pin.point, other.point) for other in pins if other.point != pin.point]
                 lever = self._subdomains.mesh.size / min(arms) if arms and self._subdomains.may_bend else 1.0
-                moved += gain * lever * by_fields(pin.given, Points.at(point[None]), [], partial(_error, at=point))[0]
+                moved += (
+                    gain * lever * by_fields(pin.given, Points.at(point[None]), [], partial(field_error, at=point))[0]
+                )
         return float(moved)
 
     @cached_property
@@ -107,7 +109,7 @@ class InheritedErrors:
         return known_fields([*self._subdomains.programs, *(pin.given for pin in self._subdomains.pins)])
 
 
-def _error(known: KnownField, order: int, at: Floats | None = None) -> float:
+def field_error(known: KnownField, order: int, at: Floats | None = None) -> float:
     """Of a derivative. The error has the degree that its patch lacks, and is steepest on the patch's rim."""
     if not order:
         return known.error
@@ -138,7 +140,7 @@ def _sizes(program: Program, points: Points, state: list[Floats]) -> Floats:
 def _change(operator: Operator, points: Points, state: list[Floats]) -> Floats:
     """(n,), of its value at the state."""
     factors = 1.0, lengths(state[0]), lengths(state[1])
-    changes = [by_fields(program, points, state, _error) for program in operator.programs[:3]]
+    changes = [by_fields(program, points, state, field_error) for program in operator.programs[:3]]
     return np.sum([factor * change for factor, change in zip(factors, changes, strict=True)], axis=0)
 
 

@@ -39,8 +39,9 @@ def free_parts(
         name = "the domain" if labels.max() == 0 else f"the connected part of the domain around ({centre})"
         pins = [pin for pin, own in zip(subdomains.pins, pin_labels, strict=True) if own == label]
         found.append(FreePart(subdomains, frozenset(patch.origin for patch in part), name, motions, pins))
-        _check_conserved(found[-1], part)
-        check_balance(found[-1], part, max(tolerance / 10, slack, 1e-12))
+        if subdomains.materials[0].capacity is None:  # in time and in modes, a free part needs no balance
+            _check_conserved(found[-1], part)
+            check_balance(found[-1], part, max(tolerance / 10, slack, 1e-12))
     return found
 
 

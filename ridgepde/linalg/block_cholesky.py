@@ -75,14 +75,24 @@ class BlockCholesky:
                 while waiting[j]:
                     theirs, child = waiting[j].pop()
                     _extend_add(child.T, local[theirs], sizes[theirs], pivot.T, panel.T, update.T)
-            pivot, failure = lapack.dpotrf(pivot, lower=True, overwrite_a=True, clean=False)
-            if failure:
-                raise np.linalg.LinAlgError("the matrix is not positive definite")
-            if rest:
-                panel = blas.dtrsm(1.0, pivot, panel, side=1, lower=True, trans_a=1, overwrite_b=True)
-                waiting[rest[0]].append((rest, blas.dsyrk(-1.0, panel, 1.0, update, lower=True, overwrite_c=True)))
             own = slice(ordered[start], ordered[end])
+            pivot, panel, update = self._eliminated(own, pivot, panel, update)
+            if rest:
+                waiting[rest[0]].append((rest, update))
             self._fronts.append((own, _ranges(ordered[rest], sizes[rest]), pivot, panel))
+
+    def _eliminated(self, own: slice, pivot: Floats, panel: Floats, update: Floats) -> tuple[Floats, Floats, Floats]:
+        """A front's two parts of the factor, and what it leaves to its parent."""
+        pivot, failure = lapack.dpotrf(pivot, lower=True, overwrite_a=True, clean=False)
+        if failure:
+            raise np.linalg.LinAlgError("the matrix is not positive definite")
+        if len(panel):
+            panel = blas.dtrsm(1.0, pivot, panel, side=1, lower=True, trans_a=1, overwrite_b=True)
+            update = blas.dsyrk(-1.0, panel, 1.0, update, lower=True, overwrite_c=True)
+        return pivot, panel, update
+
+    def _divide(self, x: Floats) -> None:
+        """By the D of L D Lᵀ, which is the identity here."""
 
     def solve(self, loads: Floats) -> Floats:
         """For columns (n, k)."""
@@ -90,6 +100,7 @@ class BlockCholesky:
         for own, rest, pivot, panel in self._fronts:
             x[own] = blas.dtrsm(1.0, pivot, x[own], lower=True)
             x[rest] -= panel @ x[own]
+        self._divide(x)
         for own, rest, pivot, panel in reversed(self._fronts):
             x[own] = blas.dtrsm(1.0, pivot, x[own] - panel.T @ x[rest], lower=True, trans_a=1)
         result = np.empty_like(x)

@@ -14,7 +14,7 @@ from ridgepde.problems.conditions.kinds import CONDITIONS
 def holds_keywords(key: Key) -> bool:
     """Whether the map at `key` has the format's own keys, whose case is ignored, and not names that the user chose."""
     match key:
-        case () | ("domain" | "equation" | "solve" | "space" | "boundary" | "interfaces",):
+        case () | ("domain" | "equation" | "solve" | "space" | "modes" | "boundary" | "interfaces",):
             return True
         case ("boundary" | "interfaces" | "report", _):
             return True

@@ -14,9 +14,11 @@ from ridgepde.problem_file.sections.section import HOMES, TOP, Section, key_of, 
 from ridgepde.problem_file.values import Data, FilePath, Label
 from ridgepde.problems.conditions.kinds import CONDITIONS
 from ridgepde.problems.keywords import SOLVE, SPACE, SolveKeywords, SpaceKeywords
+from ridgepde.problems.modes import MODES, ModesKeywords
 
 SolveSchema = section_of("SolveSchema", Section, {k: key_of(s) for k, s in SOLVE.items()}, SolveKeywords.__doc__)
 SpaceSchema = section_of("SpaceSchema", Section, {k: key_of(s) for k, s in SPACE.items()}, SpaceKeywords.__doc__)
+ModesSchema = section_of("ModesSchema", Section, {k: key_of(s) for k, s in MODES.items()}, ModesKeywords.__doc__)
 
 
 class ProblemSchema(Section):
@@ -32,6 +34,7 @@ class ProblemSchema(Section):
     interfaces: list[InterfaceSchema] = optional("Conditions between regions. By default u and flux are continuous.")
     solve: SolveSchema = optional(str(SolveKeywords.__doc__))  # type: ignore[valid-type]
     space: SpaceSchema = optional(str(SpaceKeywords.__doc__))  # type: ignore[valid-type]
+    modes: ModesSchema = optional(str(ModesKeywords.__doc__))  # type: ignore[valid-type]
     report: dict[Label, QuantitySchema] = optional("Named numbers to report.")
 
 
@@ -44,6 +47,7 @@ HOMES |= {
     "interfaces": InterfaceSchema,
     "solve": SolveSchema,
     "space": SpaceSchema,
+    "modes": ModesSchema,
     "a name in report": QuantitySchema,
 }
 _MAY_BE_EMPTY = ("fields", "define", "boundary", "interfaces", "solve", "space", "report")  # if commented out

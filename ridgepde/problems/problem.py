@@ -25,6 +25,7 @@ from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.conditions.radiation import check_kelvin
 from ridgepde.problems.coupling import Coupling
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
+from ridgepde.problems.modes import check_has_modes, checked_modes
 from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports.quantities import checked_reports, profile_of, reading_of, reported, with_regions_apart
 from ridgepde.problems.reports.series import check_series_names, series_of
@@ -70,6 +71,7 @@ class Problem:
                 "time and modes cannot go together; keep one, and give the other a file of its own", ("modes",)
             )
         self.domain, self.is_dynamic = domain, time is not None or modes is not None
+        self._modes = None if modes is None else checked_modes(modes, report=report, exact=exact)
         defaults = {name: keywords.pop(name) for name in SOLVE_KEYS if name in keywords}
         self.options = updated(Options(), defaults, domain.dimension)
         self._coupling = Coupling(fields, domain, self.options)
@@ -95,6 +97,8 @@ class Problem:
         )
         law = replace(law, time_order=self.time_order * self.is_dynamic)
         law = with_pins(law, equations, cell_equation, entries)
+        if modes is not None:
+            check_has_modes(law)
         quantities, self._lines = checked_reports(scope, law, report)
         self.law, self._quantities = self._coupling.apart(*with_regions_apart(law, quantities))
         self.reports = tuple(each for each in self._quantities if not each.on_line)
@@ -161,6 +165,11 @@ class Problem:
         from ridgepde.drivers.stationary import solve_law
 
         chosen = updated(self.options, options, self.domain.dimension)
+        if self._modes is not None:
+            from ridgepde.drivers.modes import solve_modes
+
+            search: Any = partial(solve_modes, self.law, chosen, *self._modes, progress)
+            return self._coupling.solved(search, chosen, ()) if self._coupling.known else search()
         guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
         solve = partial(solve_law, self.law, chosen, guess=guess, quantities=self._quantities, progress=progress)
         solution = self._coupling.solved(solve, chosen, self._quantities) if self._coupling.known else solve()
@@ -171,6 +180,8 @@ class Problem:
         """For another problem, which has no use for this one's reports."""
         from ridgepde.drivers.stationary import solve_law
 
+        if self._modes is not None:
+            raise InputError("a problem with modes has no one solution; give one of its modes as the field")
         chosen = updated(self.options, {"tolerance": tolerance}, self.domain.dimension)
         solution = self._coupling.solved(partial(solve_law, self.law, chosen, guess=self.guess), chosen, ())
         check_kelvin(self.law, solution)

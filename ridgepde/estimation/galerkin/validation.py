@@ -29,7 +29,7 @@ class Validator:
         self._faces: dict[FaceSpace, FaceSprings] = {}
         self._patches: dict[PatchSpace, Oscillation] = {}
 
-    def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
+    def on_faces(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
         """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
         space, columns = system.space, x.shape[2]
         result = Residuals.zero(len(space.patches), columns)
@@ -47,7 +47,12 @@ class Validator:
                 springs.spread_loads([has_spot(side.patch) for side in face.sides])
             self._faces[face] = springs
             springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face), levels.get(face))
-        known, self._patches = self._patches, {}
+        return result
+
+    def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
+        """Those, and the oscillation of the data within the patches."""
+        space, columns, result = system.space, x.shape[2], self.on_faces(system, x, lower, data)
+        own, known, self._patches = np.split(x, space.starts[1:-1]), self._patches, {}
         for k, part in enumerate(space.patches):
             if part.law.source is not None:
                 found = self._patches[part] = known.get(part) or Oscillation.of_source(system.volumes[k])

@@ -128,7 +128,7 @@ class System(ExitStack):
 
         The result has the values of the pins, unless it is an adjoint.
         """
-        key = is_lower, is_adjoint and not self._is_symmetric
+        key = is_lower, is_adjoint and not self.is_symmetric
         if key not in self._solvers:
             self._solvers[key] = self._solver(*key)
             self.callback(self._solvers[key].close)
@@ -167,7 +167,7 @@ class System(ExitStack):
         return np.concatenate([np.arange(len(volume.matrix)) < volume.lower for volume in self.volumes])
 
     @cached_property
-    def _is_symmetric(self) -> bool:
+    def is_symmetric(self) -> bool:
         return all(block.is_symmetric for block in self._blocks)
 
     @cached_property
@@ -180,7 +180,7 @@ class System(ExitStack):
         return self.embedded(-self.conductors.rows.toarray().T / self.conductors.diagonal)
 
     @cached_property
-    def _matrix(self) -> dict[tuple[int, int], Floats]:
+    def matrix(self) -> dict[tuple[int, int], Floats]:
         """By pairs of patches."""
         blocks = {(k, k): volume.matrix.copy() for k, volume in enumerate(self.volumes)}
         for face, block in self.faces.items():
@@ -199,7 +199,7 @@ class System(ExitStack):
         return blocks | self.conductors.blocks(self.starts)
 
     def _solver(self, is_lower: bool, is_transposed: bool) -> KeptSolver:
-        options, communicator, blocks = self._formulation.options, self._formulation.communicator, self._matrix
+        options, communicator, blocks = self._formulation.options, self._formulation.communicator, self.matrix
         dimension, sizes = self.space.subdomains.mesh.dimension, [*np.diff(self.starts), *[1] * len(self.conductors)]
         if is_lower:
             sizes[: len(self.volumes)] = [volume.lower for volume in self.volumes]
@@ -214,7 +214,7 @@ class System(ExitStack):
             is_coarse = self.space.patches[k].basis.powers.sum(axis=1).repeat(self._count)[: sizes[k]] <= COARSE_DEGREE
             return np.eye(sizes[k])[:, is_coarse]
 
-        kind = "general" if not self._is_symmetric else "symmetric" if self.may_resonate else "definite"
+        kind = "general" if not self.is_symmetric else "symmetric" if self.may_resonate else "definite"
         mine = (
             blocks
             if communicator.size == 1

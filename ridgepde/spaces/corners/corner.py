@@ -145,6 +145,7 @@ def _corners_at(
 
         is_variable = any(m.flux.gradient.constant is None for m in materials)
         has_lower_terms = any(not (m.residual.value.is_zero and m.residual.gradient.is_zero) for m in materials)
+        has_lower_terms |= materials[0].capacity is not None
         is_robin = not is_closed and any(end is None or not end.load.value.is_zero for end in ends)
         shadows = 2 if is_variable else 1 if has_lower_terms else 0 if is_robin or geometry.is_curved else None
         maps = {

@@ -1,0 +1,1 @@
+"""The bars of eigenvalues, and whether a space could have missed one."""

@@ -1,0 +1,110 @@
+"""Each patch's part of the error of each eigenvalue.
+
+A mode u solves the problem whose load is λCu, and is its own adjoint. So the error of λ is that of u in energy,
+squared (Strang and Fix, 1973), and the residuals of a steady solve measure it.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ridgepde.arrays import Floats
+from ridgepde.estimation.galerkin.adjoints import ROUNDING
+from ridgepde.estimation.galerkin.discrete import MARGIN
+from ridgepde.estimation.galerkin.indicators import CHANGE_SHARE, SLOWEST, TINY
+from ridgepde.estimation.galerkin.springs import FLUX, LOWER, NOW, PAIRED, UNLIMITED, spring
+from ridgepde.estimation.galerkin.validation import Validator
+from ridgepde.formulations.galerkin.coefficients import values
+from ridgepde.formulations.galerkin.space import PatchSpace
+from ridgepde.formulations.galerkin.spectrum import Spectrum
+from ridgepde.formulations.galerkin.volume import VolumeBlock
+from ridgepde.law.probes import SparseProbes
+from ridgepde.quadrature.points import Points
+
+
+@dataclass(frozen=True, eq=False)
+class ModeIndicators:
+    """Arrays (patches, modes), and (functions, c, modes)."""
+
+    products: Floats
+    now: Floats  # the energies of the residuals
+    before: Floats  # and with one degree less
+    modes: Floats
+    changes: Floats  # by the top degree
+    roundings: Floats  # (modes,): what rounding in the matrix does to each eigenvalue
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, validator: Validator) -> ModeIndicators:
+        system, x, (lower, changed) = spectrum.system, spectrum.coefficients, spectrum.lower()
+        energies = validator.on_faces(system, x, lower, {}).energies
+        quadrature, recent = np.zeros((2, len(energies), x.shape[2]))
+        for k, (volume, mass) in enumerate(zip(system.volumes, spectrum.masses, strict=True)):
+            part, rows = volume.part, system.space.rows(volume.part.patch)
+            change = (x[rows] - lower[rows]).reshape(len(mass), -1)
+            recent[k] = (change * (volume.energy @ change)).sum(axis=0)
+            if part.law.form is None or part.material.capacity.constant is None:  # type: ignore[union-attr]
+                misfit, quadrature[k] = _oscillation(volume, mass, x[rows], spectrum.values)
+                energies[k, FLUX, :PAIRED] += misfit
+        now, before = energies[:, :, NOW].sum(axis=1), energies[:, :, LOWER].sum(axis=1)
+        removed = np.maximum(before - now, SLOWEST * np.maximum(before, now))
+        terms = np.maximum(recent / np.where(removed > 0, removed, np.inf), 1)[:, None] * energies[:, :, NOW]
+        # Jumps lower an eigenvalue and mismatches of the flux raise it, so the larger of the two sums is a bound.
+        left, earlier = now.sum(axis=0), before.sum(axis=0)
+        coming = changed * np.maximum(left / np.maximum(earlier - left, left + TINY), CHANGE_SHARE)
+        totals = np.maximum(terms.sum(axis=0).max(axis=0), coming)
+        products = MARGIN * (terms.sum(axis=1) * totals / (terms.sum(axis=(0, 1)) + TINY) + quadrature)
+        squares = (system.diagonal[:, None] * system.restricted(x) ** 2) ** 2
+        roundings = ROUNDING * np.sqrt(np.add.reduceat(squares, system.starts[:-1])).sum(axis=0)
+        return cls(products, now, before, x, x - lower, roundings)
+
+
+def balances(part: PatchSpace, points: Points, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats, Floats]:
+    """Of modes (size, c, m): their jets (q, 1 + d, c, m), their −S and F in that shape, and their λCu (q, c, m)."""
+    assert part.material.capacity is not None
+    jets = part.basis.jets(points, x.reshape(len(x), -1)).reshape(len(points), -1, *x.shape[1:])
+    factors, width = part.form(points, None).factors, jets.shape[1] * jets.shape[2]
+    terms = factors.reshape(len(factors), width, width) @ jets.swapaxes(1, 2).reshape(len(points), width, -1)
+    capacity = values(part.material.capacity, part.law_values(points, None))
+    return jets, terms.reshape(jets.shape), capacity @ jets[:, 0] * eigenvalues
+
+
+def _oscillation(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats]:
+    """The energies (m,) of what the patch cannot follow of S and F, and what a richer rule does to each eigenvalue."""
+    part, basis, box = volume.part, volume.part.basis, volume.part.patch.box
+    rows = 1 if part.span.corners or part.law.has_constant_flux else None
+
+    def sampled(points: Points) -> tuple[Floats, Floats]:
+        jets, terms, inertia = balances(part, points, x, eigenvalues)
+        terms[:, 0] -= inertia
+        return jets, terms
+
+    def energies(points: Points, misfits: Floats) -> Floats:
+        factors = part.form(points, None).factors
+        axis = np.tile(box.normals[box.halves.argmax()], (len(factors), 1))
+        length, compliance = spring(axis, factors, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
+        squares, weights = (misfits**2).sum(axis=2), np.abs(points.weights) * compliance
+        return (weights * length) @ squares[:, 0] + (weights / length) @ squares[:, 1:].sum(axis=1)
+
+    rule, unknowns = part.check_rule, x.reshape(len(mass), -1)
+    jets, terms = sampled(rule)
+    assembled = (unknowns * (volume.matrix @ unknowns - mass @ unknowns * eigenvalues)).sum(axis=0)
+    # Round a narrow feature, the rule that checks another may be half as wrong.
+    missed = np.abs(rule.weights @ (jets * terms).sum(axis=(1, 2)) - assembled) * (1 if part.probes is None else 2)
+    misfits = terms[:, :rows].reshape(len(rule), -1)
+    fit = np.zeros((basis.size, misfits.shape[1]))
+    for _ in range(2):  # the rule's own error would be left by one projection
+        step = basis.fitted(rule, misfits)
+        step[basis.lower :, x[0].size :] = 0  # a flux is tested by gradients, of one degree less
+        fit, misfits = fit + step, misfits - basis.values(rule, step)
+    found = energies(rule, misfits.reshape(terms[:, :rows].shape))
+    if (probes := part.probes) is not None:  # the rule can follow a peak, but only samples a long, thin layer
+        jets, terms = sampled(probes)
+        between = terms[:, :rows] - basis.values(probes, fit).reshape(terms[:, :rows].shape)
+        hidden = energies(probes, between)
+        if isinstance(probes, SparseProbes):
+            works = probes.weights @ (jets[:, :rows] * between).sum(axis=2).swapaxes(0, 1)
+            missed += 2 * np.abs(np.where(hidden > 10 * found, works.sum(axis=0), works[0]))
+        found = np.where(hidden > 2 * found, hidden, found)
+    return found, missed

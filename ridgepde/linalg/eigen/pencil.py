@@ -1,0 +1,143 @@
+"""K x = λ M x by shift and invert (Ericsson and Ruhe, 1980), on one process.
+
+With M = R², the eigenvalues 1/(λ − σ) of the symmetric R (K − σM)⁻¹ R are largest for the λ that are nearest to σ.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ridgepde.arrays import Floats
+from ridgepde.errors import SolverError
+from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder, Blocks
+from ridgepde.linalg.eigen.indefinite import BlockLdl
+from ridgepde.linalg.eigen.lanczos import dominant
+
+# A shift that is not below the spectrum is moved this many times as far, at most so often.
+RETREAT, MOST_RETREATS = 8.0, 40
+
+
+class Pencil:
+    """K is symmetric, and M is positive semidefinite with one block for each diagonal one of K."""
+
+    def __init__(self, stiffness: Blocks, masses: Sequence[Floats]) -> None:
+        self._stiffness, self._masses = stiffness, masses
+        self.sizes = np.array([len(block) for block in masses])
+        self._rows = [slice(*ends) for ends in pairwise(np.r_[0, np.cumsum(self.sizes)].tolist())]
+
+    def leading(self, sizes: Sequence[int]) -> Pencil:
+        """On so many of each block's unknowns."""
+        stiffness = {(i, j): block[: sizes[i], : sizes[j]] for (i, j), block in self._stiffness.items()}
+        return Pencil(stiffness, [block[:size, :size] for block, size in zip(self._masses, sizes, strict=True)])
+
+    @cached_property
+    def mass(self) -> sparse.csr_array:
+        return _diagonal(self._masses)
+
+    @cached_property
+    def root(self) -> sparse.csr_array:
+        return _diagonal([_root(block) for block in self._masses])
+
+    def times(self, x: Floats) -> Floats:
+        """K times columns."""
+        result = np.zeros_like(x)
+        for (i, j), block in self._stiffness.items():
+            result[self._rows[i]] += block @ x[self._rows[j]]
+        return result
+
+    def factor(self, shift: float) -> BlockLdl:
+        """Of K − shift M."""
+        try:
+            return BlockLdl(self._shifted(shift), self.sizes, self._order)
+        except np.linalg.LinAlgError:
+            raise SolverError(f"The system is singular at the shift {shift:g}. Move modes.near a little.") from None
+
+    def factor_below(self, guess: float, gap: float) -> tuple[float, BlockCholesky]:
+        """A shift below every eigenvalue, at least `gap` below a guess of the lowest, and its factor."""
+        for _ in range(MOST_RETREATS):
+            try:
+                return guess - gap, BlockCholesky(self._shifted(guess - gap), self.sizes, self._order)
+            except np.linalg.LinAlgError:
+                gap *= RETREAT
+        raise SolverError("The eigenvalues have no lower bound. Check the signs of the coefficients.")
+
+    @cached_property
+    def _order(self) -> BlockOrder:
+        return BlockOrder(self._stiffness, self.sizes)
+
+    def _shifted(self, shift: float) -> Blocks:
+        return {**self._stiffness, **{(k, k): self._stiffness[k, k] - shift * m for k, m in enumerate(self._masses)}}
+
+
+class Eigenpairs:
+    """Those found so far around a shift, in rising order. The vectors (n, m) are orthonormal in M."""
+
+    def __init__(self, pencil: Pencil, shift: float, factor: BlockCholesky, accuracy: float, library: str) -> None:
+        self.pencil, self.shift, self._accuracy, self.library = pencil, shift, accuracy, library
+        self._factor: BlockCholesky | None = factor
+        self.below = factor.negatives if isinstance(factor, BlockLdl) else 0  # the eigenvalues below the shift
+        self.values, self.vectors = np.zeros(0), np.zeros((pencil.sizes.sum(), 0))
+        self.residuals = np.zeros(0)  # how far each is from an eigenvalue of the pencil, at most
+        self.solves = 0
+
+    def extend(self, count: int) -> None:
+        """By so many of the nearest that are still missing. A fresh start sees the copies that the last one did not."""
+        pencil, root = self.pencil, self.pencil.root
+        known = root @ self.vectors
+
+        def deflated(y: Floats) -> Floats:
+            return y - known @ (known.T @ y)
+
+        def operator(y: Floats) -> Floats:
+            return deflated(root @ self._solve(root @ deflated(y)))
+
+        start = deflated(np.random.default_rng(len(self.values)).normal(size=len(known)))
+        found, self.library = dominant(operator, start, count, self._accuracy, self.library)
+        found = self._solve(root @ found)
+        found -= self.vectors @ (known.T @ (root @ found))
+        basis = np.hstack([self.vectors, found / np.linalg.norm(root @ found, axis=0)])
+        products, masses = pencil.times(basis), pencil.mass @ basis
+        self.values, sums = linalg.eigh(basis.T @ products, basis.T @ masses)
+        self.vectors = basis @ sums
+        # Against the matrix itself, so that they also show what the factor has lost.
+        steps = root @ self._solve(products @ sums - masses @ sums * self.values)
+        within = root @ self.vectors
+        self.residuals = np.abs(self.values - self.shift) * np.linalg.norm(steps - within @ (within.T @ steps), axis=0)
+
+    def missing(self, radius: float) -> int:
+        """How many eigenvalues within this of the shift are not among them, by the inertia at both ends."""
+        self.release()
+        lower = self.pencil.factor(self.shift - radius).negatives if self.below else 0
+        within = self.pencil.factor(self.shift + radius).negatives - lower
+        return within - int(np.count_nonzero(np.abs(self.values - self.shift) < radius))
+
+    def release(self) -> None:
+        """Free the factor, which is made again if it is needed."""
+        self._factor = None
+
+    def _solve(self, loads: Floats) -> Floats:
+        self._factor = self._factor or self.pencil.factor(self.shift)
+        self.solves += loads.shape[1]
+        return self._factor.solve(loads)
+
+
+def _is_diagonal(block: Floats) -> bool:
+    return np.count_nonzero(block) == np.count_nonzero(block.diagonal())
+
+
+def _root(block: Floats) -> Floats:
+    if _is_diagonal(block):
+        return np.sqrt(block)
+    values, vectors = np.linalg.eigh(block)
+    return (vectors * np.sqrt(np.maximum(values, 0))) @ vectors.T
+
+
+def _diagonal(blocks: Sequence[Floats]) -> sparse.csr_array:
+    if all(map(_is_diagonal, blocks)):
+        return sparse.csr_array(sparse.diags(np.concatenate([block.diagonal() for block in blocks])))
+    return sparse.csr_array(sparse.block_diag([sparse.coo_array(block) for block in blocks]))
