@@ -20,7 +20,9 @@ from ridgepde.mesh.mesh import Mesh
 from ridgepde.problems.checks import bent
 from ridgepde.problems.regions import classes, with_materials_split
 from ridgepde.solution import Solution
-from ridgepde.solution.coupling import GAP, FieldValues, KnownField, not_covered
+from ridgepde.solution.coupling import GAP, FieldValues, KnownField, known_fields, not_covered
+from ridgepde.solution.eigenmodes import Eigenmodes
+from ridgepde.solution.evolution import Evolution
 from ridgepde.solution.readings import rough_points
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.program import Program
@@ -43,6 +45,19 @@ class GivenField:
 
     def __init__(self, name: str, given: Any, domain: Domain, options: Options) -> None:
         self._name, key = name, ("fields", name)
+        if isinstance(given, Eigenmodes):
+            raise InputError(
+                f"the field {quoted(name)} is a set of {len(given)} modes, and a field is one function; give one of "
+                "them, as modes[0] or a file that modes[0].save wrote",
+                key,
+            )
+        if not isinstance(given, Solution) and getattr(given, "is_dynamic", False):
+            raise InputError(
+                f"the field {quoted(name)} is a problem with time or modes, which has no one solution; solve it first, "
+                "and give its saved solution for the last time, or one saved time or mode",
+                key,
+            )
+        self.time = given.times[-1] if isinstance(given, Evolution) else None
         if not isinstance(given, Solution) and not hasattr(given, "_as_field"):
             raise InputError(
                 f"the field {quoted(name)} must be a solution or a problem, not {given!r:.80}; open a file with "
@@ -78,7 +93,10 @@ class GivenField:
     @property
     def notes(self) -> list[str]:
         """What its solve assumed, as of a level that nothing fixed."""
-        return [f"In the field {quoted(self._name)}: {text}" for text in self._solution.warnings]
+        notes = [f"In the field {quoted(self._name)}: {text}" for text in self._solution.warnings]
+        if self.time is not None:
+            notes.append(f"The field {quoted(self._name)} is the state at t = {self.time:.9g}, its last saved time.")
+        return notes
 
     def warn(self) -> None:
         solution, name = self._solution, quoted(self.known.name)
@@ -126,6 +144,18 @@ class Coupling:
     @property
     def known(self) -> list[KnownField]:
         return [each.known for each in self._fields]
+
+    def check_in_time(self, law: ConservationLaw) -> None:
+        """An evolution may start another. As data it would look as if it varied, and stand still."""
+        parts = (*law.materials, *law.conditions, *law.transmissions.values())
+        used = known_fields(program for part in parts for program in part.programs)
+        for each in self._fields:
+            if each.time is not None and each.known in used:
+                raise InputError(
+                    f"the field {quoted(each.known.name)} varies in time, and the data cannot follow it; use it only "
+                    "in initial or rate, or give one of its times, as history.at(t) or a file that its save wrote",
+                    ("fields", each.known.name),
+                )
 
     def solved(self, solve: Callable[[], Solution], options: Options, quantities: Sequence[Quantity]) -> Solution:
         """Again with better fields, for as long as their errors are what keeps it from its tolerance."""

@@ -104,6 +104,7 @@ class Problem:
         self.reports = tuple(each for each in self._quantities if not each.on_line)
         if time is not None:
             check_series_names([each.name for each in self.reports], [line.name for line in self._lines])
+            self._coupling.check_in_time(law)
         self.guess = self._checked_guess(guess)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:

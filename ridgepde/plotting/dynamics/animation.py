@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from scipy.spatial import KDTree
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.plotting import page
@@ -70,6 +71,27 @@ def _joined(fields: Sequence[SampledField], starts: Ints) -> SampledField:
 
 def _with_one_palette(images: list[Image.Image]) -> list[Image.Image]:
     """With a palette for each frame, the colour bar would flicker."""
-    chosen = images[:: len(images) // PALETTE_FRAMES + 1]
-    palette = Image.fromarray(np.vstack([np.asarray(each) for each in chosen])).quantize(256, Image.Quantize.MEDIANCUT)
-    return [image.quantize(palette=palette, dither=Image.Dither.NONE) for image in images]
+    colours, counts, _ = _colours(
+        np.vstack([np.asarray(each) for each in images[:: len(images) // PALETTE_FRAMES + 1]])
+    )
+    # By the root of their counts, so that the ends of the colour bar, which few pixels have, get colours too.
+    weighted = Image.fromarray(colours.repeat(np.sqrt(counts).astype(int), axis=0)[None])
+    palette = np.reshape([255, 255, 255, *(weighted.quantize(255).getpalette() or ())], (-1, 3))[:256]
+    nearest = KDTree(palette)
+
+    def indexed(image: Image.Image) -> Image.Image:
+        """Pillow's own search is rough, and turns white to grey."""
+        own, _, numbers = _colours(np.asarray(image))
+        result = Image.fromarray(nearest.query(own)[1].astype(np.uint8)[numbers].reshape(image.height, image.width))
+        result.putpalette(palette.ravel().tolist())
+        return result
+
+    return list(map(indexed, images))
+
+
+def _colours(pixels: Ints) -> tuple[Ints, Ints, Ints]:
+    """The different ones (k, 3), how many pixels have each, and the number of each pixel's."""
+    pixels = pixels.reshape(-1, 3)
+    keys = pixels @ np.array([1 << 16, 1 << 8, 1], np.int32)
+    _, first, numbers, counts = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    return pixels[first], counts, numbers

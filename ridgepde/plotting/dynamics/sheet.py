@@ -22,8 +22,8 @@ from ridgepde.plotting.scene import FLAT, INK, LIT, PIXELS, Panel, UnitScale
 
 DEFORMATION = 0.09  # the largest displacement drawn, over the domain's size
 LEVELS = np.array([-0.8, -0.6, -0.4, -0.2, 0.2, 0.4, 0.6, 0.8])  # none at zero, where it would trace a held wall
-# A solid's mode is drawn by its level surfaces at ± this share of its peak if its walls do not reach that.
-LOBE = 0.4
+# A mode whose size on a solid's walls is below QUIET of that inside is drawn by its level surfaces at ± LOBE.
+QUIET, LOBE = 0.4, 0.4
 # A panel's longer side is between these inches, and shrinks as the sheet would pass its width.
 PANEL_INCHES, SHEET_INCHES = (1.5, 3.6), 9.0
 LABEL_INCHES, GAP_INCHES = (2.2, 0.42), 0.25  # the label's width and height
@@ -66,7 +66,7 @@ class Sheet:
         if (viewpoint := self.field.viewpoint) is None:
             return Panel(self.frame, [(self.plane(number), FLAT | self.style)])
         levels, eye = self.levels[number], viewpoint.eye
-        is_hidden = np.abs(levels[self._walls]).max() < LOBE
+        is_hidden = np.mean(levels[self._walls] ** 2) < QUIET**2 * np.mean(self.inside[number] ** 2)
         points = self.frame.to_scene(self.field.points if is_hidden else self.places[number])
         surface = solid.opened(self.field, self.frame, points, levels)[1]
         ends = solid.creases(surface)
