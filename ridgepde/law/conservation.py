@@ -15,7 +15,7 @@ import numpy as np
 
 from ridgepde.arrays import Ints
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.fields import Field, shape_of
+from ridgepde.symbolic.fields import Field, complex_shape_of, shape_of
 from ridgepde.symbolic.program import Program
 
 if TYPE_CHECKING:
@@ -55,6 +55,8 @@ class Material:
     outputs: tuple[tuple[str, Program], ...]
     # C, (c, c), which multiplies the derivative in time and holds the measure as S does. None in a steady law.
     capacity: Program | None = None
+    # The components are real and imaginary parts in turn. So are the rows of "flux"; "stress" is a complex program.
+    is_complex: bool = field(default=False, kw_only=True)
 
     @property
     def programs(self) -> tuple[Program, ...]:
@@ -86,7 +88,7 @@ class Material:
     def mapped(self, function: Callable[[Program], Program]) -> Material:
         outputs = tuple((name, function(program)) for name, program in self.outputs)
         flux, source, residual = (each.mapped(function) for each in (self.flux, self.source, self.residual))
-        return Material(flux, source, residual, outputs, *map(function, self._capacities))
+        return Material(flux, source, residual, outputs, *map(function, self._capacities), is_complex=self.is_complex)
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,7 @@ class Transmission:
 
     jump: Program  # (c,)
     flux_jump: Program  # (c,)
-    resistance: Program  # ()
+    resistance: Program  # (), which may be complex
 
     @property
     def programs(self) -> tuple[Program, ...]:
@@ -196,6 +198,11 @@ class ConservationLaw:
     def shape(self) -> tuple[int, ...]:
         """Of u: () or (c,)."""
         return shape_of(self.fields)
+
+    @property
+    def complex_shape(self) -> tuple[int, ...] | None:
+        """Of a complex u, whose real and imaginary parts are the components in turn. None for a real one."""
+        return complex_shape_of(self.fields)
 
     @property
     def components(self) -> int:

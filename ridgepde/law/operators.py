@@ -10,21 +10,25 @@ import ufl
 from ridgepde.law.conservation import Material, Operator
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.graph import ONE, ZERO, Node
-from ridgepde.symbolic.lowering import Lowering, indices
+from ridgepde.symbolic.lowering import Lowering, along_test, indices
 from ridgepde.symbolic.program import Program
 
 
 def components(lowering: Lowering) -> int:
-    return (lowering.unknown.ufl_shape or (1,))[0]
+    """Of the state, in which a complex one of the unknown is two."""
+    return (lowering.unknown.ufl_shape or (1,))[0] * (1 + lowering.is_complex)
 
 
 def operator(lowering: Lowering, expression: Any, shape: tuple[int, ...]) -> Operator:
     """The expression, reshaped to `shape`, by its coefficients of the state."""
-    nodes = lowering(expression).nodes
+    nodes = lowering.in_rows(lowering(expression), shape).nodes
     kind, parts = "state", graph.affine_parts(nodes, graph.STATE)
     if parts is None:
-        direction = ufl.TestFunction(lowering.unknown.ufl_function_space())
-        slopes = lowering(ufl.derivative(expression, lowering.unknown, direction)).nodes
+        if lowering.is_complex:  # by each part, since |u| and its like have no complex derivative
+            slopes = tuple(map(along_test, nodes))
+        else:
+            direction = ufl.TestFunction(lowering.unknown.ufl_function_space())
+            slopes = lowering(ufl.derivative(expression, lowering.unknown, direction)).nodes
         kind, parts = "test", graph.affine_parts(slopes, graph.TEST)
         assert parts is not None
         for node, part in zip(nodes, parts, strict=True):
@@ -59,7 +63,8 @@ def material(lowering: Lowering, flux: Any, source: Any, residual: Any, outputs:
         operator(lowering, flux, (count, dimension)),
         operator(lowering, source, (count,)),
         operator(lowering, residual, (count,)),
-        (("flux", lowering(outputs.get("flux", flux)).reshaped((count, dimension))), *named),
+        (("flux", lowering.in_rows(lowering(outputs.get("flux", flux)), (count, dimension))), *named),
+        is_complex=lowering.is_complex,
     )
 
 
@@ -95,7 +100,7 @@ def combined(first: Program, second: Program, sign: int = 1) -> Program:
 
 def at_state(lowering: Lowering, expression: Any, state: Any) -> Program:
     """The expression with the UFL expression `state` in place of the unknown."""
-    program, values = lowering(expression), lowering(state).nodes
+    program, values = lowering(expression), lowering.in_rows(lowering(state), (components(lowering),)).nodes
 
     def rule(node: Node, _: list[Node]) -> Node | None:
         return lowering.derivative(values[node.data[0]], node.data[1:]) if node.op == "state" else None

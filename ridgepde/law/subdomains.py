@@ -83,6 +83,11 @@ class Subdomains:
         return self.fields[-1].rows.stop
 
     @property
+    def parts(self) -> int:
+        """The components that one number takes: 2 if it is complex."""
+        return self.fields[0].parts
+
+    @property
     def may_bend(self) -> bool:
         return any(each.is_vector(self.mesh.dimension) for each in self.fields)
 

@@ -25,6 +25,11 @@ class Requirement:
 
     wording: str
     holds: Callable[[Floats], Mask]
+    if_complex: Requirement | None = None  # by default, the real part must meet it
+
+    @property
+    def of_complex(self) -> Requirement:
+        return self.if_complex or Requirement(f"{self.wording} in its real part", lambda values: self.holds(values.real))
 
 
 def _is_definite(values: Floats) -> Mask:
@@ -33,9 +38,33 @@ def _is_definite(values: Floats) -> Mask:
     return np.linalg.eigvalsh(values + values.swapaxes(1, 2))[:, 0] > 0
 
 
-FINITE = Requirement("a finite real number", lambda values: np.isfinite(values.reshape(len(values), -1)).all(axis=1))
+def is_elliptic(values: Floats) -> Mask:
+    """Of complex scalars (n,) or matrices (n, d, d): whether some phase makes the real part positive definite.
+
+    The phases of ξ·κξ then lie in a half plane, whose middle is sought among the sums of two of the axes' own.
+    """
+    if values.ndim == 1:
+        return values != 0
+    symmetric = values + values.swapaxes(1, 2)
+    holds = np.zeros(len(values), bool)
+    # Each phase that makes the real part singular is a root of this pencil; the wanted ones lie between two of those.
+    is_regular = np.linalg.matrix_rank(symmetric) == values.shape[1]
+    own = symmetric[is_regular]
+    ends = np.sort(np.angle(-np.linalg.eigvals(np.linalg.solve(own.conj(), own))) / 2, axis=1)
+    middles = (ends + np.c_[ends[:, 1:], ends[:, 0] + np.pi]) / 2
+    spectra = np.linalg.eigvalsh((np.exp(-1j * middles)[..., None, None] * own[:, None]).real)
+    holds[is_regular] = (spectra[..., 0] * np.sign(spectra[..., -1]) * (spectra[..., 0] * spectra[..., -1] > 0) != 0).any(1)
+    return holds
+
+
+def _is_finite(values: Floats) -> Mask:
+    return np.isfinite(values.reshape(len(values), -1)).all(axis=1)
+
+
+FINITE = Requirement("a finite real number", _is_finite, Requirement("finite", _is_finite))
+_ELLIPTIC = Requirement("other than zero (in every direction, if a matrix)", is_elliptic)
 POSITIVE = Requirement("positive", _is_definite)
-DEFINITE = Requirement("positive (positive definite, if a matrix)", _is_definite)
+DEFINITE = Requirement("positive (positive definite, if a matrix)", _is_definite, _ELLIPTIC)
 NOT_NEGATIVE = Requirement("zero or positive", lambda values: values >= 0)
 
 
@@ -85,7 +114,7 @@ class Inside:
         """Raise InputError, naming a point, unless the program is finite and meets the requirement."""
         if program.uses & graph.STATE:
             # Only the coefficients of data that are linear in u can be judged before u is known.
-            parts = graph.affine_parts(program.nodes, graph.STATE) or []
+            parts = graph.affine_parts(program.paired().nodes, graph.STATE) or []
             nodes = tuple(node for part in parts for node in part.values())
             program, requirement = Program(nodes, (len(nodes),)), None
         if not program.nodes or program.differentiated_samples:
@@ -97,6 +126,7 @@ class Inside:
         else:
             values = program(self.points)
         for each in filter(None, (FINITE, requirement)):
+            each = each.of_complex if program.is_complex else each
             if not (holds := each.holds(values)).all():
                 first = holds.argmin()
                 place = "" if program.constant is not None else f" at {shown(self.points[first])}"

@@ -26,10 +26,14 @@ def padded(s: Any, across: Any) -> Any:
     return s if s.ufl_shape[0] == 3 else ufl.as_matrix([[s[0, 0], s[0, 1], 0], [s[1, 0], s[1, 1], 0], [0, 0, across]])
 
 
-def stress_outputs(s: Any) -> dict[str, Any]:
-    """Of a stress that is 3 by 3."""
-    squares = sum((s[i, i] - s[j, j]) ** 2 / 2 + 3 * s[i, j] ** 2 for i, j in ((0, 1), (1, 2), (2, 0)))
-    return {"stress": s, "von_mises": ufl.sqrt(squares)}
+def stress_outputs(s: Any, is_complex: bool = False) -> dict[str, Any]:
+    """Of a stress that is 3 by 3. For a complex amplitude, von Mises is the largest over a cycle."""
+
+    def squares(s: Any) -> Any:
+        return sum((s[i, i] - s[j, j]) ** 2 / 2 + 3 * s[i, j] ** 2 for i, j in ((0, 1), (1, 2), (2, 0)))
+
+    largest = (squares(ufl.real(s)) + squares(ufl.imag(s)) + abs(squares(s))) / 2 if is_complex else squares(s)
+    return {"stress": s, "von_mises": ufl.sqrt(largest)}
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +81,9 @@ class LocalEquation:
         return self.solution
 
     def at_exact(self, expression: Any, key: Key) -> Program:
-        """An expression of the unknown, at the exact solution."""
-        return operators.at_state(self.scope.lower, expression, self.exact(key))
+        """An expression of the unknown and of its shape, at the exact solution: (c,)."""
+        lower = self.scope.lower
+        return lower.in_rows(operators.at_state(lower, expression, self.exact(key)), (operators.components(lower),))
 
     @cached_property
     def normal_flux(self) -> Any:

@@ -42,6 +42,7 @@ class FieldValues:
 
     def __init__(self, known: KnownField, material: int | None = None) -> None:
         self.known, self.material, self.shape = known, material, known.function.shape
+        self.complex_shape = known.function.complex_shape
         self._last: tuple[object, Ints, list[Floats]] = None, np.zeros(0, int), []
 
     def __call__(self, x: Floats) -> Floats:

@@ -35,12 +35,12 @@ def at_points(
         allowed = np.isin(materials, field.cell_material[in_region])[field.owners]
     found = field.locator(x, allowed)
     _refuse(x, found < 0, "the domain")
-    result = np.empty((len(x), *quantity(field.pieces[0], Points.at(x[:0])).shape[1:])) if not len(x) else None
+    result = np.array(quantity(field.pieces[0], Points.at(x))) if not len(x) else None
     for owner, members in groups_of(field.owners[found]):
         values = in_piece(field.pieces[owner], x[members], quantity, has_gradient)
         if has_gradient:
             values[_on_singular_edge(field.pieces[owner], x[members])] = np.nan
-        result = np.empty((len(x), *values.shape[1:])) if result is None else result
+        result = np.empty((len(x), *values.shape[1:]), values.dtype) if result is None else result
         result[members] = values
     assert result is not None
     return result

@@ -17,6 +17,7 @@ from ridgepde.quadrature.placing import quadrature
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.spaces.corners.corner import Corner
 from ridgepde.spaces.local import LocalFunction
+from ridgepde.symbolic.fields import joined
 from ridgepde.symbolic.program import Program
 
 # What a facet of a piece is: under a condition, between materials, between patches, or tagged and inside the patch.
@@ -69,6 +70,13 @@ class Piecewise:
     shape: tuple[int, ...]
     cell_material: Ints
     pieces: Sequence[Piece]
+    complex_shape: tuple[int, ...] | None = None  # if its components are the real and imaginary parts of that, in turn
+
+    def presented(self, values: Floats) -> Floats:
+        """Values (n, c, ...) of its components, in the shape and the numbers that users know it by."""
+        if self.complex_shape is None:
+            return values.reshape(len(values), *self.shape, *values.shape[2:])
+        return joined(values, 1).reshape(len(values), *self.complex_shape, *values.shape[2:])
 
     @cached_property
     def owners(self) -> Ints:

@@ -16,7 +16,8 @@ from ridgepde.quadrature.points import Points
 from ridgepde.solution.evaluation import at_points
 from ridgepde.solution.pieces import Piece, Piecewise
 from ridgepde.solution.selection import materials_in
-from ridgepde.symbolic.program import Program
+from ridgepde.symbolic.fields import joined
+from ridgepde.symbolic.quantity import Quantity, with_outputs
 
 # A profile has rows at so many equal steps, and at least so many more in each patch that these do not resolve.
 STEPS, PER_PATCH = 200, 8
@@ -52,11 +53,9 @@ def labels_of(expression: Any, shape: tuple[int, ...]) -> tuple[str, ...]:
     return (name,) if not shape else tuple(name + ("xyz"[k] if count < 4 else str(k)) for k in range(count))
 
 
-def profile(
-    field: Piecewise, ends: Floats, program_in: Callable[[Piece], Program], labels: tuple[str, ...], region: Any = None
-) -> Profile:
+def profile(field: Piecewise, ends: Floats, quantity: Quantity, labels: tuple[str, ...]) -> Profile:
     """Where it enters or leaves the domain or a material, or crosses a slit, it has a row on each side."""
-    materials = np.array([piece.material for piece in field.pieces])
+    materials, region = np.array([piece.material for piece in field.pieces]), quantity.region
     allowed = None if region is None else materials_in(field, region)[materials[field.owners]]
 
     def owners_at(shares: Floats) -> Ints:
@@ -76,11 +75,13 @@ def profile(
     shares, read_at = np.r_[0, 1, inner, walls, walls], np.r_[0, 1, inner, walls - INSET, walls + INSET]
     shares, read_at = shares[order := np.argsort(read_at, kind="stable")], read_at[order].clip(0, 1)
 
-    program, is_inside = program_in(field.pieces[0]), owners_at(read_at) >= 0
+    program, is_inside = quantity.programs[0], owners_at(read_at) >= 0
     values = np.full((len(shares), *program.shape), np.nan)
-    evaluated = partial(_evaluated, program_in)
+    evaluated = partial(_evaluated, quantity)
     values[is_inside] = at_points(field, along(ends, read_at[is_inside]), region, evaluated, program.state_order > 0)
     values[~np.isfinite(values)] = np.nan
+    if quantity.complex_shape is not None:
+        values = joined(values, 1).reshape(-1, *quantity.complex_shape)
     return Profile(labels, shares * np.linalg.norm(ends[1] - ends[0]), along(ends, shares), values)
 
 
@@ -92,8 +93,8 @@ def _is_slit(field: Piecewise, x: Floats, owners: Ints) -> Mask:
     return np.ptp(sides, axis=1).max(axis=1) > JUMP * np.abs(sides).max(initial=0)
 
 
-def _evaluated(program_in: Callable[[Piece], Program], piece: Piece, points: Points) -> Floats:
-    return piece.evaluate(program_in(piece), points)
+def _evaluated(quantity: Quantity, piece: Piece, points: Points) -> Floats:
+    return piece.evaluate(with_outputs(quantity.program(piece.material), piece.outputs), points)
 
 
 def _breaks(owners_at: Callable[[Floats], Ints], pieces: int) -> Floats:

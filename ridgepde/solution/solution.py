@@ -23,7 +23,7 @@ from ridgepde.solution.evaluation import at_points
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading, read
 from ridgepde.symbolic.program import Program
-from ridgepde.symbolic.quantity import Quantity, with_outputs
+from ridgepde.symbolic.quantity import Quantity
 
 if TYPE_CHECKING:
     from ridgepde.law.conservation import ConservationLaw
@@ -81,7 +81,9 @@ class Solution:
         error_scale: float | None = None,
     ) -> None:
         self._field = field
-        self.domain, self.shape, self.patches = field.domain, field.shape, len(field.pieces)
+        self.domain, self.patches = field.domain, len(field.pieces)
+        self.is_complex = field.complex_shape is not None
+        self.shape = field.shape if field.complex_shape is None else field.complex_shape
         self.unknowns, self.error_estimate, self.tolerance = int(unknowns), float(error_estimate), tolerance
         self.converged, self.reason = reason is None, reason
         self.seconds, self.history, self.solver = seconds, history, dict(solver)
@@ -116,7 +118,7 @@ class Solution:
             message = "A plane form does not tell σzz, so von Mises is that of plane stress. For plane strain, or to"
             warnings.warn(f"{message} end this warning, give solve the whole stress.", stacklevel=3)
         values = at_points(self._field, points, region, lambda piece, at: piece.evaluate(piece.outputs[name], at), True)
-        return values.reshape(len(values), *self.shape, self.domain.dimension) if name == "flux" else values
+        return self._field.presented(values) if name == "flux" else values
 
     def stress(self, points: Any, region: Any = None) -> Floats:
         return self.output("stress", points, region)
@@ -130,13 +132,7 @@ class Solution:
             raise InputError(
                 "integral takes an integrand, not a form; for a tag or a region, report {integral: …, tag: …}"
             )
-        if not isinstance(expression, Program):
-            from ridgepde.symbolic.text.scope import program_of
-
-            expression = program_of(
-                expression, self.domain, self.shape, has_stresses="stress" in self._field.pieces[0].outputs
-            )
-        quantity = Quantity("integral", "integral", (expression,), *self._sizes)
+        quantity = Quantity("integral", "integral", (), *self._sizes).of(self._program_of(expression))
         return self._vouched(quantity, self.reading(quantity))
 
     def flux(self, tag: Any, region: Any = None, direction: Any = None) -> Any:
@@ -147,17 +143,18 @@ class Solution:
             raise InputError(f"direction must be a vector of numbers, not {direction!r:.80}") from None
         name = f"flux through {tag!r:.80}"
         quantity = Quantity(name, "flux", (), *self._sizes, tag=tag, region=region, direction=direction)
+        quantity = replace(quantity, complex_shape=self._field.complex_shape)
         value = self._vouched(quantity, self.reading(quantity))
         return value if value is None or not self.shape else np.reshape(value, self.shape)
 
     def profile(self, start: Any, end: Any, of: Any = "u", region: Any = None) -> Profile:
         """An expression, as `integral` takes it, along the line between two points."""
         from ridgepde.solution import profiles
-        from ridgepde.symbolic.text.scope import program_of
 
-        program = program_of(of, self.domain, self.shape, has_stresses="stress" in self._field.pieces[0].outputs)
+        program = self._program_of(of)
         ends, labels = profiles.checked_ends([start, end], self.domain.dimension), profiles.labels_of(of, program.shape)
-        return profiles.profile(self._field, ends, lambda piece: with_outputs(program, piece.outputs), labels, region)
+        quantity = Quantity("profile", "value", (), *self._sizes, region=region).of(program)
+        return profiles.profile(self._field, ends, quantity, labels)
 
     def reading(self, quantity: Quantity) -> Reading:
         """The solver's own, or else one whose bar leaves out the error of this solution."""
@@ -207,7 +204,10 @@ class Solution:
         return to_pyvista(self.sampled())
 
     def plot(self, path: str | PathLike[str] | None = None, view: str = "solution") -> None:
-        """Draw the "solution", its "gradient" or its "patches" to a PNG file, or without a path in a window."""
+        """Draw the "solution", its "gradient" or its "patches" to a PNG file, or without a path in a window.
+
+        Of a complex one, "solution" is the real part, and there are also "imaginary", "modulus" and "phase".
+        """
         from ridgepde.plotting import pictures
 
         if not world().is_root:
@@ -243,12 +243,21 @@ class Solution:
             reading = own if self.origin is None else self.origin.vouched(self, quantity, own)
         if reading.warning is not None:
             warnings.warn(reading.warning, AccuracyWarning, stacklevel=3)
-        return reading.value if reading.value is None or quantity.shape else float(reading.value)
+        value = quantity.presented(reading.value)
+        return value if value is None or np.ndim(value) else np.asarray(value).item()
+
+    def _program_of(self, expression: Any) -> Program:
+        if isinstance(expression, Program):
+            return expression
+        from ridgepde.symbolic.text.scope import program_of
+
+        has_stresses = "stress" in self._field.pieces[0].outputs
+        return program_of(expression, self.domain, self.shape, None, has_stresses, self.is_complex)
 
     @property
     def _sizes(self) -> tuple[int, int]:
         """The components of u, and the dimension."""
-        return self.shape[0] if self.shape else 1, self.domain.dimension
+        return (self._field.shape or (1,))[0], self.domain.dimension
 
     @cached_property
     def _as_data(self) -> Solution:
@@ -258,6 +267,15 @@ class Solution:
         bare = copy(self)
         bare.origin = None
         return bare
+
+    @cached_property
+    def _as_pairs(self) -> Solution:
+        """A complex one as data: real, with the two parts of each component in turn."""
+        pairs = copy(self)
+        pairs._field, pairs.origin = replace(self._field, complex_shape=None), None
+        pairs.shape, pairs.is_complex = self._field.shape, False
+        vars(pairs).pop("_as_data", None)
+        return pairs
 
     @property
     def _accuracy(self) -> float:
@@ -277,4 +295,4 @@ class Solution:
         values = at_points(
             self._field, points, region, lambda piece, at: piece.function.jet(at, order)[order], order > 0
         )
-        return values if self.shape else values[:, 0]
+        return self._field.presented(values)

@@ -34,8 +34,8 @@ def chained(root: Node, of_leaf: Callable[[Node], Node], partials: Partials) -> 
             slopes[node] = ZERO
         elif node.op == "where":
             slopes[node] = graph.apply("where", node.args[0], *inner[1:])
-        elif node.op == "add":
-            slopes[node] = graph.add(*inner)
+        elif node.op in ("add", "complex"):
+            slopes[node] = graph.apply(node.op, *inner)
         else:
             slopes[node] = graph.total(
                 graph.multiply(_partial(node, i, partials), slope) for i, slope in enumerate(inner) if slope is not ZERO
@@ -46,6 +46,8 @@ def chained(root: Node, of_leaf: Callable[[Node], Node], partials: Partials) -> 
 def _partial(node: Node, argument: int, partials: Partials) -> Node:
     if node.op == "mul":
         return node.args[1 - argument]
+    if node.op == "hypot":  # zero at the origin, from which Newton's method often starts
+        return graph.apply("div", node.args[argument], graph.add(node, graph.number(1e-300)))
     rule = partials(node.op, argument)
     return graph.rewritten([rule], graph.TEST, lambda part, _: None if part.args else node.args[part.data[0]])[0]
 

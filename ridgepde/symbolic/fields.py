@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import combinations
+from itertools import combinations, product
 from math import prod
 
 import numpy as np
@@ -19,10 +19,15 @@ class Field:
     name: str
     shape: tuple[int, ...]  # () or (k,)
     start: int = 0
+    is_complex: bool = False  # then each of its components is two of u: the real part, and the imaginary part
+
+    @property
+    def parts(self) -> int:
+        return 1 + self.is_complex
 
     @property
     def rows(self) -> slice:
-        return slice(self.start, self.start + prod(self.shape))
+        return slice(self.start, self.start + self.parts * prod(self.shape))
 
     def is_vector(self, dimension: int) -> bool:
         """Whether it has a direction in the domain, as a displacement has."""
@@ -31,9 +36,10 @@ class Field:
     def rotations(self, components: int, dimension: int) -> Floats:
         """The gradients (n, c, d) of the motions, beside constants, that may cost it nothing."""
         pairs = list(combinations(range(dimension), 2)) if self.is_vector(dimension) else []
-        gradients = np.zeros((len(pairs), components, dimension))
-        for gradient, (a, b) in zip(gradients, pairs, strict=True):
-            gradient[self.start + a, b], gradient[self.start + b, a] = 1, -1
+        gradients = np.zeros((self.parts * len(pairs), components, dimension))
+        for gradient, (part, (a, b)) in zip(gradients, product(range(self.parts), pairs), strict=True):
+            rows = gradient[self.rows][part :: self.parts]
+            rows[a, b], rows[b, a] = 1, -1
         return gradients
 
 
@@ -45,5 +51,17 @@ def fields_of(shapes: Mapping[str, tuple[int, ...]]) -> tuple[Field, ...]:
 
 
 def shape_of(fields: tuple[Field, ...]) -> tuple[int, ...]:
-    """Of u."""
-    return fields[0].shape if len(fields) == 1 else (fields[-1].rows.stop,)
+    """Of u, in real numbers."""
+    return fields[0].shape if len(fields) == 1 and not fields[0].is_complex else (fields[-1].rows.stop,)
+
+
+def complex_shape_of(fields: tuple[Field, ...]) -> tuple[int, ...] | None:
+    """Of u, in complex numbers; None if it is real."""
+    if not fields[0].is_complex:
+        return None
+    return fields[0].shape if len(fields) == 1 else (fields[-1].rows.stop // 2,)
+
+
+def joined(pairs: Floats, axis: int = 0) -> Floats:
+    """Complex numbers, from real and imaginary parts that alternate along an axis."""
+    return np.moveaxis(np.ascontiguousarray(np.moveaxis(pairs, axis, -1), float).view(complex), -1, axis)

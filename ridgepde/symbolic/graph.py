@@ -16,6 +16,12 @@ def _erf(values: Any) -> Any:
     return erf(values)
 
 
+def _complex(real: Any, imaginary: Any) -> Any:
+    values = np.empty(np.broadcast(real, imaginary).shape, complex)
+    values.real, values.imag = real, imaginary
+    return values
+
+
 # Name: (number of arguments, function). A comparison holds one level, which it compares with zero.
 OPERATIONS: dict[str, tuple[int, Callable[..., Any]]] = {
     "add": (2, np.add),
@@ -48,6 +54,9 @@ X, NORMAL, SAMPLE, STATE, TEST, SWITCH, RADIUS = 1, 2, 4, 8, 16, 32, 64
 LEAVES = {"number": 0, "x": X, "normal": NORMAL, "sample": SAMPLE, "state": STATE, "test": TEST}
 _CODES = {name: code for code, name in enumerate((*LEAVES, *OPERATIONS, "radius"))}
 LEAVES["radius"] = X | RADIUS  # of a body of revolution: x plus its data
+# The modulus of a complex value, and that value from its parts: see `complex_arithmetic`.
+OPERATIONS |= {"hypot": (2, np.hypot), "complex": (2, _complex)}
+_CODES |= {"hypot": -2, "complex": -3}
 
 
 class Node:
@@ -169,6 +178,8 @@ def apply(op: str, *args: Node) -> Node:
         return add(*args)
     if op == "mul":
         return multiply(*args)
+    if op == "complex":
+        return args[0] if args[1] is ZERO else _intern(op, args)
     if all(arg.op == "number" for arg in args):
         with np.errstate(all="ignore"):
             return number(OPERATIONS[op][1](*(arg.data for arg in args)))
@@ -182,6 +193,8 @@ def apply(op: str, *args: Node) -> Node:
             return _in_branches(first, lambda branch: apply("div", branch, last))
     if op == "pow" and (last is ONE or last is ZERO):
         return first if last is ONE else ONE
+    if op == "pow" and first.op == "hypot" and last.op == "number" and last.data % 2 == 0:
+        return apply("pow", total(multiply(part, part) for part in first.args), number(last.data / 2))
     if op in ("and", "or") and "number" in (first.op, last.op):
         known, other = (first, last) if first.op == "number" else (last, first)
         return other if (known is ZERO) == (op == "or") else known

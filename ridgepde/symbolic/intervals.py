@@ -19,7 +19,7 @@ BOXES = 8192  # at a time, since every node's interval is kept
 
 _RISING = ("exp", "sinh", "tanh", "atan", "erf", "gt", "ge", "min", "max", "and", "or", "add")
 _RANGES = {"sqrt": (0, np.inf), "log": (0, np.inf), "asin": (-1, 1), "acos": (-1, 1)}
-_SMOOTH = ("add", "mul", "sin", "cos", "where", "and", "or", "not", "eq")
+_SMOOTH = ("add", "mul", "sin", "cos", "where", "and", "or", "not", "eq", "complex")
 _UNBOUNDED = graph.NORMAL | graph.SAMPLE | graph.TEST
 
 
@@ -103,6 +103,8 @@ def _enclosure(node: Node, args: list[Interval]) -> Interval:
         return _hull(function(low.clip(*_RANGES[op])), function(high.clip(*_RANGES[op])))
     if op in ("abs", "cosh"):
         return _hull(*map(function, _magnitude(low, high)))
+    if op == "hypot":
+        return _hull(*map(function, _magnitude(low, high), _magnitude(*args[1])))
     if op in ("sin", "cos"):
         crest = np.pi / 2 if op == "sin" else 0.0
         least, most = _hull(function(low), function(high))

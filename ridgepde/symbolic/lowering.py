@@ -16,9 +16,9 @@ from ufl.algorithms.apply_derivatives import apply_derivatives
 from ufl.corealg.map_dag import map_expr_dag
 from ufl.corealg.traversal import unique_pre_traversal
 
-from ridgepde.errors import InputError
+from ridgepde.errors import InputError, Key
 from ridgepde.mesh.ufl_element import NominalElement
-from ridgepde.symbolic import chain, graph
+from ridgepde.symbolic import chain, complex_arithmetic, graph
 from ridgepde.symbolic.graph import Node
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
@@ -40,10 +40,21 @@ _OPERATIONS = {
     "OrCondition": "or",
     "NotCondition": "not",
     "_Tanh": "tanh",
+    "Real": "real",
+    "Imag": "imag",
+    "Conj": "conj",
     **{name.capitalize(): name for name in graph.OPERATIONS if hasattr(classes, name.capitalize())},
 }
 del _OPERATIONS["Div"]  # the divergence
 _COMPARISONS = {"GT": ("gt", 1), "LT": ("gt", -1), "GE": ("ge", 1), "LE": ("ge", -1), "EQ": ("eq", 1), "NE": ("eq", 1)}
+
+
+class ComplexData(InputError):
+    """Complex data have met a real unknown. A stationary problem then starts again with a complex one."""
+
+    def __init__(self, name: str = "a term of the form", key: Key = ()) -> None:
+        super().__init__(f"{name} is complex, and the problem is real; take its real, imag or abs", key)
+        self.name = name
 
 
 class _Tanh(classes.MathFunction):
@@ -76,6 +87,8 @@ def expanded(expression: Any) -> Any:
     kinds = {type(node) for node in unique_pre_traversal(expression)}
     if classes.Tanh in kinds:
         expression = map_expr_dag(_with_safe_tanh, expression, compress=False)
+    if classes.Abs in kinds:
+        expression = map_expr_dag(_with_safe_moduli, expression, compress=False)
     with deep_recursion():
         if any(
             issubclass(kind, classes.CompoundTensorOperator | classes.CompoundDerivative)
@@ -88,6 +101,24 @@ def expanded(expression: Any) -> Any:
 def _with_safe_tanh(node: Any, *operands: Any) -> Any:
     if isinstance(node, classes.Tanh):
         return _Tanh(*operands)
+    return _rebuilt(node, operands)
+
+
+def _with_safe_moduli(node: Any, *operands: Any) -> Any:
+    """Under a derivative, since UFL's of abs holds for real values alone. For those, the conditional drops out."""
+
+    def modulus(node: Any, *operands: Any) -> Any:
+        if not isinstance(node, classes.Abs) or node.ufl_shape or node.ufl_free_indices:
+            return _rebuilt(node, operands)
+        real, imaginary = ufl.real(operands[0]), ufl.imag(operands[0])
+        return ufl.conditional(ufl.eq(imaginary, 0), abs(real), ufl.sqrt(real**2 + imaginary**2))
+
+    if isinstance(node, classes.Derivative):
+        operands = map_expr_dag(modulus, operands[0], compress=False), *operands[1:]
+    return _rebuilt(node, operands)
+
+
+def _rebuilt(node: Any, operands: tuple[Any, ...]) -> Any:
     same = all(new is old for new, old in zip(operands, node.ufl_operands, strict=True))
     return node if same else node._ufl_expr_reconstruct_(*operands)
 
@@ -98,10 +129,13 @@ def indices(shape: Index) -> tuple[Index, ...]:
 
 
 class Lowering:
-    """Lowers expressions in which `unknown` is the state, and remembers their common parts."""
+    """Lowers expressions in which `unknown` is the state, and remembers their common parts.
 
-    def __init__(self, dimension: int, unknown: Any = None) -> None:
-        self.dimension, self.unknown = dimension, unknown
+    Component k of an unknown that `is_complex` has its real part in the state's 2k, and its imaginary part in 2k + 1.
+    """
+
+    def __init__(self, dimension: int, unknown: Any = None, is_complex: bool = False) -> None:
+        self.dimension, self.unknown, self.is_complex = dimension, unknown, is_complex
         # Keyed by id, since comparing UFL expressions is slow. The entries keep their expressions alive.
         self._nodes: dict[tuple[Any, ...], tuple[Node, Any]] = {}
         self._expansions: dict[int, tuple[Any, Any]] = {}
@@ -112,6 +146,14 @@ class Lowering:
         shape = () if isinstance(expression, classes.Condition) else expression.ufl_shape
         with deep_recursion():
             return Program(tuple(self._node(expression, index, {}) for index in indices(shape)), shape)
+
+    def in_rows(self, program: Program, shape: Index) -> Program:
+        """A program with a row for each component of the unknown, as a real one with a row for each of the state's."""
+        if self.is_complex:
+            return program.reshaped((shape[0] // 2, *shape[1:])).paired()
+        if program.is_complex:
+            raise ComplexData
+        return program.reshaped(shape)
 
     def derivative(self, node: Node, axes: Index) -> Node:
         for axis in axes:
@@ -132,7 +174,7 @@ class Lowering:
         if not operands:
             return self._terminal(expression, index)
         if kind in _OPERATIONS:
-            return graph.apply(_OPERATIONS[kind], *[self._node(operand, index, free) for operand in operands])
+            return complex_arithmetic.apply(_OPERATIONS[kind], *[self._node(each, index, free) for each in operands])
         if kind == "Indexed":
             chosen = [int(i) if isinstance(i, classes.FixedIndex) else free[i.count()] for i in operands[1].indices()]
             return self._node(operands[0], tuple(chosen), free)
@@ -141,26 +183,28 @@ class Lowering:
             return self._node(operands[0], (), free | bound)
         if kind == "IndexSum":
             count = expression.index().count()
-            return graph.total(
+            return complex_arithmetic.total(
                 [self._node(operands[0], index, free | {count: i}) for i in range(expression.dimension())]
             )
         if kind == "ListTensor":
             return self._node(operands[index[0]], index[1:], free)
         if kind == "Conditional":
             branches = [self._node(branch, index, free) for branch in operands[1:]]
-            return graph.apply("where", self._node(operands[0], (), free), *branches)
+            return complex_arithmetic.apply("where", self._node(operands[0], (), free), *branches)
         if kind in _COMPARISONS:
             op, sign = _COMPARISONS[kind]
             left, right = [self._node(operand, (), free) for operand in operands[::sign]]
+            if "complex" in (left.op, right.op):
+                raise complex_arithmetic.not_for_complex("a comparison")
             holds = graph.apply(op, graph.subtract(left, right))
             return graph.apply("not", holds) if kind == "NE" else holds
-        if kind in ("Variable", "Conj", "Real"):
+        if kind == "Variable":
             return self._node(operands[0], index, free)
         if kind == "Grad":
             return self.derivative(self._node(operands[0], index[:-1], free), index[-1:])
         if kind == "Div":
-            axes = range(self.dimension)
-            return graph.total([self.derivative(self._node(operands[0], (*index, i), free), (i,)) for i in axes])
+            terms = [self.derivative(self._node(operands[0], (*index, i), free), (i,)) for i in range(self.dimension)]
+            return complex_arithmetic.total(terms)
         if isinstance(expression, classes.Derivative | classes.CompoundTensorOperator):
             if id(expression) not in self._expansions:
                 self._expansions[id(expression)] = expanded(expression), expression
@@ -174,6 +218,8 @@ class Lowering:
             return graph.ZERO
         if isinstance(terminal, classes.RealValue):
             return graph.number(terminal.value())
+        if isinstance(terminal, classes.ComplexValue):
+            return complex_arithmetic.number(terminal.value())
         if isinstance(terminal, classes.Identity):
             return graph.number(index[0] == index[1])
         if isinstance(terminal, classes.PermutationSymbol):
@@ -187,6 +233,8 @@ class Lowering:
                 return graph.leaf("normal", index[0])
             return graph.leaf("x", (index[0], self.dimension))
         if type(terminal) is type(self.unknown) and terminal == self.unknown:
+            if self.is_complex:
+                return complex_arithmetic.pair(*(graph.leaf("state", (2 * sum(index) + part,)) for part in (0, 1)))
             return graph.leaf("state", index or (0,))
         if isinstance(terminal, classes.Argument) and terminal.number() == 0:
             return graph.leaf("test", index or (0,))
@@ -200,7 +248,7 @@ class Lowering:
                 raise InputError(f"the Function {terminal} has no value; give it one with Function(V, data) or assign")
             return self._node(terminal.expression, index, {})
         if isinstance(terminal, classes.Constant) and hasattr(terminal, "value"):
-            return graph.number(terminal.value[index])
+            return complex_arithmetic.number(terminal.value[index])
         raise _unsupported(terminal)
 
 
@@ -208,6 +256,11 @@ def by_state(node: Node, index: Index) -> Node:
     """The derivative by one entry of u or ∇u, given as (component, *axes)."""
     entry = graph.leaf("state", index)
     return chain.chained(node, lambda leaf: graph.ONE if leaf is entry else graph.ZERO, _partial)
+
+
+def along_test(node: Node) -> Node:
+    """The derivative by the state, in the direction of the test function."""
+    return chain.chained(node, lambda leaf: graph.leaf("test", leaf.data) if leaf.op == "state" else graph.ZERO, _partial)
 
 
 @cache

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.symbolic import graph, intervals, storage, switches
+from ridgepde.symbolic import complex_arithmetic, graph, intervals, storage, switches
 from ridgepde.symbolic.graph import Node
 from ridgepde.symbolic.samples import Sample
 
@@ -64,6 +64,16 @@ class Program:
         return Program(self.nodes, shape)
 
     @cached_property
+    def is_complex(self) -> bool:
+        return any(node.op == "complex" for node in self.nodes)
+
+    def paired(self) -> Program:
+        """Real, with each row's real part followed by its imaginary part. A scalar is one row."""
+        rows, *rest = self.shape or (1,)
+        parts = np.array([complex_arithmetic.parts(node) for node in self.nodes], object).reshape(rows, -1, 2)
+        return Program(tuple(parts.swapaxes(1, 2).flat), (2 * rows, *rest))
+
+    @cached_property
     def uses(self) -> int:
         """The union of the bits in `graph` that its nodes use."""
         bits = 0
@@ -76,7 +86,8 @@ class Program:
         """Its value, or None if it varies."""
         if self.uses:
             return None
-        values = np.array([node.data for node in self.nodes]).reshape(self.shape)
+        numbers = [complex_arithmetic.value_of(node) if node.args else node.data for node in self.nodes]
+        values = np.array(numbers).reshape(self.shape)
         values.flags.writeable = False
         return values
 
@@ -117,7 +128,7 @@ class Program:
         if self.constant is not None:
             return np.broadcast_to(self.constant, (count, *self.shape))
         start, leaves, steps, outputs = self._schedule
-        result = np.empty((count, len(outputs)))
+        result = np.empty((count, len(outputs)), complex if self.is_complex else float)
         with np.errstate(all="ignore"):
             for first in range(0, count, CHUNK):
                 rows = slice(first, first + CHUNK)

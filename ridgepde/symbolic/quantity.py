@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
 from ridgepde.arrays import Floats
-from ridgepde.symbolic import graph
+from ridgepde.symbolic import complex_arithmetic, graph
+from ridgepde.symbolic.fields import joined
 from ridgepde.symbolic.lowering import by_state, indices
 from ridgepde.symbolic.program import Program
 
 KINDS = ("value", "integral", "mean", "max", "min", "flux", "intensity")
 # Until `with_outputs` gives them a material, these stand in a program as the components of a test function.
+# The imaginary parts of complex ones follow them.
 STRESSES = {"sxx": (0, 0), "syy": (1, 1), "szz": (2, 2), "sxy": (0, 1), "sxz": (0, 2), "syz": (1, 2), "von_mises": ()}
 
 
@@ -37,10 +39,22 @@ class Quantity:
     sides: Floats | None = None  # (n, d): points just beside a point that lies on a slit
     tip: Any = None  # the CrackTip of an intensity
     on_line: bool = False  # one of the values of a profile, which all have its name
+    complex_shape: tuple[int, ...] | None = None  # of a complex one, which is read as real and imaginary parts in turn
+
+    def of(self, program: Program, materials: Iterable[Mapping[str, Program]] = ()) -> Quantity:
+        """With this expression, which may be complex, and with the stresses in the outputs of any `materials`."""
+        shape = program.shape if program.is_complex else None
+        program = program.reshaped((len(program.nodes),)).paired() if program.is_complex else program
+        programs = tuple(with_outputs(program, outputs) for outputs in materials) or (program,)
+        return replace(self, programs=programs, complex_shape=shape)
+
+    def presented(self, value: Any) -> Any:
+        """A value that was read, as users get it."""
+        return value if value is None or self.complex_shape is None else joined(value).reshape(self.complex_shape)[()]
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Of its value."""
+        """Of its value, in real numbers."""
         return self.programs[0].shape if self.programs else (self.components,) * (self.components > 1)
 
     @property
@@ -82,5 +96,6 @@ def with_outputs(program: Program, outputs: Mapping[str, Program]) -> Program:
     if not program.uses & graph.TEST:
         return program
     nodes = [outputs["stress"][index].nodes[0] if index else outputs[name].nodes[0] for name, index in STRESSES.items()]
+    nodes = [part for parts in zip(*map(complex_arithmetic.parts, nodes), strict=True) for part in parts]
     filled = graph.rewritten(program.nodes, graph.TEST, lambda node, _: None if node.args else nodes[node.data[0]])
     return Program(tuple(filled), program.shape)

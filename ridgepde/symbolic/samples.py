@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -29,15 +30,15 @@ class Sample:
         return hash((id(self.function), self.index))
 
     def __call__(self, x: Floats) -> Floats:
-        values = called(self.function, x, self.key)
-        if values.shape not in ((len(x), *self.shape), self.shape):
+        values = _shaped(self.function, x, self.shape, self.key)
+        if values.dtype.kind == "c":
             raise InputError(
-                f"the function returned shape {values.shape} for {len(x)} points; it must return "
-                f"{(len(x), *self.shape)}",
+                "the function returned complex numbers here, and no such array in the middle of the domain; let it "
+                "return a complex array at any point",
                 self.key,
             )
         column: tuple[Any, ...] = (slice(None), *self.index)
-        return np.broadcast_to(values, (len(x), *self.shape))[column]
+        return values[column]
 
     def derivative(self, x: Floats, axes: tuple[int, ...], normals: Floats | None = None) -> Floats:
         """The first or second derivative (n,) along `axes`. A field is read on the side that `normals` leave."""
@@ -48,13 +49,33 @@ class Sample:
         return getattr(self.function, "grad" if len(axes) == 1 else "hessian")(x)[:, *self.index, *axes]
 
 
+class RealPairs:
+    """A complex function of points, as one whose values (n, 2k) are real and imaginary parts in turn."""
+
+    def __init__(self, function: Callable[[Floats], Any], shape: tuple[int, ...], key: Key) -> None:
+        self._function, self._shape, self._key = function, shape, key
+
+    def __call__(self, x: Floats) -> Floats:
+        values = np.array(_shaped(self._function, x, self._shape, self._key), complex, order="C")
+        return values.reshape(len(x), prod(self._shape)).view(float)
+
+
+def _shaped(function: Callable[[Floats], Any], x: Floats, shape: tuple[int, ...], key: Key) -> Floats:
+    values = called(function, x, key)
+    if values.shape not in ((len(x), *shape), shape):
+        raise InputError(
+            f"the function returned shape {values.shape} for {len(x)} points; it must return {(len(x), *shape)}", key
+        )
+    return np.broadcast_to(values, (len(x), *shape))
+
+
 def called(function: Callable[[Floats], Any], x: Floats, key: Key) -> Floats:
-    """The function's result as real numbers. It gets a copy of the points, which it may overwrite."""
+    """The function's result as numbers. It gets a copy of the points, which it may overwrite."""
     result = function(x.copy())
     try:
         values = np.asarray(result)
     except ValueError:
         values = np.array(None)
-    if values.dtype.kind not in "biuf":
-        raise InputError("the function must return an array of real numbers, with one row for each point", key)
-    return values.astype(float, copy=False)
+    if values.dtype.kind not in "biufc":
+        raise InputError("the function must return an array of numbers, with one row for each point", key)
+    return values.astype(complex if values.dtype.kind == "c" else float, copy=False)

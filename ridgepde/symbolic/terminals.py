@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import ufl
 
 from ridgepde.arrays import Floats
@@ -25,6 +26,14 @@ class Sampled(ufl.Coefficient):
     def __init__(self, function_space: Any, function: Callable[[Floats], Any], key: Key) -> None:
         super().__init__(function_space)
         self.function, self.key = function, key
+
+
+def complex_of(pairs: Any, shape: tuple[int, ...]) -> Any:
+    """The expression of this shape whose entries have their real and imaginary parts in turn in a vector."""
+    entries = np.empty(len(pairs) // 2, object)
+    for k in range(len(entries)):
+        entries[k] = pairs[2 * k] + 1j * pairs[2 * k + 1]
+    return ufl.as_tensor(entries.reshape(shape).tolist()) if shape else entries[0]
 
 
 class Radius(ufl.Coefficient):

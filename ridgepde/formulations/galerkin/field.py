@@ -47,7 +47,7 @@ class FieldBuilder:
             pieces.append(
                 replace(piece, function=part.basis.function(own), fluxes=fluxes if self._has_fluxes else None)
             )
-        return Piecewise(self._law.domain, self._law.shape, self._law.cell_material, pieces)
+        return Piecewise(self._law.domain, self._law.shape, self._law.cell_material, pieces, self._law.complex_shape)
 
     def _piece(self, part: PatchSpace, walls: list[tuple[CutFace, int]], own: Floats) -> Piece:
         subdomains, patch, mesh = self._subdomains, part.patch, self._law.domain.mesh

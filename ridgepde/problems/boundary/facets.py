@@ -70,7 +70,7 @@ def boundary_conditions(
         entry.check_unknown(wall)
         condition = entry.on(wall)
         if scope.domain.axisymmetric and place >= 0 and _is_axis(scope)[facets[chosen]].any():
-            _check_axis(condition, wall.key)
+            _check_axis(condition, scope.fields[0].parts, wall.key)
         for flat, some in _on_flat_walls(mesh, condition, facets[chosen], cells[chosen]):
             own = chosen[some]
             for settled, part in _in_planes(mesh, flat, facets[own], cells[own], is_derived[member]):
@@ -194,9 +194,9 @@ def _is_axis(scope: Scope) -> Mask:
     return is_axis
 
 
-def _check_axis(condition: Condition, key: Key) -> None:
+def _check_axis(condition: Condition, parts: int, key: Key) -> None:
     """On the axis, only what holds there anyway: no flux, and no radial displacement."""
-    is_radial = condition.rank == 1 and not condition.is_given and not any(condition.fixed[1:])
+    is_radial = condition.rank == parts and not condition.is_given and not any(condition.fixed[parts:])
     is_met = condition.rank == 0 or (is_radial and condition.value.is_zero)
     if not is_met or condition.is_periodic or not all(program.is_zero for program in condition.load.programs):
         raise InputError(f"{key[-1]} is on the axis, which has no area and needs no condition; select a wall", key)

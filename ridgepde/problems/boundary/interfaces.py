@@ -107,7 +107,7 @@ def _transmission(contact: _Contact, a: LocalEquation, b: LocalEquation, chosen:
     inside = Inside(mesh, cells[:, 0], facets)
     key = (*contact.key, "resistance")
     resistance = scope.expression(entry.get("resistance", 0), key)
-    inside.check(scope.program(resistance, key, graph.NORMAL), key, NOT_NEGATIVE)
+    inside.check(scope.data(resistance, key, graph.NORMAL), key, NOT_NEGATIVE)
     resistance /= scope.weighted(1)
 
     def jump(name: str, in_a: Any, in_b: Any) -> Program:
@@ -117,9 +117,10 @@ def _transmission(contact: _Contact, a: LocalEquation, b: LocalEquation, chosen:
             program = combined(one_sided(b.at_exact(in_b, key), mesh, facets, cells[:, 1]), before, -1)
         else:
             given = scope.expression(data, key, scope.shape)
-            program = scope.program(scope.weighted(given) if name == "flux_jump" else given, key, graph.NORMAL)
+            program = scope.data(scope.weighted(given) if name == "flux_jump" else given, key, graph.NORMAL)
         inside.check(program, key)
-        return program.reshaped((components(scope.lower),))
+        shape = (components(scope.lower),)
+        return program if is_exact(data) else scope.lower.in_rows(program, shape)
 
     return Transmission(
         jump("jump", scope.unknown + resistance * a.normal_flux, scope.unknown),

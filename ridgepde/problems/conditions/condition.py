@@ -90,8 +90,13 @@ class Wall:
         scope, key = self.equation.scope, (*self.key, *key)
         expression = scope.expression(data, key, *shapes or (scope.shape,))
         allowed = allowed & ~graph.NORMAL if self.inside.facets is None else allowed  # at a pin
-        self.inside.check(scope.program(expression, key, allowed), key, requirement)
+        self.inside.check(scope.data(expression, key, allowed), key, requirement)
         return expression
+
+    def in_rows(self, expression: Any) -> Program:
+        """Data of the unknown's shape in UFL, as a program (c,)."""
+        lower = self.equation.scope.lower
+        return lower.in_rows(lower(expression), (self.components,))
 
     def total(self, data: Any) -> Any:
         """Data in UFL that must not vary."""

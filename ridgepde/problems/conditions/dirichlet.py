@@ -26,7 +26,8 @@ class Dirichlet(BoundaryCondition):
     point: Any = field(default=None, kw_only=True)
 
     def on(self, wall: Wall) -> Condition:
-        equation, count, data = wall.equation, wall.components, self.value
+        equation, data = wall.equation, self.value
+        count = (equation.scope.shape or (1,))[0]
         is_fixed = np.ones(count)
         if is_exact(data):
             data = equation.exact(wall.key)
@@ -36,7 +37,8 @@ class Dirichlet(BoundaryCondition):
                 0 if item is None else equation.exact(wall.key)[i] if is_exact(item) else item
                 for i, item in enumerate(data)
             ]
-        value = equation.scope.lower(wall.given(data, (), graph.NORMAL)).reshaped((count,))
+        value = wall.in_rows(wall.given(data, (), graph.NORMAL))
         free = [0 if is_fixed[i] else each for i, each in enumerate(wall.load if wall.load.ufl_shape else [wall.load])]
         load = replace(wall, load=ufl.as_vector(free)).operator()
+        is_fixed = is_fixed.repeat(wall.components // count)
         return Condition(int(is_fixed.sum()), Program.of(np.diag(is_fixed)), value, load)

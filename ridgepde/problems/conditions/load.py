@@ -41,6 +41,14 @@ class Load(BoundaryCondition):
         condition = wall.loaded(0, (), absorbed) if derived is None else walls[derived].loaded("exact", (), absorbed)
         ambients = (term.surroundings(own) for term, own in walls.items() if term.is_exchange)
         is_radiating = any(term.key == "radiation" for term in walls)
+        if wall.equation.scope.is_complex:
+            if is_radiating:
+                raise InputError(
+                    "radiation is that of heat, and this problem is complex; to let waves leave, use robin with a "
+                    "coefficient such as -1j*k",
+                    (*wall.key[:-1], "radiation"),
+                )
+            return condition
         return replace(condition, ambients=tuple(map(wall.equation.scope.lower, ambients)), is_radiating=is_radiating)
 
     def __add__(self, other: Load) -> Load:

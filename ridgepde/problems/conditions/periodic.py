@@ -37,7 +37,7 @@ class Periodic(BoundaryCondition):
             raise InputError("a body of revolution can be periodic only along its axis", (*wall.key, "with"))
         if is_exact(self.jump):
             raise InputError("a periodic jump is not derived from exact; write it out", (*wall.key, "jump"))
-        jump = scope.lower(wall.given(self.jump, ("jump",), graph.NORMAL)).reshaped((wall.components,))
+        jump = wall.in_rows(wall.given(self.jump, ("jump",), graph.NORMAL))
         return replace(free, value=jump, shift=tuple(shift.tolist()))
 
 

@@ -24,5 +24,8 @@ class Symmetry(BoundaryCondition):
             return free
         projector = np.zeros((wall.components,) * 2, object)
         for each in vectors:
-            projector[each.rows, each.rows] = [[a * b for a in scope.normal] for b in scope.normal]
-        return replace(free, rank=len(vectors), projector=scope.lower(ufl.as_matrix(projector.tolist())))
+            for part in range(each.parts):
+                rows = slice(each.start + part, each.rows.stop, each.parts)
+                projector[rows, rows] = [[a * b for a in scope.normal] for b in scope.normal]
+        rank = sum(each.parts for each in vectors)
+        return replace(free, rank=rank, projector=scope.lower(ufl.as_matrix(projector.tolist())))

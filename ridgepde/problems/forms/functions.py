@@ -58,9 +58,9 @@ class Function(Alias):
 
     def assign(self, data: Any) -> None:
         """Hold a solution, a number, text, a callable or a UFL expression. Other Functions enter as they are now."""
-        scope = Scope(self.space.domain, self.space.shape)
+        scope = Scope(self.space.domain, self.space.shape).complexified()
         expression = scope.expression(data, (), self.space.shape)
-        scope.program(expression, ())
+        scope.data(expression, ())
         present = {each: each.expression for each in extract_type(expression, Alias)}
         present |= {
             each: scope.expression(each.value, (), each.ufl_shape) for each in extract_type(expression, Constant)
@@ -95,6 +95,6 @@ class Constant(ufl.Constant):
     @value.setter
     def value(self, value: ArrayLike) -> None:
         array = np.asarray(value)
-        if array.dtype.kind not in "iuf" or array.shape != self.ufl_shape or not np.isfinite(array).all():
-            raise InputError(f"this Constant takes finite real numbers of shape {self.ufl_shape}, not {value!r:.80}")
-        self._value: Floats = array.astype(float)
+        if array.dtype.kind not in "iufc" or array.shape != self.ufl_shape or not np.isfinite(array).all():
+            raise InputError(f"this Constant takes finite numbers of shape {self.ufl_shape}, not {value!r:.80}")
+        self._value: Floats = array.astype(complex if array.dtype.kind == "c" else float)

@@ -13,7 +13,7 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError, Key
 from ridgepde.mesh.locate import locator_of
 from ridgepde.mesh.mesh import Mesh
-from ridgepde.plotting import VIEWS
+from ridgepde.plotting import COMPLEX_VIEWS, VIEWS
 from ridgepde.problems.checks import shown
 from ridgepde.solution import profiles
 from ridgepde.solution.selection import spread
@@ -40,21 +40,19 @@ class ReportedLine:
     def profile(self, solution: Solution, stations: list[Quantity]) -> Profile:
         """`stations` are its values with bars, which all have its expression and its region."""
         first = stations[0]
-        found = profiles.profile(
-            solution.piecewise, self.ends, lambda piece: first.program(piece.material), self.labels, first.region
-        )
+        found = profiles.profile(solution.piecewise, self.ends, first, self.labels)
         readings = [(each, solution.readings.get(each)) for each in stations]
         checks = [
-            (float(np.linalg.norm(each.point - self.ends[0])), reading.value, reading.bar)
+            (float(np.linalg.norm(each.point - self.ends[0])), each.presented(reading.value), reading.bar)
             for each, reading in readings
             if reading is not None and reading.value is not None and reading.bar is not None
         ]
         return replace(found, title=self.name, checks=checks)
 
 
-def check_names(names: Iterable[Any]) -> None:
+def check_names(names: Iterable[Any], is_complex: bool) -> None:
     """Each is that of two files, on any system."""
-    taken = dict.fromkeys(VIEWS, "a picture of the solution")
+    taken = dict.fromkeys(VIEWS + COMPLEX_VIEWS * is_complex, "a picture of the solution")
     for count, name in enumerate(names):
         key, folded = ("report", name), str(name).casefold()
         if count == LIMIT_LINES:

@@ -20,7 +20,7 @@ from ridgepde.problems.reports.lines import ReportedLine, check_names, stations_
 from ridgepde.problems.settings import known_keys, relative_error
 from ridgepde.solution.profiles import checked_ends, labels_of
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.quantity import KINDS, Quantity, with_outputs
+from ridgepde.symbolic.quantity import KINDS, Quantity
 from ridgepde.symbolic.text.parser import quoted
 from ridgepde.symbolic.text.scope import Scope, keyed
 
@@ -60,7 +60,7 @@ def reported(law: ConservationLaw, quantity: Quantity, solution: Solution) -> An
     reading = reading_of(law, quantity, solution)
     if (warning := reading.warning or (quantity.tip and notch_warning(quantity.name, quantity.tip))) is not None:
         warnings.warn(warning, AccuracyWarning, stacklevel=3)
-    return np.asarray(reading.value).tolist()
+    return np.asarray(quantity.presented(reading.value)).tolist()
 
 
 def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[list[Quantity], list[ReportedLine]]:
@@ -70,7 +70,7 @@ def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[lis
     if not given:
         return [], []
     scope = scope.for_reports("stress" in dict(law.materials[0].outputs))
-    check_names(name for name, entry in given.items() if isinstance(entry, Mapping) and "line" in entry)
+    check_names([name for name, entry in given.items() if isinstance(entry, Mapping) and "line" in entry], scope.is_complex)
     quantities, lines = [], []
     for name, entry in given.items():
         quantity, key = _quantity(scope, law, name, entry), ("report", name)
@@ -132,7 +132,7 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
         with keyed((*key, kind)):
             facets = domain.facets_in(entry[kind])
         _check_flux(law, facets, cells, direction, key)
-        return replace(quantity, tag=entry[kind], direction=direction)
+        return replace(quantity, tag=entry[kind], direction=direction, complex_shape=law.complex_shape)
 
     if kind == "intensity":
         return replace(quantity, tip=_tip(scope, law, entry, key))
@@ -146,11 +146,17 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
             "sqrt(ux^2 + uy^2)",
             (*key, kind),
         )
-    programs = tuple(with_outputs(program, dict(material.outputs)) for material in law.materials)
+    if kind in ("max", "min") and program.is_complex:
+        raise InputError(
+            f"{kind} needs a real value, and that of the report {quoted(name)} is complex; take its abs or its real "
+            f"part, as in {{{kind}: abs({'ux' if scope.shape else 'u'})}}",
+            (*key, kind),
+        )
+    quantity = quantity.of(program, [dict(material.outputs) for material in law.materials])
     if kind == "line":
-        return replace(quantity, kind="value", programs=programs, on_line=True)
+        return replace(quantity, kind="value", on_line=True)
     if kind == "value":
-        return replace(quantity, programs=programs, point=_vector(scope, entry[kind], (*key, kind)))
+        return replace(quantity, point=_vector(scope, entry[kind], (*key, kind)))
     if tag is not None:
         inside = _beside(law, tag, cells, bool(program.uses & graph.NORMAL), key)
     elif cells is None or len(cells):
@@ -159,11 +165,13 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
         raise InputError(f"the region {quoted(region)} has no cells; check the name", (*key, "region"))
     if not program.uses & graph.TEST:
         inside.check(program, (*key, kind))
-    return replace(quantity, programs=programs, tag=tag)
+    return replace(quantity, tag=tag)
 
 
 def _tip(scope: Scope, law: ConservationLaw, entry: Mapping[str, Any], key: Key) -> Any:
     with keyed((*key, "intensity")):
+        if scope.is_complex:
+            raise InputError("intensity needs a real displacement, and this problem is complex")
         if law.domain.dimension != 2 or law.shape != (2,) or "stress" not in dict(law.materials[0].outputs):
             raise InputError("intensity needs elasticity on a domain in 2D, which may be axisymmetric")
         if entry.get("region") is not None:
@@ -177,7 +185,8 @@ def _line(scope: Scope, quantity: Quantity, entry: Mapping[str, Any], key: Key) 
     if is_pair and all(isinstance(end, list | tuple | np.ndarray) and len(end) == dimension for end in ends):
         ends = [_vector(scope, end, key) for end in ends]
     with keyed(key):
-        labels = labels_of("u" if entry.get("of") is None else entry["of"], quantity.shape)
+        shape = quantity.shape if quantity.complex_shape is None else quantity.complex_shape
+        labels = labels_of("u" if entry.get("of") is None else entry["of"], shape)
         return ReportedLine(quantity.name, checked_ends(ends, dimension), labels)
 
 
@@ -279,7 +288,7 @@ def _warn_if_two_valued(name: str, solution: Solution, sides: Floats) -> None:
     mesh = solution.domain.mesh
     size = np.abs(solution(Inside(mesh, np.arange(len(mesh.cells))).points)).max()
     values = solution(sides)
-    if np.ptp(values, axis=0).max() > TWO_VALUED * size:
+    if np.abs(values - values[:, None]).max() > TWO_VALUED * size:
         message = f"The point of {name!r} is on a slit, whose faces have different values; move it to one side."
         warnings.warn(message, AccuracyWarning, stacklevel=4)
 

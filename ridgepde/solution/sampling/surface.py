@@ -154,11 +154,13 @@ def _without_jumps(field: Piecewise, skin: Skin, x: Floats, data: dict[str, Floa
     links = coo_array((np.ones(2 * len(a)), (np.r_[a, b], np.r_[b, a])), shape=(len(x), len(x))).tocsr()
     degrees, smoothed = 1.1 * links.sum(axis=1)[:, None], {}
     for name, values in sides.items():
-        jumps = np.nan_to_num(values[1::2] - values[::2]).reshape(len(ends), -1) * counts[:, None]
+        # A complex array is smoothed as its two parts.
+        values, raw = (each.reshape(len(each), -1).view(float) for each in (values, data[name]))
+        jumps = np.nan_to_num(values[1::2] - values[::2]) * counts[:, None]
         pulls, shifts = np.zeros((2, len(x), jumps.shape[1]))
         np.add.at(pulls, ends, np.stack([jumps, -jumps], axis=1))
         for _ in range(SWEEPS):  # Jacobi's, toward shifts that differ along each edge by minus its jump
             shifts = (links @ shifts + pulls) / degrees
-        raw = data[name]
-        smoothed[name] = np.clip(raw + shifts.reshape(raw.shape), np.nanmin(raw, axis=0), np.nanmax(raw, axis=0))
+        moved = np.clip(raw + shifts, np.nanmin(raw, axis=0), np.nanmax(raw, axis=0))
+        smoothed[name] = moved.view(data[name].dtype).reshape(data[name].shape)
     return smoothed

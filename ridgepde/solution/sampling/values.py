@@ -19,7 +19,7 @@ def values_at(field: Piecewise, x: Floats, owners: Ints, exact: Exact | None = N
     for owner, members in groups_of(owners):
         for name, values in _in(field, field.pieces[owner], x[members], exact).items():
             if name not in data:
-                data[name] = np.empty((len(x), *values.shape[1:]))
+                data[name] = np.empty((len(x), *values.shape[1:]), values.dtype)
             data[name][members] = values
     return data
 
@@ -34,11 +34,11 @@ def _in(field: Piecewise, piece: Piece, x: Floats, exact: Exact | None) -> dict[
     values, gradients = jet[:, :, 0], jet[:, :, 1:]
     if (is_singular := np.isnan(values[:, 0])).any():  # only the gradient is unbounded there
         values[is_singular] = in_piece(piece, x[is_singular], lambda piece, points: piece.function(points), False)
-    result = {"u": values.reshape(len(x), *field.shape), "gradient": gradients.reshape(len(x), *field.shape, -1)}
+    result = {"u": field.presented(values), "gradient": field.presented(gradients)}
     for name, program in piece.outputs.items():
         if name not in ("measure", "guessed_szz"):
             result[name] = np.array(program(x, None, (values, gradients)))
-    result["flux"] = result["flux"].reshape(result["gradient"].shape)
+    result["flux"] = field.presented(result["flux"])
     if exact is not None:
         is_mine = field.cell_material == piece.material
         which = np.full(len(x), exact.cell_piece[is_mine.argmax()])
@@ -49,5 +49,5 @@ def _in(field: Piecewise, piece: Piece, x: Floats, exact: Exact | None) -> dict[
         known = np.empty_like(values)
         for formula, members in groups_of(which):
             known[members] = exact.values[formula](inside[members])
-        result["error"] = (piece.function(Points.at(inside)) - known).reshape(result["u"].shape)
+        result["error"] = field.presented(piece.function(Points.at(inside)) - known)
     return result

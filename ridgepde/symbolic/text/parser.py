@@ -20,7 +20,8 @@ MAX_SIZE = 20_000  # operations and operands of one expression, with its definit
 
 NAME = r"[^\W\d]\w*"
 WORDS = ("and", "or", "not")
-_TOKEN = re.compile(rf"(?P<number>(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?)|(?P<name>{NAME})|\*\*|[<>=!]=|\S")
+_NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?(?:[jJ](?!\w))?"
+_TOKEN = re.compile(rf"(?P<number>{_NUMBER})|(?P<name>{NAME})|\*\*|[<>=!]=|\S")
 _TYPOGRAPHY = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="})
 _SUPERSCRIPT = re.compile("⁻?[⁰¹²³⁴-⁹]+")
 _DECIMAL_COMMA = re.compile(rf"(?<![\w.])(?:{THOUSANDS}|[0-9]+,[0-9]+)")
@@ -30,6 +31,7 @@ _HINTS = {
     "|": "write 'or', or abs(...)",
     "[": "the coordinates are x, y, z",
 }
+_UNITS, _IMAGINARY = ("i", "j", "I"), "an imaginary number is written as 1j or 2.5j"
 # How tightly each operator binds; the operands of one level form a chain.
 _LEVELS = {"or": 1, "and": 2, **dict.fromkeys(COMPARISONS, 4), "+": 5, "-": 5, "*": 6, "/": 6, "^": 8, "**": 8}
 _NOT, _SIGN = 3, 7
@@ -95,6 +97,8 @@ class _Parser:
             self.fail("a comma may only separate a function's arguments; write a vector as a list of expressions")
         follows_operand = expected != "a value" and (token.kind or token.text == "(")
         hint = "write * to multiply" if follows_operand else _HINTS.get(token.text, f"{expected} is expected")
+        if token.text in _UNITS and token.text not in self.names:
+            hint = _IMAGINARY
         self.fail(f"unexpected {quoted(token.text)} at character {token.start + 1}; {hint}")
 
     def whole(self) -> Term:
@@ -147,7 +151,7 @@ class _Parser:
             self.unexpected("a value")
         token = self.take()
         if token.kind == "number":
-            return self.built(Term.number, float(token.text))
+            return self.built(Term.number, (complex if token.text[-1] in "jJ" else float)(token.text))
         if token.text in self.names:
             return self.names[token.text]
         if token.text.lower() in ("pi", "π"):
@@ -161,7 +165,7 @@ class _Parser:
             self.fail(f"unknown function {quoted(token.text)}{remedy}")
         known = [*self.names]
         remedy = suggestion(token.text, known) or f"; add it under define, or use {', '.join(known[:20])}"
-        self.fail(f"unknown name {quoted(token.text)}{remedy}")
+        self.fail(f"unknown name {quoted(token.text)}{remedy}" + f"; {_IMAGINARY}" * (token.text in _UNITS))
 
     def close(self) -> _Token:
         if self.next != ")":

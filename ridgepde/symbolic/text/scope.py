@@ -6,10 +6,11 @@ import re
 import sys
 import unicodedata
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
-from math import pi
-from numbers import Real
+from dataclasses import replace
+from math import pi, prod
+from numbers import Complex, Real
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -18,13 +19,13 @@ import ufl
 from ridgepde.errors import InputError, Key
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.fields import Field
-from ridgepde.symbolic.lowering import Lowering
+from ridgepde.symbolic.lowering import ComplexData, Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import STRESSES
-from ridgepde.symbolic.samples import called
-from ridgepde.symbolic.terminals import Radius, Sampled, space
+from ridgepde.symbolic.samples import RealPairs, called
+from ridgepde.symbolic.terminals import Radius, Sampled, complex_of, space
 from ridgepde.symbolic.text.parser import MAX_LENGTH, NAME, WORDS, parse, quoted
-from ridgepde.symbolic.text.terms import ARITIES, Term
+from ridgepde.symbolic.text.terms import ARITIES, OF_COMPLEX, Term
 
 if TYPE_CHECKING:
     from ridgepde.mesh.domain import Domain
@@ -34,6 +35,7 @@ Shape = tuple[int, ...]
 MAX_DEFINITIONS = 1000
 AXES = "xyz"
 RESERVED = frozenset({"pi", "u", "exact", *WORDS, *ARITIES, *(lead + axis for lead in ("", "n", "u") for axis in AXES)})
+RESERVED -= set(OF_COMPLEX)
 
 
 @contextmanager
@@ -107,6 +109,17 @@ class Scope:
         for name in (*self._derivatives("u", shape), *STRESSES):
             self._missing.setdefault(name, f"{quoted(name)} is known only in reports")
 
+    @property
+    def is_complex(self) -> bool:
+        return self.lower.is_complex
+
+    def complexified(self) -> Scope:
+        """With a complex unknown."""
+        scope = copy(self)
+        scope.lower = Lowering(self.domain.dimension, self.unknown, is_complex=True)
+        scope.fields = tuple(replace(each, start=2 * each.start, is_complex=True) for each in self.fields)
+        return scope
+
     def weighted(self, expression: Any) -> Any:
         """Times the measure, which in a body of revolution is the circumference."""
         return expression if self.radius is None else 2 * pi * self.radius * expression
@@ -119,11 +132,12 @@ class Scope:
     def _add_field(self, given: Any, values: Any) -> None:
         key, name = ("fields", given), unicodedata.normalize("NFC", str(given))
         field = Sampled(space(self.domain, values.shape), values, key)
-        names = {each: field[index] if index else field for each, index in _components(name, values.shape).items()}
-        if values.shape:
+        field = field if values.complex_shape is None else complex_of(field, values.complex_shape)
+        names = {each: field[index] if index else field for each, index in _components(name, field.ufl_shape).items()}
+        if field.ufl_shape:
             self._vectors[name] = field
             self._missing[name] = f"{name} is a vector; use its components {', '.join(names)}"
-        names |= {each: ufl.grad(field)[index] for each, index in self._derivatives(name, values.shape).items()}
+        names |= {each: ufl.grad(field)[index] for each, index in self._derivatives(name, field.ufl_shape).items()}
         for each in (name, *names):
             self._check_name(each, key)
         self.names |= {each: Term(value) for each, value in names.items()}
@@ -140,8 +154,9 @@ class Scope:
         scope, gradient = copy(self), ufl.grad(self.unknown)
         names = {name: Term(gradient[index]) for name, index in self._derivatives("u", self.shape).items()}
         if has_stresses:
-            stresses = ufl.TestFunction(space(self.domain, (len(STRESSES),)))
-            names |= {name: Term(stresses[i]) for i, name in enumerate(STRESSES)}
+            stresses = ufl.TestFunction(space(self.domain, (2 * len(STRESSES),)))
+            for i, (name, index) in enumerate(STRESSES.items()):
+                names[name] = Term(stresses[i] + (1j * stresses[len(STRESSES) + i] if self.is_complex and index else 0))
         scope.names = names | self.names
         scope._missing = self._missing | {name: f"{quoted(name)} exists only in elasticity" for name in STRESSES}
         return scope
@@ -190,6 +205,10 @@ class Scope:
             if not -sys.float_info.max <= cast(float, data) <= sys.float_info.max:
                 raise InputError(f"{name_of(key)} is not a finite number", key)
             return ufl.as_ufl(float(data))
+        if isinstance(data, Complex) and not isinstance(data, bool):
+            if not np.isfinite(complex(data)):
+                raise InputError(f"{name_of(key)} is not a finite number", key)
+            return ufl.as_ufl(complex(data))
         if isinstance(data, list | tuple):
             inner = tuple(shape[1:] for shape in shapes if shape[:1] == (len(data),))
             if not inner:
@@ -197,9 +216,13 @@ class Scope:
                 raise InputError(f"{name_of(key)} must be {expected}, not a list of {len(data)}", key)
             return ufl.as_tensor([self.expression(item, (*key, i), inner[0]) for i, item in enumerate(data)])
         if callable(data):
-            return Sampled(space(self.domain, self._shape_of(data, key, shapes)), data, key)
+            shape = self._shape_of(data, key, shapes)
+            if not self._returns_complex(data):
+                return Sampled(space(self.domain, shape), data, key)
+            pairs = getattr(data, "_as_pairs", None) or RealPairs(data, shape, key)
+            return complex_of(Sampled(space(self.domain, (2 * prod(shape),)), pairs, key), shape)
         raise InputError(
-            f"{name_of(key)} must be a real number, an expression or a function of points, not {quoted(data)}", key
+            f"{name_of(key)} must be a number, an expression or a function of points, not {quoted(data)}", key
         )
 
     def _shape_of(self, function: Any, key: Key, shapes: tuple[Shape, ...]) -> Shape:
@@ -212,8 +235,29 @@ class Scope:
             shape = called(function, np.tile(mesh.points[mesh.cells[0]].mean(axis=0), (count, 1)), key).shape
         return shape[1:] if shape[:1] == (count,) else shape
 
+    def _returns_complex(self, function: Any) -> bool:
+        if isinstance(known := getattr(function, "is_complex", None), bool):
+            return known
+        mesh = self.domain.mesh
+        cells = mesh.cells[np.linspace(0, len(mesh.cells) - 1, 7).astype(int)]
+        # It need not exist in the middle of the domain, and any fault shows where it is used.
+        with suppress(Exception), np.errstate(all="ignore"):
+            return called(function, mesh.points[cells].mean(axis=1), ()).dtype.kind == "c"
+        return False
+
     def program(self, expression: Any, key: Key, allowed: int = 0) -> Program:
-        """The UFL expression lowered. `allowed` has the bits graph.STATE and graph.NORMAL if it may use those."""
+        """A real UFL expression lowered. `allowed` has the bits graph.STATE and graph.NORMAL if it may use those."""
+        if (program := self._lowered(expression, key, allowed)).is_complex:
+            raise InputError(f"{name_of(key)} must be real; take its real, imag or abs", key)
+        return program
+
+    def data(self, expression: Any, key: Key, allowed: int = 0) -> Program:
+        """The same for data of the law, which are complex only if the unknown is."""
+        if (program := self._lowered(expression, key, allowed)).is_complex and not self.is_complex:
+            raise ComplexData(name_of(key), key)
+        return program
+
+    def _lowered(self, expression: Any, key: Key, allowed: int) -> Program:
         with keyed(key):
             program = self.lower(expression)
         for bit, what in (
@@ -233,7 +277,7 @@ class Scope:
         shape = (len(data),) if isinstance(data, list | tuple) and data else getattr(data, "ufl_shape", ())
         if not any(isinstance(item, ufl.classes.Expr) for item in items):
             allowed |= graph.TEST  # in text it can only stand for a stress
-        return self.program(self.expression(data, key, shape), key, graph.STATE | allowed)
+        return self._lowered(self.expression(data, key, shape), key, graph.STATE | allowed)
 
 
 def program_of(
@@ -242,8 +286,10 @@ def program_of(
     shape: Shape = (),
     definitions: Mapping[str, Any] | None = None,
     has_stresses: bool = False,
+    is_complex: bool = False,
 ) -> Program:
     """Text, UFL or a callable as a program whose state is an unknown u of this shape."""
     if isinstance(data, Program):
         return data
-    return Scope(domain, shape, definitions).for_reports(has_stresses).integrand(data, ())
+    scope = Scope(domain, shape, definitions)
+    return (scope.complexified() if is_complex else scope).for_reports(has_stresses).integrand(data, ())

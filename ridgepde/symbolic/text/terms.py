@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import operator
+from cmath import isfinite
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from math import isfinite
 from typing import Any
 
 import numpy as np
 import ufl
 
 from ridgepde.errors import InputError
+from ridgepde.symbolic.complex_arithmetic import not_for_complex
 from ridgepde.symbolic.graph import OPERATIONS
 
 _UNARY = ("sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "sqrt", "erf")
-ARITIES = {**dict.fromkeys((*_UNARY, "log", "abs"), 1), "atan2": 2, "min": 2, "max": 2, "where": 3}
+OF_COMPLEX = ("real", "imag", "conj", "arg")  # which a definition may hide
+ARITIES = {**dict.fromkeys((*_UNARY, "log", "abs", *OF_COMPLEX), 1), "atan2": 2, "min": 2, "max": 2, "where": 3}
 
 # Each in UFL, and on numbers.
 _Meaning = tuple[Callable[..., Any], Callable[..., Any]]
@@ -39,6 +41,10 @@ _MEANINGS: dict[str, _Meaning] = {
     "log": (ufl.ln, np.log),
     # UFL would make an absolute value its own operand.
     "abs": (lambda value: value if isinstance(value, ufl.classes.Abs) else abs(value), abs),
+    "real": (ufl.real, np.real),
+    "imag": (ufl.imag, np.imag),
+    "conj": (ufl.conj, np.conj),
+    "arg": (lambda value: ufl.atan2(ufl.imag(value), ufl.real(value)), lambda value: np.angle(value + 0j)),
     "min": (ufl.min_value, min),
     "max": (ufl.max_value, max),
     "where": (ufl.conditional, np.where),
@@ -52,17 +58,20 @@ _MEANINGS: dict[str, _Meaning] = {
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """A float, a bool or a UFL expression, with the size and depth that it has when written out."""
+    """A float, a complex number, a bool or a UFL expression, with the size and depth that it has when written out."""
 
     value: Any
     size: int = 1
     depth: int = 1
 
     @classmethod
-    def number(cls, value: float) -> Term:
+    def number(cls, value: Any) -> Term:
         if not isfinite(value):
-            raise InputError("a constant part is not a finite real number; look for overflow or division by zero")
-        return cls(value)
+            raise InputError(
+                "a constant part is not a finite real number; look for overflow or division by zero. For a complex "
+                "root or logarithm, add 0j to its argument"
+            )
+        return cls(complex(value) if np.iscomplexobj(value) else float(value))
 
     @property
     def is_condition(self) -> bool:
@@ -83,16 +92,20 @@ def applied(name: str, *terms: Term) -> Term:
         raise InputError(f"{name!r} needs a comparison, such as x < 0.5, where it has a number")
     values = [term.value for term in terms[:conditions]] + [term.numeric for term in terms[conditions:]]
     in_ufl, on_numbers = _MEANINGS[name]
-    if all(isinstance(value, bool | float) for value in values):
+    if name in (*COMPARISONS, "min", "max", "atan2"):
+        if any(isinstance(value, complex) and value.imag for value in values):
+            raise not_for_complex("a comparison" if name in COMPARISONS else name)
+        values = [value.real if isinstance(value, complex) else value for value in values]
+    if all(isinstance(value, bool | float | complex) for value in values):
         with np.errstate(all="ignore"):
             result = on_numbers(*values)
-        return Term(bool(result)) if name in COMPARISONS or name in _LOGIC else Term.number(float(result))
+        return Term(bool(result)) if name in COMPARISONS or name in _LOGIC else Term.number(result)
     try:
         result = in_ufl(*(ufl.gt(float(value), 0.5) if isinstance(value, bool) else value for value in values))
     except (ArithmeticError, ValueError):
         return Term.number(np.nan)
     if isinstance(result, ufl.classes.ScalarValue | ufl.classes.Zero):
-        return Term.number(float(result))
+        return Term.number(complex(result) if isinstance(result, ufl.classes.ComplexValue) else float(result))
     return Term(result, 1 + sum(term.size for term in terms), 1 + max(term.depth for term in terms))
 
 
