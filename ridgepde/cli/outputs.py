@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ridgepde.cli import terminal
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
-from ridgepde.plotting import VIEWS, pictures
+from ridgepde.plotting import COMPLEX_VIEWS, VIEWS, pictures
 from ridgepde.plotting.dynamics.pvd import grids_of, remove_pvd
 from ridgepde.plotting.field import SampledField, SampledModes
 from ridgepde.plotting.pictures import Renderer, RenderingError
@@ -85,6 +85,7 @@ class Outputs:
             for name, write in writers.items():
                 write(drafts[name])
             stale = {GRID, *(f"{view}.png" for view in VIEWS), *self._charts, *OF_TIME * self._held_series()}
+            stale |= {f"{view}.png" for view in COMPLEX_VIEWS if self.problem.law.complex_shape is not None}
             if COLLECTION in stale:
                 remove_pvd(self.folder / COLLECTION)
             for name in stale.difference(writers):

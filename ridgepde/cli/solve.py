@@ -16,7 +16,7 @@ from ridgepde.cli.summary import print_summary
 from ridgepde.cli.terminal import Status
 from ridgepde.errors import InputError
 from ridgepde.parallel.communicator import world
-from ridgepde.plotting.pictures import Renderer, RenderingError
+from ridgepde.plotting.pictures import Renderer, RenderingError, check_complex_view
 from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import collected_warnings, result_of
 
@@ -39,6 +39,10 @@ def run(arguments: Namespace) -> Status:
         start = time.perf_counter()
         with collected_warnings() as warned:
             problem = file.problem()
+            for view in arguments.view:
+                check_complex_view(view, problem.law.complex_shape)
+            if views and problem.law.complex_shape is not None:
+                views = list(dict.fromkeys([*views, "modulus"]))
             if "time" in file.settings:
                 solution, interruption = _evolved(problem, tell)
             else:

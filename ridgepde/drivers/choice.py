@@ -10,6 +10,7 @@ from ridgepde.adaptivity.formulation import Formulation, Task
 from ridgepde.adaptivity.least_squares.formulation import AdaptiveLeastSquares
 from ridgepde.adaptivity.options import DEFAULT_TOLERANCE, Options
 from ridgepde.adaptivity.stopping import NEAR_ROUNDING
+from ridgepde.errors import InputError
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.patches.simplicial.patch import Facets
 from ridgepde.solution import Solution
@@ -23,6 +24,12 @@ MOST_SIDES = {2: 40, 3: 6}
 
 def chosen_formulation(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> str:
     """The one that was asked for, or for `auto` the one that suits the problem."""
+    if law.complex_shape is not None:
+        if options.formulation == "least-squares":
+            raise InputError(
+                "a complex problem needs the variational form; leave out formulation", ("solve", "formulation")
+            )
+        return "variational"
     if options.formulation != "auto":
         return options.formulation
     return "least-squares" if _suits_least_squares(law, options, quantities) else "variational"

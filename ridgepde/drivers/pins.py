@@ -44,7 +44,9 @@ def check_pins(solution: Solution, values: dict[Quantity, Pin]) -> None:
         if reading is None or reading.value is None or solution.status == "newton":
             continue
         if abs(reading.value - pin.value) > BARS * (reading.bar or 0.0) + ROUNDING * size:
-            name = "u" + "xyz"[pin.component] if solution.shape == (len(pin.point),) else "u"
+            component, part = divmod(pin.component, 1 + solution.is_complex)
+            name = "u" + "xyz"[component] if solution.shape == (len(pin.point),) else "u"
+            name = f"the {('real', 'imaginary')[part]} part of {name}" if solution.is_complex else name
             raise InputError(
                 f"the {quantity.name} would carry a load, and a point cannot: the other conditions make {name} "
                 f"{float(reading.value):.6g} there, not {pin.value:.6g}. A pin only fixes what is free, such as a "

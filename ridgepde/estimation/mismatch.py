@@ -50,10 +50,14 @@ def mismatch_gradient(fan: Fan, sector: Sector) -> Floats | None:
     angles = fan.sectors[0].start + np.cumsum([0, *fan.meant_angles])
     if fan.is_closed:
         # Eshelby's inclusion: the strain of a potential whose Laplacian is the thermal strain.
+        if fan.subdomains.parts > 1:
+            stresses = stresses[:, ::2] + 1j * stresses[:, 1::2]
+            stresses = (stresses / stresses.flat[np.abs(stresses).argmax()]).real
         pressures = np.einsum("ac,sca->s", plane, stresses[:, : plane.shape[1]])
         z = pressures @ np.diff(np.exp(2j * angles)) / 2j
-        is_smooth = abs(z) <= MISMATCH * np.ptp(pressures) or count != plane.shape[1]
-        return None if is_smooth else plane.T @ np.array([[z.real, z.imag], [z.imag, -z.real]]) @ plane
+        is_smooth = abs(z) <= MISMATCH * np.ptp(pressures) or count != fan.subdomains.parts * plane.shape[1]
+        escaping = plane.T @ np.array([[z.real, z.imag], [z.imag, -z.real]]) @ plane
+        return None if is_smooth else escaping.repeat(fan.subdomains.parts, axis=0)
 
     # In a slightly narrower corner there is such a field, and it is large in that direction.
     angles[-1] -= NARROWING

@@ -62,10 +62,10 @@ def _aligned(fan: Fan) -> tuple[Floats, Floats]:
     start, geometry = fan.sectors[0].start, fan.geometry
     turn = np.array([[np.cos(start), np.sin(start)], [-np.sin(start), np.cos(start)]])
     axes = np.eye(fan.subdomains.components)
-    if len(axes) == geometry.plane.shape[1]:
+    if len(axes) == fan.subdomains.parts * geometry.plane.shape[1]:
         axes = turn @ geometry.plane
-        axes = np.r_[axes, [np.cross(*axes)]] if len(axes[0]) == 3 else axes
-    tensors = np.einsum("ec,scadb->seadb", axes, np.array(fan.tensors))
+        axes = np.kron(np.r_[axes, [np.cross(*axes)]] if len(axes[0]) == 3 else axes, np.eye(fan.subdomains.parts))
+    tensors = np.einsum("ec,scadb->seadb", axes, np.array(fan.turned_tensors))
     tensors = np.einsum("fd,seadb->seafb", axes, tensors)
     return np.einsum("ia,seafb,jb->seifj", turn, tensors, turn), axes @ fan.projectors @ axes.T
 

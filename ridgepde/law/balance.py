@@ -52,7 +52,7 @@ def check_balance(free: FreePart, part: Sequence[AnyPatch], share: float) -> Non
     walls = {face.label for patch in part for face in patch.faces if len(face.sides) == 1}
     for conductor in dict.fromkeys(subdomains.conditions[label].conductor for label in sorted(walls)):
         if conductor is not None:
-            work = conductor.total * free.motions.matrices[:, 0, 0]
+            work = free.motions.matrices[:, :, 0] @ (conductor.total, conductor.imaginary_total)[: subdomains.parts]
             outside += Integral(work, np.abs(work), 0 * work)
     total = inside + outside
     is_off = np.abs(total.value) > 10 * total.error + share * total.magnitude
@@ -106,6 +106,11 @@ def _imbalance(free: FreePart, inside: Floats, outside: Floats) -> str:
     """The message, from the work in each motion in which that does not vanish."""
     motions, total = free.motions, inside + outside
     pinned = " A pin cannot take that up, since a point cannot carry a load." * bool(free.candidates)
+    if free.subdomains.parts > 1:
+        return (
+            f"the sources and loads do not balance: nothing holds {free.name}, so both their real and their imaginary "
+            f"parts must add up to zero.{pinned} Change the data, or add a dirichlet or robin condition on a wall"
+        )
     if not free.is_body:
         k = int(np.abs(total).argmax())
         sign = np.sign(motions.matrices[k].sum())

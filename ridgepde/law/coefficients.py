@@ -75,6 +75,12 @@ class CoefficientValues:
     def diffusion(self) -> Floats:
         """The size (n,) of ∂F/∂∇u."""
         program = self.material.flux.gradient
+        if self.material.is_complex:
+            tensor = self(program)
+            sizes = np.hypot(*(np.einsum("ncici->nci", tensor[:, part::2, :, ::2]) for part in (0, 1)))
+            if not (is_positive := sizes.all(axis=(1, 2))).all():
+                raise NotFinite(f"the diffusion is zero at {self._place(~is_positive)}", ("equation",))
+            return np.exp(np.log(sizes).mean(axis=(1, 2)))
         if program.constant is not None and (value := constant_diffusion(program)) > 0:
             return np.full(len(self.points), value)
         mean = _geometric_mean(self(program))

@@ -97,6 +97,7 @@ class Conductor:
 
     entry: int  # its place among the user's conditions
     total: float  # ∫F·n over them
+    imaginary_total: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,12 @@ class FreePart:
 
     def freedoms(self, motions: Motions) -> str:
         """As in "free to …"."""
-        shifts = [_direction(matrix[:, 0]) for matrix in motions.matrices[~motions.is_turn]]
+        vectors = motions.matrices[~motions.is_turn, :, 0]
+        if self.subdomains.parts > 1:  # each comes twice
+            _, strengths, directions = np.linalg.svd(vectors[:, ::2], full_matrices=False)
+            along = np.linalg.norm(vectors[:, ::2], axis=0) > 1 - NEGLIGIBLE**2
+            vectors = np.eye(len(along))[along] if 2 * along.sum() == len(vectors) else directions[strengths > 0.5]
+        shifts = [_direction(vector) for vector in vectors]
         along = " and ".join(filter(None, [", ".join(shifts[:-1]), *shifts[-1:]]))
         return " and to ".join([f"move along {along}"] * bool(shifts) + ["turn"] * bool(motions.is_turn.any()))
 

@@ -44,11 +44,18 @@ def colouring_of(field: SampledField, view: str) -> Colouring:
     if view == "error":
         error = data["error"]
         size = _without_peaks(field, _magnitude(error), r"$|\mathrm{error}|$", "magma")
-        if error.ndim > 1:
+        if error.ndim > 1 or np.iscomplexobj(error):
             return size
         signed, reach = np.copysign(size.values, error), size.limits[1]
         return replace(size, values=signed, label="error", limits=(-reach, reach), colours="RdBu_r")
-    values, label = (data["u"], "$u$") if data["u"].ndim == 1 else (_magnitude(data["u"]), "$|u|$")
+    if view == "phase":
+        return Colouring(
+            np.nan_to_num(np.angle(data["u"])), r"$\arg u$", (-np.pi, np.pi), "twilight", has_contours=False
+        )
+    u, name = data["u"], "u"
+    if np.iscomplexobj(u) and view != "modulus":
+        u, name = (u.imag, r"\mathrm{Im}\,u") if view == "imaginary" else (u.real, r"\mathrm{Re}\,u")
+    values, label = (u, f"${name}$") if u.ndim == 1 and view != "modulus" else (_magnitude(u), f"$|{name}|$")
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
     values, reach = np.nan_to_num(values, nan=low, posinf=high, neginf=low), max(-low, high)
@@ -60,7 +67,7 @@ def colouring_of(field: SampledField, view: str) -> Colouring:
 
 def magnification(field: SampledField) -> float:
     """The factor, 1, 2 or 5 times a power of ten, that makes the displacement plain to see."""
-    largest = np.nanmax(_magnitude(field.point_data["u"]))
+    largest = np.nanmax(_magnitude(field.point_data["u"].real))
     if not largest > 0:
         return 1.0
     wanted = DEFORMATION * np.ptp(field.points, axis=0).max() / largest

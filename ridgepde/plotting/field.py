@@ -31,6 +31,8 @@ class SampledField:
     `point_data` has "u" (n,) or (n, c); "gradient", NaN where it is unbounded; "flux"; any "stress" and
     "von_mises"; and "error" when the exact solution is known. `cell_data` has "patch" and "material".
 
+    Those of a complex solution are complex, but for "von_mises".
+
     With a `viewpoint` it is an opened solid: triangles on the surface and the cut, whose "side" is in `cell_data`.
     """
 

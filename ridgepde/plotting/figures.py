@@ -37,7 +37,7 @@ class View:
         self.field = field
         self.colouring = None if view == "patches" else colouring_of(field, view)
         self.factor = magnification(field) if view == "solution" and is_displacement(field) else None
-        points = field.points + self.factor * field.point_data["u"] if self.factor else field.points
+        points = field.points + self.factor * field.point_data["u"].real if self.factor else field.points
         self.frame = UnitScale.around(points, field.points)
         self.points = self.frame.to_scene(points)
         self.style: dict[str, Any] = {**(FLAT if field.dimension == 2 else LIT), "scalars": "shade", "clim": (0, 1)}
@@ -54,7 +54,8 @@ class View:
         if self.colouring is None:
             count = self.field.patches or len(np.unique(self.field.cell_data["patch"]))
             return f"{count:,} {'patch' if count == 1 else 'patches'}"
-        return f"displacement × {self.factor:g}" if self.factor else ""
+        part = "real part of the " * np.iscomplexobj(self.field.point_data["u"])
+        return f"{part}displacement × {self.factor:g}" if self.factor else ""
 
     @cached_property
     def spots(self) -> Floats:

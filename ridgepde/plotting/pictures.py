@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
-from ridgepde.plotting import VIEWS
+from ridgepde.plotting import COMPLEX_VIEWS, VIEWS
 from ridgepde.plotting.field import SampledField, SampledModes
 
 if TYPE_CHECKING:
@@ -69,8 +69,18 @@ def check_format(path: str | os.PathLike[str], what: str = "a picture", formats:
         raise InputError(f"cannot write {what} as {path}. Give a file name that ends in {', '.join(formats)}.")
 
 
+def check_complex_view(view: str, complex_shape: tuple[int, ...] | None) -> None:
+    if view in COMPLEX_VIEWS and complex_shape is None:
+        raise InputError(f"the view {view!r} is of a complex solution, and this one is real.")
+    if view == "phase" and complex_shape:
+        raise InputError("the view 'phase' is of a scalar. The VTU file has that of each component, as u_arg.")
+
+
 def _check_view(field: SampledField, view: str) -> None:
-    if view not in VIEWS:
+    if view in COMPLEX_VIEWS:
+        u = field.point_data["u"]
+        check_complex_view(view, u.shape[1:] if u.dtype.kind == "c" else None)
+    elif view not in VIEWS:
         raise InputError(f"there is no view {view!r}. The choices are {', '.join(VIEWS)}.")
     if view == "error" and "error" not in field.point_data:
         raise InputError("the view 'error' needs the known solution. Give the problem an 'exact'.")

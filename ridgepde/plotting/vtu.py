@@ -48,17 +48,28 @@ def write_vtu(field: SampledField, path: str | os.PathLike[str]) -> None:
             "offsets": width * np.arange(1, count + 1),
             "types": np.full(count, VTK_SIMPLEX[field.dimension]),
         },
-        "PointData": field.point_data,
+        "PointData": _real_arrays(field.point_data),
         "CellData": field.cell_data,
     }
     for title, arrays in sections.items():
         section = ElementTree.SubElement(piece, title)
-        for name in {"u", "mode_1"}.intersection(arrays):  # which ParaView shows first
+        for name in {"u", "u_real", "mode_1"}.intersection(arrays):  # which ParaView shows first
             section.set("Scalars" if arrays[name].ndim == 1 else "Vectors", name)
         for name, values in arrays.items():
             _add_array(section, name, in_space(values, field.dimension))
     with replacing(path) as draft:
         ElementTree.ElementTree(root).write(draft, encoding="utf-8", xml_declaration=True)
+
+
+def _real_arrays(data: dict[str, Floats]) -> dict[str, Floats]:
+    """VTK has no complex numbers."""
+    arrays = {}
+    for name, values in data.items():
+        is_complex = np.iscomplexobj(values)
+        arrays |= {f"{name}_real": values.real, f"{name}_imag": values.imag} if is_complex else {name: values}
+        if is_complex and name == "u":
+            arrays |= {"u_abs": np.abs(values), "u_arg": np.angle(values)}
+    return arrays
 
 
 def _add_array(section: ElementTree.Element, name: str, values: Floats) -> None:
@@ -78,7 +89,7 @@ def to_pyvista(field: SampledField) -> pyvista.UnstructuredGrid:
 
     points = in_space(field.points, field.dimension).astype(float)
     grid = pyvista.UnstructuredGrid({VTK_SIMPLEX[field.dimension]: field.cells}, points)
-    for name, values in field.point_data.items():
+    for name, values in _real_arrays(field.point_data).items():
         grid.point_data[name] = in_space(values, field.dimension)
     for name, values in field.cell_data.items():
         grid.cell_data[name] = values

@@ -29,7 +29,9 @@ class Requirement:
 
     @property
     def of_complex(self) -> Requirement:
-        return self.if_complex or Requirement(f"{self.wording} in its real part", lambda values: self.holds(values.real))
+        return self.if_complex or Requirement(
+            f"{self.wording} in its real part", lambda values: self.holds(values.real)
+        )
 
 
 def _is_definite(values: Floats) -> Mask:
@@ -39,21 +41,17 @@ def _is_definite(values: Floats) -> Mask:
 
 
 def is_elliptic(values: Floats) -> Mask:
-    """Of complex scalars (n,) or matrices (n, d, d): whether some phase makes the real part positive definite.
-
-    The phases of ξ·κξ then lie in a half plane, whose middle is sought among the sums of two of the axes' own.
-    """
+    """Of complex scalars (n,) or matrices (n, d, d): whether some phase makes the real part definite."""
     if values.ndim == 1:
         return values != 0
     symmetric = values + values.swapaxes(1, 2)
-    holds = np.zeros(len(values), bool)
-    # Each phase that makes the real part singular is a root of this pencil; the wanted ones lie between two of those.
-    is_regular = np.linalg.matrix_rank(symmetric) == values.shape[1]
-    own = symmetric[is_regular]
-    ends = np.sort(np.angle(-np.linalg.eigvals(np.linalg.solve(own.conj(), own))) / 2, axis=1)
+    holds = np.linalg.matrix_rank(symmetric) == values.shape[1]
+    regular = symmetric[holds]
+    # The phases that make the real part singular come from a pencil. It is enough to try one between each two.
+    ends = np.sort(np.angle(-np.linalg.eigvals(np.linalg.solve(regular.conj(), regular))) / 2, axis=1)
     middles = (ends + np.c_[ends[:, 1:], ends[:, 0] + np.pi]) / 2
-    spectra = np.linalg.eigvalsh((np.exp(-1j * middles)[..., None, None] * own[:, None]).real)
-    holds[is_regular] = (spectra[..., 0] * np.sign(spectra[..., -1]) * (spectra[..., 0] * spectra[..., -1] > 0) != 0).any(1)
+    spectra = np.linalg.eigvalsh((np.exp(-1j * middles)[..., None, None] * regular[:, None]).real)
+    holds[holds] = (spectra[..., 0] * spectra[..., -1] > 1e-14 * (spectra**2).max(axis=2)).any(axis=1)
     return holds
 
 
@@ -114,7 +112,7 @@ class Inside:
         """Raise InputError, naming a point, unless the program is finite and meets the requirement."""
         if program.uses & graph.STATE:
             # Only the coefficients of data that are linear in u can be judged before u is known.
-            parts = graph.affine_parts(program.paired().nodes, graph.STATE) or []
+            parts = graph.affine_parts(program.real_nodes, graph.STATE) or []
             nodes = tuple(node for part in parts for node in part.values())
             program, requirement = Program(nodes, (len(nodes),)), None
         if not program.nodes or program.differentiated_samples:

@@ -30,7 +30,7 @@ from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports.quantities import checked_reports, profile_of, reading_of, reported, with_regions_apart
 from ridgepde.problems.reports.series import check_series_names, series_of
 from ridgepde.problems.statements import LocalEquation, Manufactured, Statement
-from ridgepde.symbolic.lowering import Lowering
+from ridgepde.symbolic.lowering import ComplexData, Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope, keyed
 
@@ -75,7 +75,26 @@ class Problem:
         defaults = {name: keywords.pop(name) for name in SOLVE_KEYS if name in keywords}
         self.options = updated(Options(), defaults, domain.dimension)
         self._coupling = Coupling(fields, domain, self.options)
-        self._scope = scope = self._new_scope(define)
+        self._scope = self._new_scope(define)
+        try:
+            law = self._stated_law(exact, keywords, interfaces, boundary)
+        except ComplexData as found:
+            if self.is_dynamic:
+                raise found.refused("time" if modes is None else "modes") from None
+            self._scope = self._scope.complexified()
+            law = self._stated_law(exact, keywords, interfaces, boundary)
+        if modes is not None:
+            check_has_modes(law)
+        quantities, self._lines = checked_reports(self._scope, law, report)
+        self.law, self._quantities = self._coupling.apart(*with_regions_apart(law, quantities))
+        self.reports = tuple(each for each in self._quantities if not each.on_line)
+        if time is not None:
+            check_series_names([each.name for each in self.reports], [line.name for line in self._lines])
+            self._coupling.check_in_time(law)
+        self.guess = self._checked_guess(guess)
+
+    def _stated_law(self, exact: Any, keywords: Mapping[str, Any], interfaces: Any, boundary: Any) -> ConservationLaw:
+        scope, domain = self._scope, self.domain
         self._solutions, self._cell_solution = self._exact_pieces(exact)
         statements, cell_statement = self._statements(keywords)
         statements = [statement.weighted(scope) for statement in statements]
@@ -96,16 +115,7 @@ class Problem:
             domain, scope.fields, materials, cell_material, conditions, facet_condition, transmissions
         )
         law = replace(law, time_order=self.time_order * self.is_dynamic)
-        law = with_pins(law, equations, cell_equation, entries)
-        if modes is not None:
-            check_has_modes(law)
-        quantities, self._lines = checked_reports(scope, law, report)
-        self.law, self._quantities = self._coupling.apart(*with_regions_apart(law, quantities))
-        self.reports = tuple(each for each in self._quantities if not each.on_line)
-        if time is not None:
-            check_series_names([each.name for each in self.reports], [line.name for line in self._lines])
-            self._coupling.check_in_time(law)
-        self.guess = self._checked_guess(guess)
+        return with_pins(law, equations, cell_equation, entries)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
         raise NotImplementedError
@@ -128,7 +138,7 @@ class Problem:
     def _field(self, data: Any, key: Key, inside: Inside) -> Any:
         """Data of the unknown's shape that depend on the position alone, in UFL."""
         expression = self._scope.expression(data, key, self._scope.shape)
-        inside.check(self._scope.program(expression, key), key)
+        inside.check(self._scope.data(expression, key), key)
         return expression
 
     def _exact_pieces(self, exact: Any) -> tuple[list[Any], Ints]:
@@ -143,7 +153,7 @@ class Problem:
             return None if uniform is None else (uniform,) * len(self.law.materials)
         # Lowered afresh, since a Function in it may have changed since the last solve.
         program = Lowering(self.domain.dimension)(self._field(guess, ("solve", "guess"), self._everywhere))
-        return (program.reshaped((self.law.components,)),) * len(self.law.materials)
+        return (self._scope.lower.in_rows(program, (self.law.components,)),) * len(self.law.materials)
 
     @cached_property
     def exact(self) -> Exact | None:
@@ -158,7 +168,7 @@ class Problem:
             program = Program(slopes, (count, dimension))
             return None if program.differentiated_samples else program
 
-        values = tuple(lower(solution).reshaped((count,)) for solution in self._solutions)
+        values = tuple(lower.in_rows(lower(solution), (count,)) for solution in self._solutions)
         return Exact(values, tuple(map(gradient, values)), self._cell_solution)
 
     def solve(self, *, progress: Callable[[Step], None] | None = None, **options: Unpack[SolveKeywords]) -> Solution:

@@ -81,9 +81,10 @@ class LocalEquation:
         return self.solution
 
     def at_exact(self, expression: Any, key: Key) -> Program:
-        """An expression of the unknown and of its shape, at the exact solution: (c,)."""
+        """An expression of the unknown and of its shape, at the exact solution, in real numbers."""
         lower = self.scope.lower
-        return lower.in_rows(operators.at_state(lower, expression, self.exact(key)), (operators.components(lower),))
+        program = operators.at_state(lower, expression, self.exact(key))
+        return lower.in_rows(program, (operators.components(lower),) if lower.is_complex else program.shape)
 
     @cached_property
     def normal_flux(self) -> Any:

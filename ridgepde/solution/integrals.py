@@ -191,7 +191,7 @@ def flux_or_jump(
     if parts:
         programs = list(dict.fromkeys(part.piece.outputs["flux"] for part in parts))
         total += _over(parts, integrand, programs, accuracy, noise=noise)
-    if field.domain.axisymmetric and (2,) == (field.shape if field.complex_shape is None else field.complex_shape):
+    if field.domain.axisymmetric and (field.shape if field.complex_shape is None else field.complex_shape) == (2,):
         total.value[: len(total.value) // 2] = 0  # radial forces cancel round the axis
     return total
 

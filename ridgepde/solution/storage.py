@@ -165,6 +165,7 @@ def _packed(field: Piecewise, pack: _Packer, place_of: Callable[[Sample], int]) 
 
     return {
         "shape": list(field.shape),
+        "complex_shape": field.complex_shape,
         "mesh": [pack(mesh.points), pack(mesh.cells), pack(mesh.map_rows)],
         "bend": geometry_map
         and [
@@ -314,4 +315,5 @@ def _unpacked(
         axisymmetric="measure" in header["laws"][0],
         gaps=gaps and Gaps(unpack(gaps[0]), unpack(gaps[1]), bool(gaps[2]), str(gaps[3])),
     )
-    return Piecewise(domain, tuple(header["shape"]), unpack(header["cell_material"]), pieces)
+    complex_shape = None if header.get("complex_shape") is None else tuple(header["complex_shape"])
+    return Piecewise(domain, tuple(header["shape"]), unpack(header["cell_material"]), pieces, complex_shape)

@@ -81,6 +81,11 @@ class _Comparison:
     def __init__(self, file: ProblemFile, overrides: Mapping[str, Any], progress: Callable[[Run], None]) -> None:
         self._file, self._overrides, self._progress = file, overrides, progress
         self._problem = problem = file.problem()
+        if problem.law.complex_shape is not None:
+            raise InputError(
+                "compare is for real problems, and this one is complex. To see how it converges, use ridgepde study "
+                "with --vary solve.tolerance=1e-2,1e-3,1e-4."
+            )
         load_backend()  # so that no timing includes it
         self._tolerance = problem.options.tolerance or DEFAULT_TOLERANCE[problem.domain.dimension]
         self._runs: list[Run] = []

@@ -56,6 +56,14 @@ class ComplexData(InputError):
         super().__init__(f"{name} is complex, and the problem is real; take its real, imag or abs", key)
         self.name = name
 
+    def refused(self, section: str) -> InputError:
+        """For a problem that is no stationary one."""
+        return InputError(
+            f"{self.name} is complex, and a problem with {section} takes real data only; complex ones are for the "
+            "steady response at one frequency",
+            self.key,
+        )
+
 
 class _Tanh(classes.MathFunction):
     """tanh with a derivative that stays finite. UFL's own is a ratio of cosh, which is NaN beyond 710."""
@@ -260,7 +268,9 @@ def by_state(node: Node, index: Index) -> Node:
 
 def along_test(node: Node) -> Node:
     """The derivative by the state, in the direction of the test function."""
-    return chain.chained(node, lambda leaf: graph.leaf("test", leaf.data) if leaf.op == "state" else graph.ZERO, _partial)
+    return chain.chained(
+        node, lambda leaf: graph.leaf("test", leaf.data) if leaf.op == "state" else graph.ZERO, _partial
+    )
 
 
 @cache

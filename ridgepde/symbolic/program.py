@@ -67,6 +67,11 @@ class Program:
     def is_complex(self) -> bool:
         return any(node.op == "complex" for node in self.nodes)
 
+    @property
+    def real_nodes(self) -> tuple[Node, ...]:
+        """Its entries, or the parts of complex ones."""
+        return self.paired().nodes if self.is_complex else self.nodes
+
     def paired(self) -> Program:
         """Real, with each row's real part followed by its imaginary part. A scalar is one row."""
         rows, *rest = self.shape or (1,)

@@ -42,9 +42,10 @@ class AdaptiveGalerkin:
         self._galerkin = Galerkin(task.options, task.communicator, self.free)
         self._fields = FieldBuilder(task.law, subdomains, partition.edges, keeps_tags_apart(subdomains))
         self._validator = Validator(partition.edges)
-        self._refiner = Refiner(partition, task.tolerance, subdomains.components, most_patches)
+        numbers = subdomains.components // subdomains.parts  # a complex scalar is no system
+        self._refiner = Refiner(partition, task.tolerance, numbers, most_patches)
 
-        degree = first_degree(dimension, subdomains.components, task.tolerance)
+        degree = first_degree(dimension, numbers, task.tolerance)
         while degree > LOWEST_DEGREE and len(partition) * size(degree) > task.max_unknowns:
             degree -= 1
         if given.resolution is not None:

@@ -33,7 +33,7 @@ def partition_of(subdomains: Subdomains, quantities: Sequence[Quantity] = ()) ->
         reported = [domain.facets_in(quantity.tag) for quantity in quantities if quantity.tag is not None]
         markers = replace(markers, kinds=np.where(is_outer, subdomains.facet_kinds(reported), markers.kinds))
     ranks = np.array([*(condition.rank for condition in subdomains.conditions), 0])
-    return Partition(markers, ranks[:, None] > np.arange(subdomains.components))
+    return Partition(markers, ranks[:, None] > np.arange(0, subdomains.components, subdomains.parts))
 
 
 def settled(partition: Partition, patches: Iterable[CutPatch], most: int, is_first: bool = False) -> list[CutPatch]:

@@ -194,6 +194,7 @@ class Lineariser:
         ]
         magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
         if self._field.domain.axisymmetric and self._space.subdomains.may_bend:  # radial forces cancel round the axis
-            total[0] = functional.loads[..., 0] = 0
+            radial = slice(self._space.subdomains.parts)
+            total[radial] = functional.loads[..., radial] = 0
         functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)
         return functional

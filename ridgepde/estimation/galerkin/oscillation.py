@@ -116,7 +116,7 @@ def _adjoint_energies(volume: VolumeBlock, form: FormCoefficients, adjoints: Flo
 def _spring(volume: VolumeBlock, form: FormCoefficients) -> Floats:
     part, box = volume.part, volume.part.patch.box
     axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
-    return spring(axis, form.factors, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
+    return spring(axis, form.sizes, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
 
 
 def _energies(volume: VolumeBlock, form: FormCoefficients, points: Points, misfits: Floats) -> Floats:

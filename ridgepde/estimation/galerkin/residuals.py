@@ -13,6 +13,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.estimation.galerkin.springs import FLUX, JUMP, UNLIMITED, add_energies, add_traces, spring, stiffening
 from ridgepde.formulations.galerkin.coefficients import affine, values
+from ridgepde.formulations.galerkin.complex_factors import times
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
 from ridgepde.formulations.galerkin.space import FaceSpace
 from ridgepde.formulations.galerkin.volume import VolumeBlock
@@ -66,7 +67,7 @@ class FaceSprings:
             for corner in side.span.corners:  # a singular flux is not square-integrable
                 limits = np.minimum(limits, np.sqrt((own.seen_from(corner.ends[0]) ** 2).sum(axis=1)) + 1e-200)
             matrix = side.patch.box.matrix
-            self._springs.append(spring(normals, form.factors, matrix, volume.thinnest, side.degree, limits))
+            self._springs.append(spring(normals, form.sizes, matrix, volume.thinnest, side.degree, limits))
         self._data: Floats | None = None  # (2, q, c): what the law adds to the mismatches
         self._load: Floats | None = None
         self._resistance: Floats | None = None
@@ -126,7 +127,7 @@ class FaceSprings:
             law_values = face.sides[0].law_values(self._points, state)
             gap, flux_gap, resistance = (values(program, law_values, INTERFACES) for program in face.programs)
             self._set_data(gap, flux_gap, state)
-            self._resistance, series = resistance[:, None, None], series + resistance
+            self._resistance, series = resistance[:, None, None], series + np.abs(resistance)
         # A jump strains the softer side and a load the stiffer; the larger patch is the likelier cause of either.
         ratio, other = (side.patch.box.radius / side.degree for side in face.sides)
         for kind, weight, odds in ((JUMP, 1 / series, first / second), (FLUX, parallel, second / first)):
@@ -171,7 +172,8 @@ class FaceSprings:
             if self._face.facet_width:
                 slopes = slopes + (1 - 2 * k) * jets[:, 1:]
             if k == 0 and self._resistance is not None:
-                sums[JUMP] += self._resistance * sums[FLUX]
+                is_primal = np.arange(2 * columns) % columns == 0
+                sums[JUMP] += times(np.where(is_primal, self._resistance, self._resistance.conj()), sums[FLUX])
         if self._load is not None:
             loads = self._load[..., :count].swapaxes(1, 2) @ jets[:, 0]
             loads[..., ::columns] = self._load @ jets[..., ::columns].reshape(len(points), -1, 2)

@@ -92,10 +92,13 @@ def _levels(system: System, both: Floats, data: Mapping[FaceSpace, AdjointData])
     conductors, columns = system.conductors, both.shape[2] // 2
     if not len(conductors):
         return {}
-    unknowns, gaps = system.restricted(both), {face: np.zeros(2 * columns) for face in conductors.numbers}
+    unknowns, gaps = (
+        system.restricted(both),
+        {face: np.zeros((both.shape[1], 2 * columns)) for face in conductors.numbers},
+    )
     for face in gaps.keys() & data.keys():
         for column, gap in data[face].gaps.items():
-            gaps[face][column::columns] = gap
+            gaps[face][:, column::columns] = gap[:, None]
     levels = conductors.adjoint_levels(unknowns, gaps)
     levels[:, ::columns] = np.transpose([conductors.levels(each) for each in unknowns.T[::columns]])
     return {face: levels[number] for face, number in conductors.numbers.items()}

@@ -12,6 +12,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import Key
+from ridgepde.formulations.galerkin import complex_factors
 from ridgepde.law.coefficients import CoefficientValues
 from ridgepde.law.conservation import Material, Operator
 from ridgepde.symbolic.program import Program
@@ -24,6 +25,7 @@ class FormCoefficients:
     factors: Floats  # (q, 1 + d, c, c, 1 + d): by the test's derivative and component, then the trial's
     constant: Floats  # (q, 1 + d, c)
     has_lower_terms: bool
+    is_complex: bool = False
 
     @classmethod
     def of(cls, material: Material, law_values: CoefficientValues | None, with_source: bool) -> FormCoefficients:
@@ -34,7 +36,7 @@ class FormCoefficients:
         constant = _joined([-source[:, None], flux.swapaxes(1, 2)], axis=1)
         lower = material.source.value, material.source.gradient, material.flux.value
         factors, constant = np.ascontiguousarray(factors), np.ascontiguousarray(constant)
-        return cls(factors, constant, not all(program.is_zero for program in lower))
+        return cls(factors, constant, not all(program.is_zero for program in lower), material.is_complex)
 
     @cached_property
     def principal(self) -> Floats:
@@ -46,12 +48,36 @@ class FormCoefficients:
         return factors
 
     @cached_property
+    def energy(self) -> Floats:
+        """Those of the diffusion, or of its modulus if it is complex."""
+        return complex_factors.modulus(self.principal) if self.is_complex else self.principal
+
+    @cached_property
+    def has_phase(self) -> bool:
+        return self.is_complex and self.energy is not self.principal
+
+    @cached_property
+    def has_one_phase(self) -> bool:
+        """Whether a constant diffusion is its modulus times a number."""
+        if not self.has_phase:
+            return True
+        own, moduli = map(complex_factors.as_complex, (self.principal, self.energy))
+        return bool(np.abs(own - complex_factors.phases(self.factors) * moduli).max() <= 1e-12 * np.abs(own).max())
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """The factors of a real form that is as stiff."""
+        return complex_factors.sizes(self.factors, self.energy) if self.is_complex else self.factors
+
+    @cached_property
     def has_given_flux(self) -> bool:
         return bool(self.constant[:, 1:].any())
 
     @cached_property
     def growth(self) -> float:
         """The fastest that the source grows with u, or 0."""
+        if self.is_complex:
+            return float((-complex_factors.reactions(self.factors).real).max(initial=0))
         return float((-np.einsum("qcc->qc", self.factors[:, 0, :, :, 0])).max(initial=0))
 
     def diffusions(self, directions: Floats) -> Floats:
@@ -66,7 +92,7 @@ class FormCoefficients:
 
     @cached_property
     def _tensors(self) -> Floats:
-        return np.einsum("qaccb->qcab", self.factors[:, 1:, :, :, 1:]).copy()
+        return np.einsum("qaccb->qcab", (self.energy if self.is_complex else self.factors)[:, 1:, :, :, 1:]).copy()
 
     def velocities(self) -> tuple[Floats, Floats]:
         """Each component's own convection (q, c, d), in the source and in the flux."""

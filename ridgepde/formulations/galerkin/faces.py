@@ -9,11 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import sqrt
+from typing import cast
 
 import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients, affine, values
+from ridgepde.formulations.galerkin.complex_factors import over, phases, times
 from ridgepde.formulations.galerkin.space import FaceSpace, has_penalty
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock, is_symmetric
 
@@ -33,9 +35,10 @@ def face_block(part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence
         terms.add_coupling()
     total, by_level = terms.total, None
     if len(part.sides) == 1 and part.condition.conductor is not None:
-        unit = _Terms(part, volumes, states)
-        unit.add_coupling(of_unit_value=True)
-        by_level = unit.total[:, -1]
+        units = [_Terms(part, volumes, states) for _ in range(part.subdomains.components)]
+        for unit, value in zip(units, np.eye(len(units)), strict=True):
+            unit.add_coupling(value)
+        by_level = np.column_stack([unit.total[:, -1] for unit in units])
     is_mirrored = terms.is_plain or is_symmetric(total[:, :-1])
     return LocalBlock(total[:, :-1], total[:, -1], terms.may_resonate, is_mirrored, by_level=by_level)
 
@@ -74,13 +77,13 @@ class _Terms:
             self.total[:, :-1] -= self._jumps[:, :-1].T @ self._applied(factors, 0)
             self.is_plain = False
 
-    def add_coupling(self, of_unit_value: bool = False) -> None:
-        """With `of_unit_value`, a value of 1 on the wall stands in for all the data."""
+    def add_coupling(self, level: Floats | None = None) -> None:
+        """A `level` (c,) on the wall stands in for all the data."""
         part, rule = self._part, self._rule
         forms = [side.form(part.seen_by(k, rule.points), self._states[k]) for k, side in enumerate(part.sides)]
         flux_gap = self._set_data()
-        if of_unit_value:
-            self._jumps[:, -1] = -1
+        if level is not None:
+            self._jumps[:, -1] = -np.tile(level, rule.nodes)
         # The mean flux leans to the side that is softer and deeper, which covers contrast and slivers alike.
         portions = [area / side.held_area for area, side in zip(part.face.reference_areas, part.sides, strict=True)]
         normal = part.face.facets.normals[part.face.areas.argmax()]
@@ -95,22 +98,38 @@ class _Terms:
             self.total[self._own[0], -1] += shares[1] * tested[self._own[0]]
             self.total[self._own[1], -1] -= shares[0] * tested[self._own[1]]
 
-        jumps, means, lifts = self._jumps, np.zeros_like(self._jumps), np.empty_like(self._jumps[:, :-1])
-        for k, (form, volume, own) in enumerate(zip(forms, self._volumes, self._own, strict=False)):
-            means[:, own] = fluxes = self._applied(_conormal(form.principal, shares[k] * rule.normal_weights), k)
-            lifts[:, own] = fluxes @ volume.inverse_root.T * sqrt(PENALTY / portions[k])
-        penalties = lifts @ lifts.T @ jumps if len(jumps) < len(self.total) else lifts @ (lifts.T @ jumps)
+        jumps, (means, lifts) = self._jumps, self._lifted([form.principal for form in forms], shares, portions)
         plain = PLAIN_PENALTY * abs(rule.points.weights.sum()) / (2 * len(normal) * sum(rooms))
-        penalties += plain * rule.weighted(jumps.reshape(rule.nodes, -1)).reshape(jumps.shape)
-        half = jumps.T @ (penalties / 2 - means)
-        self.total += half[:-1] + half.T[:-1]
+        held = plain * rule.weighted(jumps.reshape(rule.nodes, -1)).reshape(jumps.shape)
+        if any(form.has_phase for form in forms):
+            # A test meets a jump by its adjoint flux. The penalty has the diffusion's phase: its lifts are real.
+            real = self._lifted([form.energy for form in forms], shares, portions)[1].T @ jumps
+            adjoint_means, adjoint_lifts = self._lifted(
+                [_transposed(form.principal) for form in forms], shares, portions
+            )
+            phase = _mean_phase(forms, shares, normal)
+            half = jumps.T @ ((lifts @ real + times(phase, held)) / 2 - means)
+            other = jumps.T @ ((adjoint_lifts @ real + times(phase.conjugate(), held)) / 2 - adjoint_means)
+            self.is_plain = False
+        else:
+            penalties = lifts @ lifts.T @ jumps if len(jumps) < len(self.total) else lifts @ (lifts.T @ jumps)
+            half = other = jumps.T @ ((penalties + held) / 2 - means)
+        self.total += half[:-1] + other.T[:-1]
         for k, form in enumerate(forms):
-            if form.has_given_flux and not of_unit_value:
+            if form.has_given_flux and level is None:
                 self.total[:, -1] -= self._tested(
                     shares[k] * (rule.normal_weights[..., None] * form.constant[:, 1:]).sum(1)
                 )
             if part.sides[k].law.has_flow:
                 self._add_flow(form, k, shares[k])
+
+    def _lifted(self, diffusions: list[Floats], shares: list[float], portions: list[float]) -> tuple[Floats, Floats]:
+        """Each unknown's part of the mean flux, and the traces of the penalty's lifts."""
+        means, lifts = np.zeros_like(self._jumps), np.empty_like(self._jumps[:, :-1])
+        for k, (factors, volume, own) in enumerate(zip(diffusions, self._volumes, self._own, strict=False)):
+            means[:, own] = fluxes = self._applied(_conormal(factors, shares[k] * self._rule.normal_weights), k)
+            lifts[:, own] = fluxes @ volume.inverse_root.T * sqrt(PENALTY / portions[k])
+        return means, lifts
 
     def _set_data(self) -> Floats | None:
         """Add to the jumps what makes the true one zero, and keep only those that are held. Returns the flux's jump."""
@@ -135,6 +154,9 @@ class _Terms:
         trials[:, own] -= self._applied(_conormal(form.factors - form.principal, share * normals), side)
         self.total += jumps[:, :-1].T @ trials
         self.total[own] += jumps[:, own].T @ (in_source * jumps)
+        if form.is_complex:  # an imaginary velocity has no upwind side
+            speeds = -sign * share * (form.factors[:, 0, 1::2, ::2, 1:].diagonal(0, 1, 2) * normals[..., None]).sum(1)
+            self.total[own] += jumps[:, own].T @ times(1j * speeds.repeat(2, axis=1).reshape(-1, 1), jumps)
         self.is_plain = False
 
     def _add_contact(
@@ -150,16 +172,19 @@ class _Terms:
             np.broadcast_to(each, len(points)).repeat(self._count)[:, None] for each in (resistance, points.weights)
         )
         normals, (mean, principal) = self._rule.normal_weights / points.weights[:, None], np.zeros((2, *jumps.shape))
-        given, penalty = -shares[1] * flux_gap, 0.0
+        given, penalty = -shares[1] * flux_gap, cast(complex, 0.0)
         for k, (form, own) in enumerate(zip(forms, self._own, strict=True)):
-            for rows, factors in ((mean, form.factors), (principal, form.principal)):
+            adjoint = _transposed(form.principal) if form.has_phase else form.principal
+            for rows, factors in ((mean, form.factors), (principal, adjoint)):
                 rows[:, own] = self._applied(_conormal(factors, shares[k] * normals), k)
             given = given + shares[k] * (normals[:, :, None] * form.constant[:, 1:]).sum(axis=1)
             traces = principal[:, own] * np.sqrt(weights)
             penalty += 2 * float(np.linalg.norm(traces @ self._volumes[k].inverse_root.T, 2)) ** 2 / portions[k]
         mean[:, -1] = given.ravel()
-        mismatch = (jumps + resistance * mean) / (resistance + 1 / penalty)
-        for tests, trials in ((jumps, mismatch - mean), (principal, -mismatch / penalty)):
+        if any(form.has_phase for form in forms):
+            penalty = penalty * _mean_phase(forms, shares, normals[0])
+        mismatch = over(jumps + times(resistance, mean), resistance + 1 / penalty)
+        for tests, trials in ((jumps, mismatch - mean), (principal, -over(mismatch, penalty))):
             self.total += (tests[:, :-1] * weights).T @ trials
         self.is_plain = False
 
@@ -174,6 +199,16 @@ class _Terms:
     def _tested(self, weighted: Floats) -> Floats:
         """The integral of data (q, c), which hold the weights, against each unknown's jump."""
         return self._rule.gathered(weighted).ravel() @ self._jumps[:, :-1]
+
+
+def _transposed(factors: Floats) -> Floats:
+    """Those of the adjoint form."""
+    return factors.transpose(0, 4, 3, 2, 1)
+
+
+def _mean_phase(forms: list[FormCoefficients], shares: list[float], normal: Floats) -> complex:
+    mean = sum(share * phases(form.factors, normal).mean() for form, share in zip(forms, shares, strict=True))
+    return complex(np.exp(1j * np.angle(mean)))
 
 
 def _conormal(factors: Floats, normals: Floats) -> Floats:

@@ -88,6 +88,7 @@ class PatchSpace:
     def is_trefftz(self) -> bool:
         """Whether the solution is known to be among the functions on which the operator is constant."""
         is_diffusion = self.law.form is not None and self.law.is_constant and not self.law.form.has_lower_terms
+        is_diffusion = is_diffusion and self.law.form is not None and self.law.form.has_one_phase
         return is_diffusion and self.material.capacity is None and not self.span.corners and self._is_well_fitted
 
     @property
@@ -233,7 +234,7 @@ class FaceSpace:
             and self.subdomains.mesh.dimension == 3
             and not (self.sides[0].wants_digits and self._is_ill_fitted())
         ):
-            return moments.face_rule(self.face, self._degree, self.subdomains.components == 1)
+            return moments.face_rule(self.face, self._degree, self.subdomains.components == self.subdomains.parts)
         return moments.FaceRule.of(self.inner_rule(0 if is_plain else 1))
 
     def inner_rule(self, richness: int) -> Points:

@@ -10,6 +10,7 @@ from itertools import product
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
+from ridgepde.formulations.galerkin.complex_factors import conjugated, is_complex_symmetric
 from ridgepde.formulations.galerkin.conductors import Conductors
 from ridgepde.formulations.galerkin.faces import face_block
 from ridgepde.formulations.galerkin.gauge import Gauge, Solve
@@ -66,12 +67,14 @@ class System(ExitStack):
         self._rows = {face: np.concatenate([own[k] for k in sides]) for face, sides in self._sides.items()}
         self._solvers: dict[tuple[bool, bool], KeptSolver] = {}
         self._gauged: dict[tuple[bool, bool], Solve] = {}
-        self.conductors = Conductors(space.subdomains.conductors, faces, self._rows, self.starts[-1])
+        self.conductors = Conductors(space.subdomains, faces, self._rows, self.starts[-1])
         self.report: dict[str, object] = {}
 
     @cached_property
     def may_resonate(self) -> bool:
-        return any(block.may_resonate for block in self._blocks)
+        # Complex terms that each damp may cancel, if their phases differ enough.
+        is_complex = self.space.subdomains.parts > 1 and not self.is_symmetric
+        return is_complex or any(block.may_resonate for block in self._blocks)
 
     def restricted(self, x: Floats) -> Floats:
         """From coefficients or loads to arrays (unknowns, ...)."""
@@ -86,7 +89,7 @@ class System(ExitStack):
     @cached_property
     def load(self) -> Floats:
         """The right-hand side (functions, c) of the law's own data."""
-        by_levels = self.conductors.columns.T @ (self.conductors.totals / self.conductors.diagonal)
+        by_levels = self.conductors.columns.T @ (self.conductors.inverse @ self.conductors.totals)
         return -self.embedded(self._summed([block.constant for block in self._blocks]) + by_levels)
 
     def residual(self, x: Floats) -> Floats:
@@ -94,13 +97,17 @@ class System(ExitStack):
         unknowns = self.restricted(x)
         parts = [*np.split(unknowns, self.starts[1:-1]), *(unknowns[rows] for rows in self._rows.values())]
         products = [block.matrix @ part for block, part in zip(self._blocks, parts, strict=True)]
-        by_levels = self.conductors.columns.T @ (self.conductors.rows @ unknowns / self.conductors.diagonal)
+        by_levels = self.conductors.columns.T @ (self.conductors.inverse @ (self.conductors.rows @ unknowns))
         return self.load - self.embedded(self._summed(products) - by_levels)
 
     @cached_property
     def diagonal(self) -> Floats:
         """The matrix's (unknowns,), in size."""
-        return self._summed([np.abs(block.matrix.diagonal()) for block in self._blocks])
+        sizes = [np.abs(block.matrix.diagonal()) for block in self._blocks]
+        if self.space.subdomains.parts > 1:
+            pairs = zip(sizes, self._blocks, strict=True)
+            sizes = [np.hypot(size, block.matrix[1::2, ::2].diagonal().repeat(2)) for size, block in pairs]
+        return self._summed(sizes)
 
     def flux(self, face: FaceSpace, side: int, unknowns: Floats) -> Floats:
         """The numerical flux (c,) that leaves a side.
@@ -111,7 +118,7 @@ class System(ExitStack):
             return np.zeros(self._count)
         rows, constant = self._balance(face, side)
         if (number := self.conductors.numbers.get(face)) is not None:
-            constant = constant + self.conductors.slopes[face] * self.conductors.levels(unknowns)[number]
+            constant = constant + self.conductors.slopes[face] @ self.conductors.levels(unknowns)[number]
         return rows @ unknowns[self._rows[face]] + constant
 
     def add_flux_loads(self, face: FaceSpace, side: int, loads: Floats) -> None:
@@ -121,14 +128,14 @@ class System(ExitStack):
         for volume, part in zip(volumes, parts, strict=False):
             loads[self.space.rows(volume.part.patch)] += volume.embedded(part).reshape(-1, self._count, self._count)
         if (number := self.conductors.numbers.get(face)) is not None:
-            loads += self.conductors.slopes[face] * self._level_loads[..., [number]]
+            loads += self._level_loads[..., number] @ self.conductors.slopes[face].T
 
     def solve(self, loads: Floats, *, is_lower: bool = False, is_adjoint: bool = False) -> Floats:
         """For columns (functions, c, k), in the whole space or in that of one degree less on every patch.
 
         The result has the values of the pins, unless it is an adjoint.
         """
-        key = is_lower, is_adjoint and not self.is_symmetric
+        key = is_lower, is_adjoint and not self.is_symmetric and not self._is_complex_symmetric
         if key not in self._solvers:
             self._solvers[key] = self._solver(*key)
             self.callback(self._solvers[key].close)
@@ -138,7 +145,10 @@ class System(ExitStack):
         def with_springs(columns: Floats) -> Floats:
             result, used = np.zeros(columns.shape), columns[is_used]
             padded = np.pad(used, ((0, len(self.conductors)), (0, 0)))
+            # With the signs C of conjugation the solver has C K, and Kᵀ = C K C.
+            padded[1::2] *= -1 if self._is_complex_symmetric and not is_adjoint else 1
             result[is_used] = solver.solve(padded, is_lower or is_adjoint)[: len(used)]
+            result[1::2] *= -1 if self._is_complex_symmetric and is_adjoint else 1
             return result
 
         if (is_lower, is_adjoint) not in self._gauged:
@@ -171,13 +181,20 @@ class System(ExitStack):
         return all(block.is_symmetric for block in self._blocks)
 
     @cached_property
+    def _is_complex_symmetric(self) -> bool:
+        """Then its imaginary rows, negated, make it symmetric, and one factor serves the adjoints too."""
+        if self.space.subdomains.parts == 1 or self.is_symmetric:
+            return False
+        return all(is_complex_symmetric(block.matrix) for block in self._blocks)
+
+    @cached_property
     def _gauge(self) -> Gauge:
         return Gauge(self.space, self.volumes, self._formulation.free)
 
     @cached_property
     def _level_loads(self) -> Floats:
-        """The derivatives (functions, 1, conductors) of the conductors' values by the coefficients."""
-        return self.embedded(-self.conductors.rows.toarray().T / self.conductors.diagonal)
+        """The derivatives (functions, c, values) of the conductors' values by the coefficients."""
+        return self.embedded(-self.conductors.rows.toarray().T @ self.conductors.inverse.T)
 
     @cached_property
     def matrix(self) -> dict[tuple[int, int], Floats]:
@@ -206,6 +223,9 @@ class System(ExitStack):
             blocks = {(i, j): block[: sizes[i], : sizes[j]] for (i, j), block in blocks.items()}
         if is_transposed:
             blocks = {(j, i): block.T for (i, j), block in blocks.items()}
+        if self._is_complex_symmetric:
+            firsts = np.cumsum(sizes) - sizes
+            blocks = {(i, j): conjugated(block, firsts[i]) for (i, j), block in blocks.items()}
         owners = (np.cumsum(sizes) - sizes) * communicator.size // sum(sizes)
 
         def coarse(k: int) -> Floats:
@@ -214,7 +234,8 @@ class System(ExitStack):
             is_coarse = self.space.patches[k].basis.powers.sum(axis=1).repeat(self._count)[: sizes[k]] <= COARSE_DEGREE
             return np.eye(sizes[k])[:, is_coarse]
 
-        kind = "general" if not self.is_symmetric else "symmetric" if self.may_resonate else "definite"
+        is_symmetric = self.is_symmetric or self._is_complex_symmetric
+        kind = "general" if not is_symmetric else "symmetric" if self.may_resonate else "definite"
         mine = (
             blocks
             if communicator.size == 1

@@ -25,7 +25,7 @@ class LocalBlock:
     constant: Floats
     may_resonate: bool  # a source or a load grows with u, or the diffusion is not definite
     is_symmetric: bool
-    by_level: Floats | None = field(default=None, kw_only=True)  # the constant's slope by a conductor's value
+    by_level: Floats | None = field(default=None, kw_only=True)  # (n, c): the constant's slope by a conductor's value
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,9 @@ class VolumeBlock(LocalBlock):
                 total[c::count, c::count] += basis.degree**2 * stiffness.max() * basis.damping
         embedding, lower = None, basis.lower * count
         if part.is_trefftz and (form := part.law.form) is not None:
-            embedding, lower = trefftz_embedding(basis, form.factors[0, 1:, :, :, 1:])
-            matrix = energy = embedding.T @ matrix @ embedding
+            embedding, lower = trefftz_embedding(basis, form.energy[0, 1:, :, :, 1:])
+            matrix = embedding.T @ matrix @ embedding
+            energy = embedding.T @ energy @ embedding if form.is_complex else matrix
             constant = constant @ embedding
         energy = (energy + energy.T) / 2
         energy.flat[:: len(energy) + 1] += RIGID * stiffness.min() + 1e-14 * energy.diagonal()
@@ -100,7 +101,7 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
         form, jets = part.form(points, state, with_source=True), basis.jets(points)
         tests = jets * points.weights[:, None, None]
         matrix, growth = matrix + _products(tests, form.factors, jets), max(growth, form.growth)
-        energy = energy + _products(tests, form.principal, jets) if form.has_lower_terms else matrix
+        energy = energy + _products(tests, form.energy, jets) if form.has_lower_terms or form.is_complex else matrix
         given = tests.sum(axis=0, keepdims=True) if len(form.constant) == 1 else tests
         constant = constant + given.reshape(-1, basis.size).T @ form.constant.reshape(-1, count)
         diffusions = form.diffusions(part.patch.box.normals)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
@@ -21,7 +22,7 @@ class Profile:
     labels: tuple[str, ...]  # of the value, or of each of its components
     distances: Floats  # (n,), from the first end
     points: Floats  # (n, d)
-    values: Floats  # (n,) or (n, k)
+    values: Floats  # (n,) or (n, k), which may be complex
     title: str = ""
     # The distance, the value and the bar at each point where the solve has held the error to a tolerance.
     checks: list[tuple[float, Floats, float]] = field(default_factory=list)
@@ -31,7 +32,22 @@ class Profile:
         """The largest of those bars."""
         return max((bar for _, _, bar in self.checks), default=None)
 
+    def _in_parts(self, label: str, parts: dict[str, Callable[[Any], Floats]]) -> Profile:
+        """A complex one with a real column for each part of each component."""
+
+        def columns(values: Floats) -> Floats:
+            return np.stack([part(values) for part in parts.values()], axis=-1)
+
+        labels = tuple(label.format(part=part, text=text) for text in self.labels for part in parts)
+        checks = [(distance, columns(value).ravel(), bar) for distance, value, bar in self.checks]
+        return replace(self, labels=labels, values=columns(self.values).reshape(len(self.values), -1), checks=checks)
+
     def write_csv(self, path: str | PathLike[str]) -> None:
+        if np.iscomplexobj(self.values):
+            numbers = [""] if self.values.ndim == 1 else list(map(str, range(len(self.labels))))
+            plain = (text if text.isidentifier() else f"value{k}" for text, k in zip(self.labels, numbers, strict=True))
+            parts = replace(self, labels=tuple(plain))._in_parts("{text}_{part}", {"real": np.real, "imag": np.imag})
+            return parts.write_csv(path)
         # Only a plain name heads a column, since a spreadsheet would run -x as a formula.
         numbers = [""] if self.values.ndim == 1 else [f"[{k}]" for k in range(len(self.labels))]
         names = [text if text.isidentifier() else f"value{k}" for text, k in zip(self.labels, numbers, strict=True)]
@@ -45,6 +61,8 @@ class Profile:
         """Matplotlib draws it off screen, and its global state is left alone."""
         if not world().is_root:
             return
+        if np.iscomplexobj(self.values):
+            return self._in_parts("{part}({text})", {"real": np.real, "imag": np.imag, "abs": np.abs}).plot(path)
         from matplotlib.figure import Figure
 
         plain: dict[str, Any] = {"parse_math": False, "usetex": False}  # users' names may hold a $

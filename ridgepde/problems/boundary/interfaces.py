@@ -120,7 +120,7 @@ def _transmission(contact: _Contact, a: LocalEquation, b: LocalEquation, chosen:
             program = scope.data(scope.weighted(given) if name == "flux_jump" else given, key, graph.NORMAL)
         inside.check(program, key)
         shape = (components(scope.lower),)
-        return program if is_exact(data) else scope.lower.in_rows(program, shape)
+        return program.reshaped(shape) if is_exact(data) else scope.lower.in_rows(program, shape)
 
     return Transmission(
         jump("jump", scope.unknown + resistance * a.normal_flux, scope.unknown),

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from ridgepde.law.conservation import Condition, Conductor
 from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
 from ridgepde.symbolic.program import Program
@@ -21,6 +23,6 @@ class Floating(BoundaryCondition):
     value: Any = 0
 
     def on(self, wall: Wall) -> Condition:
-        total = wall.equation.scope.lower(wall.total(self.value))(wall.inside.points[:1])[0]
-        conductor = Conductor(int(wall.key[1]), float(total))
-        return replace(wall.unloaded("a floating wall"), rank=1, projector=Program.of([[1.0]]), conductor=conductor)
+        totals = wall.in_rows(wall.total(self.value))(wall.inside.points[:1])[0].tolist()
+        conductor, projector = Conductor(int(wall.key[1]), *totals), Program.of(np.eye(len(totals)))
+        return replace(wall.unloaded("a floating wall"), rank=len(totals), projector=projector, conductor=conductor)

@@ -118,4 +118,6 @@ class Elasticity(Equation):
             core = (NEAR_AXIS * self.domain.mesh.size) ** 2
             if self.domain.bounds[0, 0] ** 2 < core:
                 s, across = stress((u[0] * radius + core * u[0].dx(0)) / (radius**2 + core))
-        return Statement(flux, source, stress_outputs(padded(s, across), self._scope.is_complex), capacity=given.density)
+        return Statement(
+            flux, source, stress_outputs(padded(s, across), self._scope.is_complex), capacity=given.density
+        )

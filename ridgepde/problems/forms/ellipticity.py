@@ -10,7 +10,8 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
 from ridgepde.law import operators
-from ridgepde.problems.checks import Inside, shown
+from ridgepde.problems.checks import Inside, is_elliptic, shown
+from ridgepde.symbolic.complex_arithmetic import pair
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope
 
@@ -27,7 +28,11 @@ def sign(scope: Scope, fluxes: Sequence[Any], cell_flux: Ints) -> int:
         cells = cell_flux == number
         slopes = operators.operator(scope.lower, flux, (count, domain.dimension)).gradient
         diffusion = slopes[np.arange(count), :, np.arange(count)]
-        if any(diffusion[i].is_zero for i in range(count)):
+        if scope.is_complex:  # from what the real part of each component gives
+            rows = np.arange(0, count, 2)
+            real, imaginary = diffusion[rows], slopes[rows + 1, :, rows]
+            diffusion = Program(tuple(map(pair, real.nodes, imaginary.nodes)), real.shape)
+        if any(diffusion[i].is_zero for i in range(diffusion.shape[0])):
             regions = [region.label for region in domain.regions if cells[region.members].all()]
             place = "" if cells.all() else f" in {', '.join(regions) or 'part of the domain'}"
             raise InputError(
@@ -37,17 +42,18 @@ def sign(scope: Scope, fluxes: Sequence[Any], cell_flux: Ints) -> int:
         if diffusion.differentiated_samples:
             continue
         points = Inside(domain.mesh, np.flatnonzero(cells)).points
+        if diffusion.is_complex:
+            is_linear = False  # so that the sign may change
+            signs.update(_complex_signs(diffusion, points))
+            continue
         if diffusion.state_order >= 0:
             is_linear = False
-            signs.update(*(np.sign(_traces(diffusion, points, value)).flat for value in TRIAL_STATES))
+            signs.update(*(np.sign(_traces(diffusion, points, count, value)).flat for value in TRIAL_STATES))
             continue
         values = np.nan_to_num(diffusion(points))
         extremes = np.linalg.eigvalsh(values + values.swapaxes(2, 3))[..., [0, -1]]
         if (degenerate := (np.sign(extremes).prod(axis=2) <= 0).any(axis=1)).any():
-            raise InputError(
-                f"the factor of grad(u) and grad(v) is not definite at {shown(points[degenerate.argmax()])}; "
-                "only elliptic equations are solved, so give diffusion in every direction"
-            )
+            raise _not_definite(points[degenerate.argmax()])
         signs.update(np.unique(np.sign(extremes)))
     if is_linear and len(signs) > 1:
         raise InputError(
@@ -57,7 +63,24 @@ def sign(scope: Scope, fluxes: Sequence[Any], cell_flux: Ints) -> int:
     return -1 if -1 in signs and 1 not in signs else 1
 
 
-def _traces(diffusion: Program, points: Floats, value: float) -> Floats:
-    count, dimension = diffusion.shape[:2]
+def _complex_signs(diffusion: Program, points: Floats) -> set[float]:
+    """Those of its real part. It need only not vanish in any direction."""
+    if diffusion.state_order >= 0:
+        return {1.0}
+    values = np.nan_to_num(diffusion(points))
+    if not (holds := is_elliptic(values.reshape(-1, *values.shape[2:])).reshape(len(points), -1).all(axis=1)).all():
+        raise _not_definite(points[holds.argmin()])
+    return set(np.unique(np.where(np.trace(values, axis1=2, axis2=3).real < 0, -1.0, 1.0)))
+
+
+def _not_definite(point: Floats) -> InputError:
+    return InputError(
+        f"the factor of grad(u) and grad(v) is not definite at {shown(point)}; only elliptic equations are solved, so "
+        "give diffusion in every direction"
+    )
+
+
+def _traces(diffusion: Program, points: Floats, count: int, value: float) -> Floats:
+    dimension = points.shape[1]
     state = np.full((len(points), count), value), np.full((len(points), count, dimension), value)
     return np.unique(np.nan_to_num(np.trace(diffusion(points, state=state), axis1=2, axis2=3)))

@@ -8,7 +8,7 @@ import ufl
 
 from ridgepde.errors import InputError
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.lowering import Lowering, deep_recursion
+from ridgepde.symbolic.lowering import Lowering, deep_recursion, expanded
 
 Role = Literal["a", "L", "F"]
 
@@ -40,10 +40,10 @@ def _fault(lower: Lowering, term: Any, kind: str, role: Role) -> str | None:
         program = lower(term)
     except InputError as error:
         return f"cannot be used: {error}"
-    tested = graph.affine_parts(program.nodes, graph.TEST)
-    if tested is None or tested[0].get(graph.ONE, graph.ZERO) is not graph.ZERO:
+    tested = graph.affine_parts(program.real_nodes, graph.TEST)
+    if tested is None or _has_rest(tested):
         return "is not linear in the test function; every term must have it, or its gradient, as one factor"
-    test_order = max((len(leaf.data) - 1 for leaf in tested[0] if leaf is not graph.ONE), default=0)
+    test_order = max((len(leaf.data) - 1 for part in tested for leaf in part if leaf is not graph.ONE), default=0)
     if program.state_order > 1 or test_order > 1:
         whose = "the unknown" if program.state_order > 1 else "the test function"
         return f"has second derivatives of {whose}; integrate by parts, or write a system of second-order equations"
@@ -54,12 +54,39 @@ def _fault(lower: Lowering, term: Any, kind: str, role: Role) -> str | None:
     if role == "L" and program.uses & graph.STATE:
         return "has the trial function on the right-hand side; move it into a"
     if role == "a":
-        parts = graph.affine_parts(program.nodes, graph.STATE)
+        parts = graph.affine_parts(program.real_nodes, graph.STATE)
         if parts is None:
             return "is not linear in the trial function; write the form with a Function, and solve F == 0"
-        if parts[0].get(graph.ONE, graph.ZERO) is not graph.ZERO:
+        if _has_rest(parts):
             return "has no trial function; move it into L, or solve F == 0"
+    if lower.is_complex and _is_conjugated_wrongly(lower, term):
+        return (
+            "conjugates a complex factor and not the test function; inner conjugates its second argument, so put the "
+            "test function there"
+        )
     return None
+
+
+def _has_rest(parts: list[dict[graph.Node, graph.Node]]) -> bool:
+    return any(part.get(graph.ONE, graph.ZERO) is not graph.ZERO for part in parts)
+
+
+def _is_conjugated_wrongly(lower: Lowering, term: Any) -> bool:
+    """As inner(v, u) is. A plain u*v is not: the test functions are real."""
+    if isinstance(term, ufl.classes.Sum):
+        return any(_is_conjugated_wrongly(lower, summand) for summand in term.ufl_operands)
+    seen, todo = set(), [(expanded(term), False)]
+    has_plain_test = has_conjugate = False
+    while todo:
+        node, is_conjugated = todo.pop()
+        if (id(node), is_conjugated) not in seen and not isinstance(node, ufl.classes.MultiIndex | ufl.classes.Label):
+            seen.add((id(node), is_conjugated))
+            todo += [(each, is_conjugated != isinstance(node, ufl.classes.Conj)) for each in node.ufl_operands]
+            if isinstance(node, ufl.Argument) and node.number() == 0:
+                has_plain_test |= not is_conjugated
+            elif is_conjugated and not node.ufl_operands:
+                has_conjugate |= lower(node).is_complex
+    return has_plain_test and has_conjugate
 
 
 def coefficient(integrand: Any, test: Any, of_gradient: bool) -> Any:

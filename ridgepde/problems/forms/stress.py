@@ -22,15 +22,18 @@ def stress_of(scope: Scope, flux: Any, source: Any, x: Floats) -> Any:
     dimension, u = scope.domain.dimension, scope.unknown
     if scope.shape != (dimension,):
         return None
-    law, program = operators.operator(scope.lower, flux, (dimension, dimension)), scope.lower(flux)
+    count = operators.components(scope.lower)
+    law, program = operators.operator(scope.lower, flux, (count, dimension)), scope.lower(flux)
     # Such a flux is that of a body of revolution by hand, which holds the radius and an unknown factor.
     if scope.radius is None and not law.value.is_zero:
         return None
     # A solid feels no small rotation, which a pair of diffusing species would.
-    stiffness = _at(law.gradient, x, np.zeros((dimension, dimension)))
+    real, strain = slice(None, None, count // dimension), np.zeros((count, dimension))
+    stiffness = _at(law.gradient, x, strain)[..., real, :]
     if not _is_symmetric(stiffness):
         return None
-    if not _is_symmetric(_at(program, x, TRIAL_STRAIN * np.sin(np.arange(dimension**2)).reshape(dimension, -1))):
+    strain[real] = TRIAL_STRAIN * np.sin(np.arange(dimension**2)).reshape(dimension, -1)
+    if not _is_symmetric(_at(program, x, strain)):
         if law.gradient.state_order < 0:
             return None
         stretch = ufl.Identity(dimension) + ufl.grad(u)  # Cauchy's, from the first of Piola and Kirchhoff

@@ -100,8 +100,8 @@ class WeakForm(Problem):
             integrand = expanded(integral.integrand())
             if scope.unknown is not self._solved_for:
                 integrand = ufl.replace(integrand, {self._solved_for: scope.unknown})
-            factors = tuple((graph.affine_parts(scope.lower(integrand).nodes, graph.TEST) or [{}])[0].values())
-            for factor in factors:
+            parts = graph.affine_parts(scope.lower(integrand).real_nodes, graph.TEST) or []
+            for factor in (factor for part in parts for factor in part.values()):
                 inside.check(Program((factor,)), (f"a factor of the term {integral.integrand()!s:.300}",))
             summands.append(-integrand if role == "L" else integrand)
             masks.append(np.zeros(count, bool))
@@ -113,7 +113,7 @@ class WeakForm(Problem):
     def _statements(self, coefficients: Mapping[str, Any]) -> tuple[list[Statement], Ints]:
         known_keys(coefficients, (*SOLVE_KEYS, "interfaces", "define", "fields", "unknown", "stress"), ())
         scope = self._scope
-        as_written = Lowering(self.domain.dimension, self._solved_for)
+        as_written = Lowering(self.domain.dimension, self._solved_for, scope.is_complex)
         for integral, role in self._terms:
             if integral.ufl_domain() != self.domain.ufl_domain():
                 raise integrands.refused(integral.integrand(), integral.integral_type(), "is over another domain")
@@ -127,7 +127,9 @@ class WeakForm(Problem):
         sources = [self._value_factor(integrand) for integrand in sums]
         terms = [(self._sign * flux, source) for flux, source in zip(fluxes, sources, strict=True)]
         stresses = [self._stress_in(*each, cell_sum == number) for number, each in enumerate(terms)]
-        outputs = [{} if any(each is None for each in stresses) else stress_outputs(own) for own in stresses]
+        outputs = [
+            {} if any(each is None for each in stresses) else stress_outputs(own, scope.is_complex) for own in stresses
+        ]
         if self._stress is None and outputs[0] and self.domain.dimension == 2 and not self.domain.axisymmetric:
             outputs = [own | {"guessed_szz": ufl.zero()} for own in outputs]
         return [Statement(*each, own) for each, own in zip(terms, outputs, strict=True)], cell_sum
@@ -139,7 +141,7 @@ class WeakForm(Problem):
         if scope.shape != (self.domain.dimension,):
             raise InputError("stress needs an unknown that is a displacement, with a component for each axis", key)
         stress = ufl.replace(expanded(scope.expression(self._stress, key, (3, 3))), {self._solved_for: scope.unknown})
-        if scope.program(stress, key, graph.STATE).state_order > 1:
+        if scope.data(stress, key, graph.STATE).state_order > 1:
             raise InputError("stress may use the unknown and its first derivatives only", key)
         return stress
 

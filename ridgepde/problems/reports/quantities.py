@@ -70,7 +70,9 @@ def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[lis
     if not given:
         return [], []
     scope = scope.for_reports("stress" in dict(law.materials[0].outputs))
-    check_names([name for name, entry in given.items() if isinstance(entry, Mapping) and "line" in entry], scope.is_complex)
+    check_names(
+        [name for name, entry in given.items() if isinstance(entry, Mapping) and "line" in entry], scope.is_complex
+    )
     quantities, lines = [], []
     for name, entry in given.items():
         quantity, key = _quantity(scope, law, name, entry), ("report", name)

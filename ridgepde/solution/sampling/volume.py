@@ -69,7 +69,7 @@ def with_data(field: Piecewise, placed: SampleCells, data: dict[str, Floats]) ->
 def shortened(values: Floats, precision: float) -> Floats:
     """Rounded to whole bytes of at least this relative precision. The rest is noise, which does not compress."""
     if np.iscomplexobj(values):
-        return _shortened(values.real, precision) + 1j * _shortened(values.imag, precision)
+        return shortened(values.real, precision) + 1j * shortened(values.imag, precision)
     bits = 4 + 8 * np.ceil((-np.log2(np.clip(precision if precision > 0 else 0, 2.0**-52, 2.0**-20)) - 4) / 8)
     mantissas, exponents = np.frexp(values)
     return np.ldexp(np.rint(mantissas * 2 ** (bits + 1)) / 2 ** (bits + 1), exponents)

@@ -121,7 +121,7 @@ def find_corners(
 def _corners_at(
     subdomains: Subdomains, geometry: CornerGeometry, tolerance: float, for_gradients: bool
 ) -> Iterator[Corner]:
-    count, dimension = subdomains.components, subdomains.mesh.dimension
+    count, dimension = subdomains.components // subdomains.parts, subdomains.mesh.dimension
     for fan in fans_at(subdomains, geometry):
         sectors, ends, is_closed = fan.sectors, fan.ends, fan.is_closed
         is_slight = fan.turn < SLIGHT_TURN and fan.is_one_wall
@@ -132,10 +132,12 @@ def _corners_at(
             continue
         if not fan.is_elliptic:
             continue
-        materials, tensors = [subdomains.materials[sector.subdomain] for sector in sectors], fan.tensors
+        materials, tensors = [subdomains.materials[sector.subdomain] for sector in sectors], fan.turned_tensors
         top = TOP if dimension == 2 else TOP_OF_EDGES
         wedges = [(s.start, s.angle, tensor) for s, tensor in zip(sectors, tensors, strict=True)]
         found = exponents(wedges, None if is_closed else fan.projectors, top + NEARLY_WHOLE)
+        if subdomains.parts > 1:  # a real exponent comes once for each part
+            found = found[~np.tril(np.abs(found[:, None] - found) < 1e-6, -1).any(axis=1)]
         if fan.has_jump:
             found = np.r_[0j, found]
         elif for_gradients and (found.real > 1 - (NEARLY_WHOLE if geometry.is_curved else 1e-6)).all():

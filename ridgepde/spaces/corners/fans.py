@@ -79,7 +79,7 @@ class Fan:
             return False
         return any(
             end is not None
-            and end.rank == self.subdomains.may_bend
+            and end.rank == self.subdomains.may_bend * self.subdomains.parts
             and end.value.constant is not None
             and all(program.is_zero for program in end.load.programs)
             for end in self.ends
@@ -92,11 +92,25 @@ class Fan:
         tensors = [self.near(materials[s.subdomain].flux.gradient, s, 0.5, [1e-12])[0] for s in self.sectors]
         return [np.einsum("ai,cidj,bj->cadb", plane, tensor, plane) for tensor in tensors]
 
+    @cached_property
+    def turned_tensors(self) -> list[Floats]:
+        """Complex ones times the one phase that makes them most nearly real, which changes no exponent."""
+        if self.subdomains.parts == 1:
+            return self.tensors
+        tensors = np.array(self.tensors)
+        diagonal = np.einsum("scaca->sca", tensors[:, ::2, :, ::2] + 1j * tensors[:, 1::2, :, ::2]).ravel()
+        angles = np.angle(diagonal * diagonal[0].conj())
+        middle = np.angle(diagonal[0]) + (angles.min() + angles.max()) / 2
+        turn = np.kron(
+            np.eye(tensors.shape[1] // 2), [[np.cos(middle), np.sin(middle)], [-np.sin(middle), np.cos(middle)]]
+        )
+        return list(np.einsum("ec,scadb->seadb", turn, tensors))
+
     @property
     def is_elliptic(self) -> bool:
-        count = self.subdomains.components
-        squares = [tensor.reshape(2 * count, -1) for tensor in self.tensors]
-        return all(np.isfinite(t).all() and np.linalg.eigvalsh(t + t.T)[min(1, count - 1)] > 0 for t in squares)
+        count, parts = self.subdomains.components, self.subdomains.parts
+        squares = [tensor.reshape(2 * count, -1) for tensor in self.turned_tensors]
+        return all(np.isfinite(t).all() and np.linalg.eigvalsh(t + t.T)[parts * (count > parts)] > 0 for t in squares)
 
     @cached_property
     def has_jump(self) -> bool:
