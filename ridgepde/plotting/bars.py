@@ -21,7 +21,9 @@ def with_bar(value: Any, bar: float) -> str:
         units = np.rint(values / 10.0**power)
         rounding = float(np.linalg.norm(values / 10.0**power - units))
         if (digit := math.ceil(bar / 10.0**power + rounding - 1e-9)) < 10:
-            return f"{_written(units, power)} ± {_written(np.array(float(digit)), power)}"
+            is_large = np.abs(values).max() >= PLAIN[1] and power > 3  # zeros that would have to be counted
+            written = f"{digit * 10.0**power:.0e}" if is_large else _written(np.array(float(digit)), power)
+            return f"{_written(units, power)} ± {written}"
         power += 1
 
 

@@ -17,7 +17,7 @@ from ridgepde.arrays import Floats
 from ridgepde.plotting import page, solid
 from ridgepde.plotting.colouring import Colouring
 from ridgepde.plotting.field import SECTION, SampledModes
-from ridgepde.plotting.figures import GHOST, add_bar, lifted_lines, outermost
+from ridgepde.plotting.figures import EDGE_LINE, GHOST, add_bar, lifted_lines, outermost
 from ridgepde.plotting.scene import FLAT, INK, LIT, PIXELS, Panel, UnitScale
 
 DEFORMATION = 0.09  # the largest displacement drawn, over the domain's size
@@ -70,13 +70,16 @@ class Sheet:
         points = self.frame.to_scene(self.field.points if is_hidden else self.places[number])
         surface = solid.opened(self.field, self.frame, points, levels)[1]
         ends = solid.creases(surface)
-        parts = lifted_lines(points[ends], eye, color=INK, line_width=2)
+        is_dark = self.scale.limits[0] == 0 and not is_hidden
+        parts = lifted_lines(
+            points[ends], eye, scalars=levels[ends.ravel()] if is_dark else np.ones(ends.size), **EDGE_LINE
+        )
         if is_hidden:
             parts += [(self._lobes(number), LIT | self.style), (surface, LIT | {"color": GHOST, "opacity": 0.07})]
         else:
             parts += [(surface, LIT | self.style)]
             if self.modes.is_displacement:
-                parts += lifted_lines(self.frame.to_scene(self.field.points[ends]), eye, color="#b0b0b0", line_width=2)
+                parts += lifted_lines(self.frame.to_scene(self.field.points[ends]), eye, color=GHOST, line_width=2)
         return Panel(self.frame, parts, eye, self._bounds)
 
     @cached_property
