@@ -7,6 +7,7 @@ from ridgepde.mesh.build import mesh_data, primitives
 from ridgepde.mesh.io import decks
 from ridgepde.problem_file import document
 from ridgepde.problems import coupling, keywords, settings
+from ridgepde.problems.boundary import pins
 from ridgepde.problems.reports import lines
 from ridgepde.studies import sweep
 from ridgepde.symbolic.text import parser, scope
@@ -17,7 +18,7 @@ def test_the_documented_limits_are_those_in_force():
     documented = [int(found.replace(",", "")) for found in re.findall(r"\| (\d[\d,]*)", table)]
     assert documented == [
         *(document.LIMIT_BYTES, document.LIMIT_VALUES, document.LIMIT_NESTING),
-        *(scope.MAX_DEFINITIONS, coupling.LIMIT_FIELDS, lines.LIMIT_LINES),
+        *(scope.MAX_DEFINITIONS, coupling.LIMIT_FIELDS, pins.MOST_PINS, lines.LIMIT_LINES),
         *(parser.MAX_LENGTH, parser.MAX_SIZE, parser.MAX_NESTING),
         *(mesh_data.MAX_BYTES, mesh_data.MAX_CELLS, mesh_data.MAX_NODES, cad.MAX_BYTES),
         *(decks.MAX_FILES, primitives.MAX_VERTICES),

@@ -1,4 +1,5 @@
 import math
+import re
 import shutil
 from pathlib import Path
 
@@ -26,7 +27,8 @@ report:
 
 @pytest.mark.parametrize("path", sorted((ROOT / "problems").rglob("*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_problem_is_valid(path):
-    assert read_problem(path).options.tolerance < 1e-2
+    stated = re.search(r"^(?:solve: .*|  )tolerance: ([\d.e-]+)", path.read_text("utf-8"), re.MULTILINE)
+    assert read_problem(path).options.tolerance == float(stated[1])
 
 
 @pytest.mark.parametrize(

@@ -37,8 +37,8 @@ def test_its_coefficients_are_checked(square):
             Tracer(square, **keywords)
 
 
-@pytest.mark.parametrize("equation", [each for kind, each in EQUATIONS.items() if kind != "interface"])
+@pytest.mark.parametrize("equation", EQUATIONS.values())
 def test_editors_see_the_declared_keywords(equation):
-    nodes = ast.walk(ast.parse(inspect.getsource(equation)))
-    (constructor,) = (node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == "__init__")
+    nodes = (node for each in equation.__mro__ for node in ast.walk(ast.parse(inspect.getsource(each))))
+    constructor = next(node for node in nodes if isinstance(node, ast.FunctionDef) and node.name == "__init__")
     assert {each.arg for each in constructor.args.kwonlyargs} == {*equation.coefficients, *equation.choices}

@@ -220,9 +220,13 @@ class FaceSpace:
         return float(face.areas @ widths / face.areas.sum())
 
     @cached_property
+    def _may_be_rough(self) -> bool:
+        return any(program.may_be_rough for program in self.programs)
+
+    @cached_property
     def probes(self) -> Points | None:
-        is_rough = any(program.may_be_rough for program in self.programs)
-        return probe_points(self.face.pieces, self.face.sides[0].frame, self.programs, 0.0) if is_rough else None
+        face = self.face
+        return probe_points(face.pieces, face.sides[0].frame, self.programs, 0.0) if self._may_be_rough else None
 
     @cached_property
     def rule(self) -> moments.FaceRule:
@@ -241,8 +245,11 @@ class FaceSpace:
         if self.face.shift is not None:
             moved = [replace(each, ends=each.ends - self.face.shift) for each in self.sides[1].span.corners]
             corners = [*self.sides[0].span.corners, *moved]
-        degree = self._degree + richness * EXTRA_DEGREES
-        return interior.resolving_points(self.face.pieces, self.face.sides, degree, self.probes, corners, richness > 1)
+        pieces, degree = self.face.pieces, self._degree + richness * EXTRA_DEGREES
+        # The search passes a peak that its boxes resolve, and on a line those are far finer than one rule.
+        while richness > 1 and self._may_be_rough and self.subdomains.mesh.dimension == 2 and len(pieces) <= degree / 3:
+            pieces = pieces.halved(np.ones(len(pieces), bool))
+        return interior.resolving_points(pieces, self.face.sides, degree, self.probes, corners, richness > 1)
 
     @cached_property
     def check_rule(self) -> Points:
