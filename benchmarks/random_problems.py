@@ -184,10 +184,8 @@ def _out_of_time(*_):
     raise TimeoutError("past the time limit")
 
 
-def run(seed, limit=60.0, progress=None):
-    """Solve one problem within `limit` seconds of CPU time."""
-    draw, case, problem = drawn(seed)
-    result = Run(seed, FAMILIES[seed % len(FAMILIES)].__name__, problem.options.formulation, problem.options.tolerance)
+def limited(problem, result, limit, progress):
+    """Its solution, whose facts go into `result`; None if it fails, or takes over `limit` seconds of CPU time."""
     start, handler = time.process_time(), signal.signal(signal.SIGPROF, _out_of_time)
     signal.setitimer(signal.ITIMER_PROF, limit)
     try:
@@ -198,14 +196,21 @@ def run(seed, limit=60.0, progress=None):
         if progress:
             raise
         result.reason = f"{type(error).__name__}: {error}"
-        return result
+        return None
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, handler)
         result.seconds = time.process_time() - start
-    result.estimate, result.error = solution.error_estimate, true_error(draw, case, solution)
-    result.bars = float(worst_bar(draw, case, problem, solution))
-    result.unknowns, result.converged, result.reason = solution.unknowns, solution.converged, solution.reason or ""
+    result.estimate, result.unknowns = solution.error_estimate, solution.unknowns
+    result.converged, result.reason = solution.converged, solution.reason or ""
+    return solution
+
+
+def run(seed, limit=60.0, progress=None):
+    draw, case, problem = drawn(seed)
+    result = Run(seed, FAMILIES[seed % len(FAMILIES)].__name__, problem.options.formulation, problem.options.tolerance)
+    if (solution := limited(problem, result, limit, progress)) is not None:
+        result.error, result.bars = true_error(draw, case, solution), float(worst_bar(draw, case, problem, solution))
     return result
 
 
@@ -226,15 +231,15 @@ def summarise(runs):
     return not false and not low and not failed and share >= LEAST_CONVERGED
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--seeds", default="0:200", metavar="A:B", help="from A up to but not including B")
+def main(description=__doc__, families=FAMILIES, run=run, seeds="0:200"):
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--seeds", default=seeds, metavar="A:B", help="from A up to but not including B")
     parser.add_argument("--only", type=int, metavar="N", help="one seed, with its steps and any traceback")
-    parser.add_argument("--family", choices=sorted({family.__name__ for family in FAMILIES}))
+    parser.add_argument("--family", choices=sorted({family.__name__ for family in families}))
     parser.add_argument("--limit", type=float, default=60, metavar="SECONDS", help="of CPU time for each problem")
     given = parser.parse_args()
     seeds = range(*map(int, given.seeds.split(":"))) if given.only is None else [given.only]
-    seeds = [seed for seed in seeds if given.family in (None, FAMILIES[seed % len(FAMILIES)].__name__)]
+    seeds = [seed for seed in seeds if given.family in (None, families[seed % len(families)].__name__)]
     if not seeds:
         parser.error("no seed is selected")
     print("seed family     formulation   tolerance estimate    error  bars unknowns  CPU s converged reason")
