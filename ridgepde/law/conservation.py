@@ -55,15 +55,18 @@ class Material:
     outputs: tuple[tuple[str, Program], ...]
     # C, (c, c), which multiplies the derivative in time and holds the measure as S does. None in a steady law.
     capacity: Program | None = None
+    damping: Program | None = None  # (c, c), which multiplies ∂u/∂t in a law of second order
+    initial: tuple[Program, ...] = ()  # (c,): u at t = 0, and for the second order ∂u/∂t
 
     @property
     def programs(self) -> tuple[Program, ...]:
         outputs = (program for _, program in self.outputs)
-        return *self.flux.programs, *self.source.programs, *self.residual.programs, *outputs, *self._capacities
+        operators = *self.flux.programs, *self.source.programs, *self.residual.programs
+        return *operators, *outputs, *self._capacities, *self.initial
 
     @property
     def _capacities(self) -> tuple[Program, ...]:
-        return () if self.capacity is None else (self.capacity,)
+        return tuple(each for each in (self.capacity, self.damping) if each is not None)
 
     @property
     def factors(self) -> tuple[Program, ...]:
@@ -86,7 +89,8 @@ class Material:
     def mapped(self, function: Callable[[Program], Program]) -> Material:
         outputs = tuple((name, function(program)) for name, program in self.outputs)
         flux, source, residual = (each.mapped(function) for each in (self.flux, self.source, self.residual))
-        return Material(flux, source, residual, outputs, *map(function, self._capacities))
+        capacity, damping = (each and function(each) for each in (self.capacity, self.damping))
+        return Material(flux, source, residual, outputs, capacity, damping, tuple(map(function, self.initial)))
 
 
 @dataclass(frozen=True)

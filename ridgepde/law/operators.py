@@ -93,6 +93,14 @@ def combined(first: Program, second: Program, sign: int = 1) -> Program:
     return Program(tuple(graph.add(a, graph.scaled(sign, b)) for a, b in pairs), first.shape)
 
 
+def times(factor: Program, vector: Program) -> Program:
+    """A scalar or a matrix times a vector."""
+    if not factor.shape:
+        return Program(tuple(graph.multiply(factor.nodes[0], node) for node in vector.nodes), vector.shape)
+    rows = (factor[row].nodes for row in range(factor.shape[0]))
+    return Program(tuple(graph.total(map(graph.multiply, row, vector.nodes)) for row in rows), vector.shape)
+
+
 def at_state(lowering: Lowering, expression: Any, state: Any) -> Program:
     """The expression with the UFL expression `state` in place of the unknown."""
     program, values = lowering(expression), lowering(state).nodes

@@ -11,6 +11,7 @@ from ridgepde.problem_file.sections.domain import DomainSchema
 from ridgepde.problem_file.sections.equation import EquationSchema
 from ridgepde.problem_file.sections.report import QuantitySchema
 from ridgepde.problem_file.sections.section import HOMES, TOP, Section, key_of, optional, section_of
+from ridgepde.problem_file.sections.time import TimeSchema
 from ridgepde.problem_file.values import Data, FilePath, Label
 from ridgepde.problems.conditions.kinds import CONDITIONS
 from ridgepde.problems.keywords import SOLVE, SPACE, SolveKeywords, SpaceKeywords
@@ -32,6 +33,7 @@ class ProblemSchema(Section):
     equation: EquationSchema  # type: ignore[valid-type]
     boundary: list[ConditionSchema] = optional("Zero flux holds where none does.")  # type: ignore[valid-type]
     interfaces: list[InterfaceSchema] = optional("Conditions between regions. By default u and flux are continuous.")
+    time: TimeSchema = optional(str(TimeSchema.__doc__))
     solve: SolveSchema = optional(str(SolveKeywords.__doc__))  # type: ignore[valid-type]
     space: SpaceSchema = optional(str(SpaceKeywords.__doc__))  # type: ignore[valid-type]
     modes: ModesSchema = optional(str(ModesKeywords.__doc__))  # type: ignore[valid-type]
@@ -45,6 +47,7 @@ HOMES |= {
     "boundary": ConditionSchema,
     **{key: kind for key, (kind, _) in CONDITION_KEYS.items() if len(CONDITIONS[key].own_fields()) > 1},
     "interfaces": InterfaceSchema,
+    "time": TimeSchema,
     "solve": SolveSchema,
     "space": SpaceSchema,
     "modes": ModesSchema,

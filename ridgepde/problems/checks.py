@@ -17,6 +17,8 @@ from ridgepde.symbolic.text.scope import name_of
 
 # Enough to meet a fault on a hundredth of the domain, and few enough to cost nothing beside a solve.
 FEWEST_POINTS, MOST_POINTS = 512, 16_384
+# Data that vary in time are checked at these shares of the run, which avoid its start and any round time.
+TIMES = np.array([0.0137, 0.291, 0.613, 0.987])
 
 
 @dataclass(frozen=True)
@@ -89,6 +91,13 @@ class Inside:
             nodes = tuple(node for part in parts for node in part.values())
             program, requirement = Program(nodes, (len(nodes),)), None
         if not program.nodes or program.differentiated_samples:
+            return
+        if (end := program.time) is not None:
+            for time in end * TIMES:
+                try:
+                    self.check(program.fixed_at(time), key, requirement)
+                except InputError as error:
+                    raise InputError(f"at t = {time:.6g}, {error}", key) from None
             return
         if program.constant is not None:
             values = program.constant[None]

@@ -30,6 +30,7 @@ from ridgepde.problems.regions import classes, pieces
 from ridgepde.problems.reports.quantities import checked_reports, profile_of, reading_of, reported, with_regions_apart
 from ridgepde.problems.reports.series import check_series_names, series_of
 from ridgepde.problems.statements import LocalEquation, Manufactured, Statement
+from ridgepde.problems.timing import Timing, check_time
 from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope, keyed
@@ -72,19 +73,23 @@ class Problem:
             )
         self.domain, self.is_dynamic = domain, time is not None or modes is not None
         self._modes = None if modes is None else checked_modes(modes, report=report, exact=exact)
+        self.has_time = time is not None
         defaults = {name: keywords.pop(name) for name in SOLVE_KEYS if name in keywords}
         self.options = updated(Options(), defaults, domain.dimension)
         self._coupling = Coupling(fields, domain, self.options)
         self._scope = scope = self._new_scope(define)
+        self._timing = timing = None if time is None else Timing(time, scope, self.time_order)
         self._solutions, self._cell_solution = self._exact_pieces(exact)
         statements, cell_statement = self._statements(keywords)
         statements = [statement.weighted(scope) for statement in statements]
 
-        members, cell_equation = classes([cell_statement, self._cell_solution])
+        members, cell_equation = classes([cell_statement, self._cell_solution, *(timing.labellings if timing else ())])
         equations = [
             LocalEquation(scope, statements[cell_statement[m]], self._solutions[self._cell_solution[m]])
             for m in members
         ]
+        if timing is not None:
+            equations = [timing.started(each, cell_equation == k, self._inside) for k, each in enumerate(equations)]
         with keyed(("equation",)):
             for number, equation in enumerate(equations):
                 if isinstance(equation.statement, Manufactured) and equation.derived_source is not None:
@@ -101,6 +106,7 @@ class Problem:
             check_has_modes(law)
         quantities, self._lines = checked_reports(scope, law, report)
         self.law, self._quantities = self._coupling.apart(*with_regions_apart(law, quantities))
+        check_time(self.law, self.has_time, [program for each in quantities for program in each.programs])
         self.reports = tuple(each for each in self._quantities if not each.on_line)
         if time is not None:
             check_series_names([each.name for each in self.reports], [line.name for line in self._lines])

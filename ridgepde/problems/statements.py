@@ -12,6 +12,7 @@ import ufl
 from ridgepde.errors import InputError, Key
 from ridgepde.law import operators
 from ridgepde.law.conservation import Material
+from ridgepde.symbolic.lowering import by_time
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope, name_of
 
@@ -40,6 +41,7 @@ class Statement:
     source: Any
     outputs: Mapping[str, Any] = field(default_factory=dict)
     capacity: Any = field(default=None, kw_only=True)
+    damping: Any = field(default=None, kw_only=True)  # beside a second derivative in time, it multiplies the first
 
     def weighted(self, scope: Scope) -> Statement:
         """With the domain's measure in F and S, so that the law holds in the plain one."""
@@ -47,8 +49,8 @@ class Statement:
             return self
         outputs = {"flux": self.flux, "measure": scope.weighted(1), **self.outputs}
         flux, source = scope.weighted(self.flux), scope.weighted(self.source)
-        capacity = None if self.capacity is None else scope.weighted(self.capacity)
-        return replace(self, flux=flux, source=source, outputs=outputs, capacity=capacity)
+        capacity, damping = (None if each is None else scope.weighted(each) for each in (self.capacity, self.damping))
+        return replace(self, flux=flux, source=source, outputs=outputs, capacity=capacity, damping=damping)
 
     @cached_property
     def residual(self) -> Any:
@@ -67,6 +69,7 @@ class LocalEquation:
     scope: Scope
     statement: Statement
     solution: Any = None  # the exact one, in UFL
+    initial: tuple[Program, ...] = ()  # in time: one for each order of the derivative
 
     def exact(self, key: Key) -> Any:
         if self.solution is None:
@@ -87,13 +90,25 @@ class LocalEquation:
     @cached_property
     def derived_source(self) -> Program | None:
         stated = self.statement
-        return self.at_exact(stated.residual, stated.key) if isinstance(stated, Manufactured) else None
+        if not isinstance(stated, Manufactured):
+            return None
+        source = self.at_exact(stated.residual, stated.key)
+        for order, factor in ((len(self.initial), stated.capacity), (1, stated.damping)):
+            if self.initial and factor is not None:
+                rates = by_time(self.scope.lower(self.solution), order)
+                source = operators.combined(
+                    source, operators.times(self.at_exact(ufl.as_ufl(factor), stated.key), rates)
+                )
+        return source
 
     def material(self) -> Material:
         stated = self.statement
         material = operators.material(self.scope.lower, stated.flux, stated.source, stated.residual, stated.outputs)
         if stated.capacity is not None:
             material = replace(material, capacity=operators.capacity(self.scope.lower, stated.capacity))
+        if stated.damping is not None:
+            material = replace(material, damping=operators.capacity(self.scope.lower, stated.damping))
+        material = replace(material, initial=self.initial)
         if self.derived_source is None:
             return material
         return replace(

@@ -42,12 +42,13 @@ COMPARISONS = ("gt", "ge", "eq")
 SWITCHES = (*COMPARISONS, "abs", "min", "max")
 
 # Bits of Node.uses. TEST is a test function, or the direction of a derivative by the state.
-X, NORMAL, SAMPLE, STATE, TEST, SWITCH, RADIUS = 1, 2, 4, 8, 16, 32, 64
+X, NORMAL, SAMPLE, STATE, TEST, SWITCH, RADIUS, TIME = 1, 2, 4, 8, 16, 32, 64, 128
 
 # The data of a leaf: a number; (axis, dimension); an axis; (sample, axes); (component, *axes); (component, *axes).
 LEAVES = {"number": 0, "x": X, "normal": NORMAL, "sample": SAMPLE, "state": STATE, "test": TEST}
-_CODES = {name: code for code, name in enumerate((*LEAVES, *OPERATIONS, "radius"))}
+_CODES = {name: code for code, name in enumerate((*LEAVES, *OPERATIONS, "radius", "time"))}
 LEAVES["radius"] = X | RADIUS  # of a body of revolution: x plus its data
+LEAVES["time"] = TIME  # its data is the time at which the expression stands
 
 
 class Node:

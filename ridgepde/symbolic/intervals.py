@@ -33,6 +33,12 @@ def localising(roots: Sequence[Node], with_state: bool = False) -> list[Node]:
     ]
 
 
+def localising_in_time(roots: Sequence[Node]) -> list[Node]:
+    """Those that can vary much faster than the time."""
+    nodes = graph.walk(roots, graph.TIME)
+    return [node for node in nodes if not node.uses & (_UNBOUNDED | graph.STATE) and _localises(node)]
+
+
 def _localises(node: Node) -> bool:
     if not node.args or node.op in _SMOOTH:
         return False
@@ -58,12 +64,16 @@ def spreads(
     return widest
 
 
-def enclosures(roots: Sequence[Node], lower: Floats, upper: Floats, state: Sequence[Interval] = ()) -> list[Interval]:
+def enclosures(
+    roots: Sequence[Node], lower: Floats, upper: Floats, state: Sequence[Interval] = (), time: Interval | None = None
+) -> list[Interval]:
     """Bounds (n,) of each root over the boxes, up to rounding and wherever it is defined. `state` bounds u and ∇u."""
     bounds: dict[Node, Interval] = {}
     with np.errstate(all="ignore"):
         for node in graph.walk(roots):
-            if node.op == "number":
+            if node.op == "time" and time is not None:
+                bounds[node] = time
+            elif node.op in ("number", "time"):
                 bounds[node] = np.float64(node.data), np.float64(node.data)
             elif node.op == "x":
                 bounds[node] = lower[:, node.data[0]], upper[:, node.data[0]]

@@ -22,7 +22,7 @@ from ridgepde.symbolic import chain, graph
 from ridgepde.symbolic.graph import Node
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
-from ridgepde.symbolic.terminals import Alias, Radius, Sampled
+from ridgepde.symbolic.terminals import Alias, Radius, Rate, Sampled, Time
 
 Index = tuple[int, ...]
 
@@ -102,6 +102,7 @@ class Lowering:
 
     def __init__(self, dimension: int, unknown: Any = None) -> None:
         self.dimension, self.unknown = dimension, unknown
+        self.time = 0.0  # at which its programs stand
         # Keyed by id, since comparing UFL expressions is slow. The entries keep their expressions alive.
         self._nodes: dict[tuple[Any, ...], tuple[Node, Any]] = {}
         self._expansions: dict[int, tuple[Any, Any]] = {}
@@ -192,6 +193,12 @@ class Lowering:
             return graph.leaf("test", index or (0,))
         if isinstance(terminal, Radius):
             return graph.leaf("radius", terminal.offset)
+        if isinstance(terminal, Time):
+            return graph.leaf("time", self.time)
+        if isinstance(terminal, Rate):
+            if terminal.function is self.unknown:
+                raise InputError(f"{terminal} is a derivative in time, which only a dx term given to evolve may have")
+            return by_time(Program((self._node(terminal.function, index, {}),)), terminal.order).nodes[0]
         if isinstance(terminal, Sampled):
             function = getattr(terminal.function, "_as_data", terminal.function)
             return graph.leaf("sample", (Sample(function, terminal.ufl_shape, index, terminal.key), ()))
@@ -208,6 +215,17 @@ def by_state(node: Node, index: Index) -> Node:
     """The derivative by one entry of u or ∇u, given as (component, *axes)."""
     entry = graph.leaf("state", index)
     return chain.chained(node, lambda leaf: graph.ONE if leaf is entry else graph.ZERO, _partial)
+
+
+def by_time(program: Program, order: int) -> Program:
+    """The derivative of that order by t, away from the times at which it jumps."""
+
+    def of_leaf(leaf: Node) -> Node:
+        return graph.ONE if leaf.op == "time" else graph.ZERO
+
+    for _ in range(order):
+        program = Program(tuple(chain.chained(node, of_leaf, _partial) for node in program.nodes), program.shape)
+    return program
 
 
 @cache

@@ -102,6 +102,25 @@ class Program:
     def differentiates_field(self) -> bool:
         return any(axes and sample.is_field for sample, axes in self._leaves("sample"))
 
+    @property
+    def time(self) -> float | None:
+        """The time at which it stands, if it depends on that."""
+        return next(iter(self._leaves("time")), None)
+
+    def at(self, time: float) -> Program:
+        """At another time. It still counts as varying, so it keeps its structure."""
+        return self._with_time(graph.leaf("time", float(time)))
+
+    def fixed_at(self, time: float) -> Program:
+        """With that number for the time."""
+        return self._with_time(graph.number(time))
+
+    def _with_time(self, time: Node) -> Program:
+        if not self.uses & graph.TIME:
+            return self
+        nodes = graph.rewritten(self.nodes, graph.TIME, lambda node, _: None if node.args else time)
+        return Program(tuple(nodes), self.shape)
+
     def _leaves(self, op: str) -> list[Any]:
         return [node.data for node in graph.walk(self.nodes, graph.LEAVES[op]) if node.op == op]
 
@@ -111,8 +130,12 @@ class Program:
         normal: Floats | None = None,
         state: Sequence[Floats] | None = None,
         sampler: Sampler | None = None,
+        times: Floats | None = None,
     ) -> Floats:
-        """Values (n, *shape) at `x` (n, d). `state` is u (n, c), ∇u (n, c, d), ∇∇u (n, c, d, d), as far as needed."""
+        """Values (n, *shape) at `x` (n, d), and at its own time or at `times` (n,).
+
+        `state` is u (n, c), ∇u (n, c, d), ∇∇u (n, c, d, d), as far as needed.
+        """
         count = len(x)
         if self.constant is not None:
             return np.broadcast_to(self.constant, (count, *self.shape))
@@ -123,7 +146,10 @@ class Program:
                 rows = slice(first, first + CHUNK)
                 values = start.copy()
                 for slot, node in leaves:
-                    values[slot] = _read(node, rows, x, normal, state, sampler)
+                    if node.op == "time":
+                        values[slot] = node.data if times is None else times[rows]
+                    else:
+                        values[slot] = _read(node, rows, x, normal, state, sampler)
                 for slot, function, arguments, spent in steps:
                     values[slot] = function(*[values[i] for i in arguments])
                     for i in spent:

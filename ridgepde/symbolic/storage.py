@@ -23,7 +23,7 @@ def encoded(roots: Sequence[Node], sample_index: Callable[[Sample], int]) -> dic
             return [repr(node.data)]  # JSON has no infinity
         if node.op == "sample":
             return [sample_index(node.data[0]), *node.data[1]]
-        return [node.data] if node.op in ("normal", "radius") else node.data
+        return [node.data] if node.op in ("normal", "radius", "time") else node.data
 
     return {"steps": [[node.op, *operands(node)] for node in order], "outputs": [slots[root] for root in roots]}
 
@@ -49,7 +49,7 @@ def _step(op: str, operands: list[Any], nodes: list[Node], samples: Sequence[Sam
             return graph.number(value)
         case "x", [axis, 2 | 3 as dimension]:
             return graph.leaf(op, (*_indices([axis], dimension), int(dimension)))
-        case "radius", [offset]:
+        case "radius" | "time", [offset]:
             return graph.leaf(op, float(offset))
         case "normal", [axis]:
             return graph.leaf(op, *_indices([axis], 3))

@@ -35,6 +35,24 @@ class Radius(ufl.Coefficient):
         self.offset = float(offset)
 
 
+class Time(ufl.Coefficient):
+    """The time t, in a form or in data that are written in UFL."""
+
+    def __init__(self, domain: Domain) -> None:
+        super().__init__(space(domain, ()))
+
+
+class Rate(ufl.Coefficient):
+    """The first or a higher derivative in time of a Function."""
+
+    def __init__(self, function: Any, order: int) -> None:
+        super().__init__(function.ufl_function_space())
+        self.function, self.order = function, order
+
+    def __str__(self) -> str:
+        return f"{'Dt(' * self.order}{self.function}{')' * self.order}"
+
+
 class Alias(ufl.Coefficient):
     """Stands for whatever UFL expression it holds at the moment when a problem is set up."""
 

@@ -37,7 +37,8 @@ def face_block(part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence
         unit.add_coupling(of_unit_value=True)
         by_level = unit.total[:, -1]
     is_mirrored = terms.is_plain or is_symmetric(total[:, :-1])
-    return LocalBlock(total[:, :-1], total[:, -1], terms.may_resonate, is_mirrored, by_level=by_level)
+    own = total[:, :-1], total[:, -1], terms.may_resonate, is_mirrored
+    return LocalBlock(*own, by_level=by_level, by_jump=terms.by_jump, shares=terms.shares)
 
 
 class _Terms:
@@ -60,6 +61,8 @@ class _Terms:
             jumps[..., own] = ((sign * terms[: len(jumps), 0]) @ volume.series).swapaxes(0, 1)
         self._jumps = jumps.reshape(-1, size + 1)
         self.total, self.may_resonate, self.is_plain = np.zeros((size, size + 1)), False, True
+        self.by_jump: Floats | None = None
+        self.shares: tuple[float, ...] = ()
 
     def add_load(self) -> None:
         condition, weights = self._part.condition, self._rule.points.weights
@@ -86,6 +89,7 @@ class _Terms:
         normal = part.face.facets.normals[part.face.areas.argmax()]
         rooms = [p * s.basis.volume / f.mean_along(normal) for p, s, f in zip(portions, part.sides, forms, strict=True)]
         shares = [room / sum(rooms) for room in rooms]
+        self.shares = tuple(shares)
         if flux_gap is not None:
             tested = self._tested(rule.points.weights[:, None] * flux_gap)
             if part.has_resistance:  # whose flux is that of the first side
@@ -104,6 +108,8 @@ class _Terms:
         penalties += plain * rule.weighted(jumps.reshape(rule.nodes, -1)).reshape(jumps.shape)
         half = jumps.T @ (penalties / 2 - means)
         self.total += half[:-1] + half.T[:-1]
+        if part.has_varying_data:
+            self.by_jump = (penalties - means)[:, :-1].T.copy()
         for k, form in enumerate(forms):
             if form.has_given_flux and not of_unit_value:
                 self.total[:, -1] -= self._tested(
@@ -135,6 +141,9 @@ class _Terms:
         trials[:, own] -= self._applied(_conormal(form.factors - form.principal, share * normals), side)
         self.total += jumps[:, :-1].T @ trials
         self.total[own] += jumps[:, own].T @ (in_source * jumps)
+        if self.by_jump is not None:
+            self.by_jump += (share * in_flux * jumps[:, :-1]).T
+            self.by_jump[own] += (in_source * jumps[:, own]).T
         self.is_plain = False
 
     def _add_contact(

@@ -26,6 +26,9 @@ class LocalBlock:
     may_resonate: bool  # a source or a load grows with u, or the diffusion is not definite
     is_symmetric: bool
     by_level: Floats | None = field(default=None, kw_only=True)  # the constant's slope by a conductor's value
+    # Of a face: the constant's slopes by the jump at each node, if data vary; each side's share in the mean flux.
+    by_jump: Floats | None = field(default=None, kw_only=True)
+    shares: tuple[float, ...] = field(default=(), kw_only=True)
 
 
 @dataclass(frozen=True, eq=False)

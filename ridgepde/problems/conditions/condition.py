@@ -93,16 +93,16 @@ class Wall:
         self.inside.check(scope.program(expression, key, allowed), key, requirement)
         return expression
 
-    def total(self, data: Any) -> Any:
-        """Data in UFL that must not vary."""
+    def total(self, data: Any, allowed: int = 0) -> Any:
+        """Data in UFL that must not vary, but with the bits that are `allowed`."""
         expression = self.given(data, (), MAY_USE_U)
-        if self.equation.scope.lower(expression).constant is None:
+        if self.equation.scope.lower(expression).uses & ~allowed:
             raise InputError(f"{self.key[-1]} is a total over the facets, so it cannot vary; give a number", self.key)
         return expression
 
     def spread(self, total: Any) -> Any:
         """The even load, in UFL, that has this total over all facets of the condition."""
-        scope, mesh, expression = self.equation.scope, self.inside.mesh, self.total(total)
+        scope, mesh, expression = self.equation.scope, self.inside.mesh, self.total(total, graph.TIME | graph.SWITCH)
         pieces, measure = (
             Simplices.of_facets(mesh, Facets.of(mesh, self.selected)),
             scope.lower(ufl.as_ufl(scope.weighted(1))),

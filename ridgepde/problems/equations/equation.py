@@ -41,7 +41,14 @@ class Equation(Problem):
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
         fields = fields_of({name: (self.domain.dimension,) * rank for name, rank in self.fields.items()})
-        return Scope(self.domain, shape_of(fields), definitions, fields=fields, given=self._coupling.values)
+        return Scope(
+            self.domain,
+            shape_of(fields),
+            definitions,
+            fields=fields,
+            given=self._coupling.values,
+            has_time=self.has_time,
+        )
 
     def statement(self, u: Any, given: Any) -> Statement:
         """−∇·F = S in UFL, from the coefficients in UFL as attributes of `given`."""
@@ -58,11 +65,13 @@ class Equation(Problem):
             given = SimpleNamespace(**{name: value for name, (value, _) in local.items()})
             stated, key = self.statement(self._scope.unknown, given), local.get("source", (0, None))[1]
             if not self.is_dynamic:
-                stated = replace(stated, capacity=None)
+                stated = replace(stated, capacity=None, damping=None)
             elif stated.capacity is None:
                 stated = replace(stated, capacity=1)
             if key is not None:
-                stated = Manufactured(stated.flux, stated.source, stated.outputs, key, capacity=stated.capacity)
+                stated = Manufactured(
+                    stated.flux, stated.source, stated.outputs, key, capacity=stated.capacity, damping=stated.damping
+                )
             statements.append(stated)
         return statements, cell_statement
 

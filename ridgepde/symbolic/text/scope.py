@@ -22,7 +22,7 @@ from ridgepde.symbolic.lowering import Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import STRESSES
 from ridgepde.symbolic.samples import called
-from ridgepde.symbolic.terminals import Radius, Sampled, space
+from ridgepde.symbolic.terminals import Radius, Sampled, Time, space
 from ridgepde.symbolic.text.parser import MAX_LENGTH, NAME, WORDS, parse, quoted
 from ridgepde.symbolic.text.terms import ARITIES, Term
 
@@ -33,6 +33,7 @@ Shape = tuple[int, ...]
 
 MAX_DEFINITIONS = 1000
 AXES = "xyz"
+NO_TIME = "t is the time, and this problem is steady; give it time: {end: …}, or use evolve for a form"
 RESERVED = frozenset({"pi", "u", "exact", *WORDS, *ARITIES, *(lead + axis for lead in ("", "n", "u") for axis in AXES)})
 
 
@@ -77,6 +78,7 @@ class Scope:
         unknown: Any = None,
         fields: tuple[Field, ...] = (),
         given: Mapping[str, Any] | None = None,
+        has_time: bool = False,
     ) -> None:
         """`given` are the solutions of other problems, by name."""
         self.domain, self.shape, self.fields = domain, shape, fields or (Field("u", shape),)
@@ -93,6 +95,12 @@ class Scope:
         self.names |= {"n" + axis: Term(self.normal[i]) for i, axis in axes}
         self._missing = {name: f"there is no {name} on a domain in 2D" for name in ("z", "nz", "uz")}
         self._missing["exact"] = "'exact' must be the whole value of a source, a condition or a jump"
+        if isinstance(definitions, Mapping) and "t" in definitions:
+            pass  # the user's own hides the time
+        elif has_time:
+            self.names["t"] = Term(Time(domain))
+        else:
+            self._missing["t"] = NO_TIME
         if shape:
             self.names |= {"u" + axis: Term(self.unknown[i]) for i, axis in enumerate(AXES[: shape[0]])}
             self._missing["u"] = f"u is a vector; use its components {', '.join('u' + a for a in AXES[: shape[0]])}"
