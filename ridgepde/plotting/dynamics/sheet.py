@@ -24,9 +24,9 @@ DEFORMATION = 0.09  # the largest displacement drawn, over the domain's size
 LEVELS = np.array([-0.8, -0.6, -0.4, -0.2, 0.2, 0.4, 0.6, 0.8])  # none at zero, where it would trace a held wall
 # A mode whose size on a solid's walls is below QUIET of that inside is drawn by its level surfaces at ± LOBE.
 QUIET, LOBE = 0.4, 0.4
-# A panel's longer side is between these inches, and shrinks as the sheet would pass its width.
-PANEL_INCHES, SHEET_INCHES = (1.5, 3.6), 9.0
-LABEL_INCHES, GAP_INCHES = (2.2, 0.42), 0.25  # the label's width and height
+# A panel's longer side is at most so long. It shrinks as the sheet would pass its width, down to the width of a label.
+PANEL_INCHES, SHEET_INCHES = 3.6, 9.0
+LETTER_INCHES, LABEL_INCHES, GAP_INCHES = 0.077, 0.42, 0.25  # a letter's width, a label's height, and between columns
 SHEET_ASPECT = 1.5
 
 
@@ -106,30 +106,32 @@ def _level(values: Floats) -> Floats:
     return values if values.ndim == 1 else np.linalg.norm(values, axis=1)
 
 
-def _columns(count: int, aspect: float) -> int:
-    """For a sheet near SHEET_ASPECT, with few blanks. `aspect` is a panel's width over its height."""
+def _layout(labels: list[str], window: Floats) -> tuple[int, Floats, Floats]:
+    """The columns of a sheet near SHEET_ASPECT with few blanks; the inches of a panel, and of its cell."""
+    count, shape, label = len(labels), window / window.max(), LETTER_INCHES * max(map(len, labels))
+
+    def sizes(columns: int) -> tuple[Floats, Floats]:
+        size = shape * min(max(SHEET_INCHES / columns, label) / shape[0], PANEL_INCHES)
+        return size, np.array([max(size[0], label) + GAP_INCHES, size[1] + LABEL_INCHES])
 
     def flaw(columns: int) -> float:
-        rows = math.ceil(count / columns)
-        return abs(math.log(aspect * columns / rows / SHEET_ASPECT)) + 2 * (rows * columns - count) / count
+        rows, (width, height) = math.ceil(count / columns), sizes(columns)[1]
+        return abs(math.log(width * columns / (height * rows) / SHEET_ASPECT)) + 2 * (rows * columns - count) / count
 
-    return min(range(1, count + 1), key=flaw)
+    columns = min(range(1, count + 1), key=flaw)
+    return columns, *sizes(columns)
 
 
 def draw_modes(modes: SampledModes, path: Path) -> None:
     sheet = Sheet(modes)
-    window = sheet.panel(0).window
-    shape = window / window.max()
-    columns = _columns(len(sheet), (shape[0] + 0.1) / (shape[1] + 0.2))
+    columns, size, steps = _layout(modes.labels, sheet.panel(0).window)
     rows = math.ceil(len(sheet) / columns)
-    size = shape * np.clip(SHEET_INCHES / columns / shape[0], *PANEL_INCHES)
-    steps = np.array([max(size[0] + GAP_INCHES, LABEL_INCHES[0]), size[1] + LABEL_INCHES[1]])
-    total = steps * [columns, rows] - [steps[0] - size[0], steps[1] - size[1]]
+    total = steps * [columns, rows] - [GAP_INCHES, LABEL_INCHES]
     figure = Figure(figsize=tuple(total), dpi=page.DOTS_PER_INCH * min(1, 2 * SHEET_INCHES / total.max()))
     # Twice the pixels of the page, as a panel is smoothed by being scaled down.
     sharpness = min(1, 2 * size.max() * figure.dpi / PIXELS[sheet.field.dimension])
     for number, label in enumerate(modes.labels):
-        corner = steps * [number % columns, rows - 1 - number // columns]
+        corner = steps * [number % columns, rows - 1 - number // columns] + [(steps[0] - GAP_INCHES - size[0]) / 2, 0]
         axes = figure.add_axes((*corner / total, *size / total))
         panel = replace(sheet.panel(number), sharpness=sharpness)
         if panel.eye is None:
@@ -159,7 +161,7 @@ def _place_plane(axes: Axes, sheet: Sheet, panel: Panel, number: int) -> None:
 
 def show_modes(modes: SampledModes) -> None:
     sheet = Sheet(modes)
-    columns = _columns(len(sheet), 1.0)
+    columns = _layout(modes.labels, np.ones(2))[0]
     plotter = pyvista.Plotter(shape=(math.ceil(len(sheet) / columns), columns), border=False, title="ridgepde")
     for number, label in enumerate(modes.labels):
         plotter.subplot(*divmod(number, columns))
