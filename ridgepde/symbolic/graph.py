@@ -48,12 +48,13 @@ COMPARISONS = ("gt", "ge", "eq")
 SWITCHES = (*COMPARISONS, "abs", "min", "max")
 
 # Bits of Node.uses. TEST is a test function, or the direction of a derivative by the state.
-X, NORMAL, SAMPLE, STATE, TEST, SWITCH, RADIUS = 1, 2, 4, 8, 16, 32, 64
+X, NORMAL, SAMPLE, STATE, TEST, SWITCH, RADIUS, TIME = 1, 2, 4, 8, 16, 32, 64, 128
 
 # The data of a leaf: a number; (axis, dimension); an axis; (sample, axes); (component, *axes); (component, *axes).
 LEAVES = {"number": 0, "x": X, "normal": NORMAL, "sample": SAMPLE, "state": STATE, "test": TEST}
-_CODES = {name: code for code, name in enumerate((*LEAVES, *OPERATIONS, "radius"))}
+_CODES = {name: code for code, name in enumerate((*LEAVES, *OPERATIONS, "radius", "time"))}
 LEAVES["radius"] = X | RADIUS  # of a body of revolution: x plus its data
+LEAVES["time"] = TIME  # its data is the time at which the expression stands
 # The modulus of a complex value, and that value from its parts: see `complex_arithmetic`.
 OPERATIONS |= {"hypot": (2, np.hypot), "complex": (2, _complex)}
 _CODES |= {"hypot": -2, "complex": -3}

@@ -116,7 +116,7 @@ def test_a_callable_cannot_spoil_the_points_and_must_fit():
 
     points = POINTS.copy()
     assert (program(scribbling)(points) == 1).all() and (points == POINTS).all()
-    for function in (lambda p: p[0], lambda p: None, lambda p: 1j * p[:, 0]):
+    for function in (lambda p: p[0], lambda p: None, lambda p: 1j * p[0]):
         with pytest.raises(rp.InputError, match="must return"):
             program(function)(POINTS)
 
