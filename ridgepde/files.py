@@ -17,11 +17,15 @@ ABANDONED_SECONDS = 24 * 3600  # for a writer that cannot be asked, as on anothe
 
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds."""
+def replacing(path: str | os.PathLike[str], is_first: bool = True) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds.
+
+    Of many files in one folder, only the first need look for abandoned drafts.
+    """
     target = Path(path)
     target.parent.mkdir(parents=True, exist_ok=True)
-    _remove_abandoned(target.parent)
+    if is_first and not DRAFT.fullmatch(target.name):
+        _remove_abandoned(target.parent)
     draft = target.with_name(f".ridgepde-draft-{_machine()}-{os.getpid()}-{uuid.uuid4().hex[:8]}{target.suffix}")
     try:
         yield draft

@@ -6,6 +6,7 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -159,7 +160,8 @@ class TimeOutputs(Outputs):
 
     @property
     def _exact(self) -> Any:
-        return None
+        exact, time = self.problem.exact, self.solution.times[-1]
+        return exact and replace(exact, values=tuple(program.at(time) for program in exact.values))
 
     @cached_property
     def _series(self) -> Any:

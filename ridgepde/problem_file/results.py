@@ -60,7 +60,7 @@ def _of_solution(problem: Problem, solution: Solution) -> dict[str, Any]:
         measured["errors"] = problem.errors(solution)
     if isinstance(solution, Evolution):
         series = problem.report_series(solution)
-        measured["end_time"] = getattr(solution.history[-1], "end", solution.times[-1])
+        measured["end_time"] = problem._timing and problem._timing.end
         measured |= {"series": {"time": series.times, **series.values}, "series_errors": series.errors}
     return measured
 

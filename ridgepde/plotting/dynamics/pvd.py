@@ -27,7 +27,7 @@ def write_pvd(times: Iterable[float], fields: Iterable[SampledField], path: str 
     with replacing(path) as index, ExitStack() as stack:
         for number, (time, field) in enumerate(zip(times, fields, strict=True)):
             name = f"{grids_of(path).name}/{path.stem}_{number:04}.vtu"
-            write_vtu(field, stack.enter_context(replacing(path.parent / name)))
+            write_vtu(field, stack.enter_context(replacing(path.parent / name, is_first=not number)))
             ElementTree.SubElement(collection, "DataSet", timestep=repr(float(time)), part="0", file=name)
         ElementTree.indent(root)
         ElementTree.ElementTree(root).write(index, encoding="utf-8", xml_declaration=True)

@@ -17,6 +17,7 @@ from ridgepde.spaces.local import LocalFunction
 
 # So many states are each sampled as finely as one alone. More share that budget, down to the least share.
 FULL_STATES, LEAST_SHARE = 6, 0.05
+MODES_PER_STATE = 8  # a mode has only its values, and shares its cells
 # An animation has at most the second count of frames, and as few as the first where they would hold over so many cells.
 FRAMES, FRAME_CELLS = (21, 200), 10_000_000
 # A solid's surface is sampled so many times more coarsely in a frame or a panel than in a picture of its own.
@@ -59,7 +60,7 @@ def _surfaces(fields: Sequence[Piecewise]) -> Iterator[SampledField]:
 
 def filled_modes(modes: Sequence[Piecewise], accuracy: float) -> SampledField:
     """With the arrays "mode_1", "mode_2" and so on. The modes lie in one space."""
-    cells = volume.cells_of(modes[0], _share(len(modes)))
+    cells = volume.cells_of(modes[0], _share(len(modes) / MODES_PER_STATE))
     data = _modes_at(modes, cells.points, cells.owners)
     shortened = {name: volume.shortened(values, volume.SPARE * accuracy) for name, values in data.items()}
     return volume.with_data(modes[0], cells, shortened)
@@ -84,7 +85,7 @@ def _modes_at(modes: Sequence[Piecewise], x: Floats, owners: Ints) -> dict[str, 
     return {f"mode_{number + 1}": values[:, number] for number in range(len(modes))}
 
 
-def _share(count: int) -> float:
+def _share(count: float) -> float:
     return float(np.clip(FULL_STATES / count, LEAST_SHARE, 1))
 
 

@@ -34,3 +34,9 @@ problem = rp.Interface(
 )
 u = problem.solve(tolerance=1e-6, formulation="least-squares")
 u.save(Path(__file__).parent / f"version-{FORMAT_VERSION}.npz")
+
+# Their eigenvalues are 1, 4 and 9.
+strip = rp.Domain.box([0, 0], [np.pi, 0.5])
+held = [rp.Dirichlet(0, tag=["xmin", "xmax"])]
+modes = rp.Wave(strip, boundary=held, modes={"count": 3}).solve(tolerance=1e-4)
+modes.save(Path(__file__).parent / f"version-{FORMAT_VERSION}-modes.npz")
