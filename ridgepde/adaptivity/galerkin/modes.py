@@ -47,8 +47,8 @@ class AdaptiveModes(AdaptiveGalerkin):
         self._prospect = Prospect(floor, floor, FIRST_SPREAD * spread)
         self._wanted, needed = wanted, wanted.searched(sum(len(part.motions) for part in self.free))
         if task.options.space.resolution is None:
-            if wanted.near is not None and wanted.near > floor:
-                self._reach(wanted.near, FIRST_SHIFT * (wanted.near - floor))
+            if wanted.near is not None and (depth := wanted.near - min(each.levels.min() for each in media)) > 0:
+                self._reach(wanted.near, FIRST_SHIFT * depth)
             while self.unknowns < min(UNKNOWNS_PER_MODE * needed, task.max_unknowns):
                 spread *= 2
                 if self._resolved(floor + spread, FIRST_SHIFT * spread, task.max_unknowns) is Refinement.NO_ROOM:
@@ -90,8 +90,8 @@ class AdaptiveModes(AdaptiveGalerkin):
         """Resolve the waves of an eigenvalue before the first solve."""
         task, dimension = self._task, self._task.subdomains.mesh.dimension
         degree = most_degree(dimension, task.subdomains.components, task.tolerance)
-        parts = sum(np.maximum(each.waves(eigenvalue).phases / degree, 1).prod() for each in self._media(self._space))
-        is_far = parts > len(self._space.patches) and parts * comb(degree + dimension, degree) > task.max_unknowns
+        parts = sum(each.parts(eigenvalue, degree) for each in self._media(self._space))
+        is_far = parts > 2 * self.patches and parts * comb(degree + dimension, degree) > task.max_unknowns
         result = Refinement.NO_ROOM if is_far else Refinement.DONE
         while result is Refinement.DONE:
             result = self._resolved(eigenvalue, most_shift, task.max_unknowns)

@@ -39,17 +39,22 @@ class ModeIndicators:
     def of(cls, spectrum: Spectrum, validator: Validator) -> ModeIndicators:
         system, x, (lower, changed) = spectrum.system, spectrum.coefficients, spectrum.lower()
         energies = validator.on_faces(system, x, lower, {}).energies
-        quadrature, recent = np.zeros((2, len(energies), x.shape[2]))
+        quadrature, recent, inside = np.zeros((3, len(energies), x.shape[2]))
         for k, (volume, mass) in enumerate(zip(system.volumes, spectrum.masses, strict=True)):
             part, rows = volume.part, system.space.rows(volume.part.patch)
             change = (x[rows] - lower[rows]).reshape(len(mass), -1)
             recent[k] = (change * (volume.energy @ change)).sum(axis=0)
-            if part.law.form is None or part.material.capacity.constant is None:  # type: ignore[union-attr]
-                misfit, quadrature[k] = _oscillation(volume, mass, x[rows], spectrum.values)
+            form, capacity = part.law.form, part.material.capacity
+            if form is not None and capacity is not None and capacity.constant is not None:
+                sources = form.factors[0, 0, :, :, 0] @ x[rows] - capacity.constant @ x[rows] * spectrum.values
+            else:
+                sources, misfit, quadrature[k] = _oscillation(volume, mass, x[rows], spectrum.values)
                 energies[k, FLUX, :PAIRED] += misfit
+            inside[k] = _unbalanced(volume, x[rows], sources)
         now, before = energies[:, :, NOW].sum(axis=1), energies[:, :, LOWER].sum(axis=1)
         removed = np.maximum(before - now, SLOWEST * np.maximum(before, now))
         terms = np.maximum(recent / np.where(removed > 0, removed, np.inf), 1)[:, None] * energies[:, :, NOW]
+        terms[:, FLUX] += inside
         # Jumps lower an eigenvalue and mismatches of the flux raise it, so the larger of the two sums is a bound.
         left, earlier = now.sum(axis=0), before.sum(axis=0)
         coming = changed * np.maximum(left / np.maximum(earlier - left, left + TINY), CHANGE_SHARE)
@@ -70,8 +75,23 @@ def balances(part: PatchSpace, points: Points, x: Floats, eigenvalues: Floats) -
     return jets, terms.reshape(jets.shape), capacity @ jets[:, 0] * eigenvalues
 
 
-def _oscillation(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats]:
-    """The energies (m,) of what the patch cannot follow of S and F, and what a richer rule does to each eigenvalue."""
+def _unbalanced(volume: VolumeBlock, x: Floats, sources: Floats) -> Floats:
+    """The energies (m,) that the top two degrees of the sources (size, c, m) call for, since no flux can balance them.
+
+    The faces may show nothing of these: at an even degree, a wave's flux is as wrong on one side as on the other
+    (Babuška and Yu, 1987).
+    """
+    basis = volume.part.basis
+    is_top = basis.powers.sum(axis=1) >= basis.degree - 1
+    powers, halves = basis.powers[is_top], basis.patch.box.halves
+    stiffnesses = ((powers > 0) * (2 * powers + 1) * (2 * powers + 3)) @ (volume.diffusion / halves**2)
+    loads, amplitudes = (np.linalg.norm(each[is_top], axis=1) for each in (sources, x))
+    # In a thin patch the walls hold a mode, and the next terms are no larger than these.
+    return basis.volume * (loads * np.minimum(loads / stiffnesses[:, None], amplitudes)).sum(axis=0)
+
+
+def _oscillation(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats, Floats]:
+    """The fit (size, c, m) of −S, the energies (m,) of what it and that of F leave, and the rule's errors (m,)."""
     part, basis, box = volume.part, volume.part.basis, volume.part.patch.box
     rows = 1 if part.span.corners or part.law.has_constant_flux else None
 
@@ -107,4 +127,4 @@ def _oscillation(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floa
             works = probes.weights @ (jets[:, :rows] * between).sum(axis=2).swapaxes(0, 1)
             missed += 2 * np.abs(np.where(hidden > 10 * found, works.sum(axis=0), works[0]))
         found = np.where(hidden > 2 * found, hidden, found)
-    return found, missed
+    return fit[:, : x[0].size].reshape(x.shape), found, missed

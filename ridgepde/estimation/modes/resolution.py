@@ -65,6 +65,11 @@ class Medium:
     def level(self) -> float:
         return float(self.weights @ self.levels)
 
+    def parts(self, eigenvalue: float, degree: int) -> float:
+        """The fewest patches of a degree that could follow its waves."""
+        phases = np.sqrt(np.maximum(eigenvalue - self.levels, 0)[:, None] * self.spans)
+        return float(self.weights @ np.maximum(phases / degree, 1).prod(axis=1))
+
     def waves(self, eigenvalue: float) -> Waves:
         """The shortest that have room."""
         growths = np.maximum(eigenvalue - self.levels, 0)

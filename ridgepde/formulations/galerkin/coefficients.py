@@ -46,6 +46,11 @@ class FormCoefficients:
         return factors
 
     @cached_property
+    def is_symmetric(self) -> bool:
+        """Whether its terms in u and ∇v mirror those in ∇u and v."""
+        return np.allclose(self.factors[:, 1:, :, :, 0], self.factors[:, 0, :, :, 1:].transpose(0, 3, 2, 1), 1e-9, 0)
+
+    @cached_property
     def has_given_flux(self) -> bool:
         return bool(self.constant[:, 1:].any())
 

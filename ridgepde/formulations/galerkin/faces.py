@@ -100,9 +100,16 @@ class _Terms:
             self.total[self._own[1], -1] -= shares[0] * tested[self._own[1]]
 
         jumps, means, lifts = self._jumps, np.zeros_like(self._jumps), np.empty_like(self._jumps[:, :-1])
+        # Modes and waves need a symmetric law to stay so, as that of a solid of revolution with its hoop strain.
+        is_paired = [
+            side.law.has_flow and side.material.capacity is not None and form.is_symmetric
+            for side, form in zip(part.sides, forms, strict=True)
+        ]
         for k, (form, volume, own) in enumerate(zip(forms, self._volumes, self._own, strict=False)):
             means[:, own] = fluxes = self._applied(_conormal(form.principal, shares[k] * rule.normal_weights), k)
             lifts[:, own] = fluxes @ volume.inverse_root.T * sqrt(PENALTY / portions[k])
+            if is_paired[k]:
+                means[:, own] = self._applied(_conormal(form.factors, shares[k] * rule.normal_weights), k)
         penalties = lifts @ lifts.T @ jumps if len(jumps) < len(self.total) else lifts @ (lifts.T @ jumps)
         plain = PLAIN_PENALTY * abs(rule.points.weights.sum()) / (2 * len(normal) * sum(rooms))
         penalties += plain * rule.weighted(jumps.reshape(rule.nodes, -1)).reshape(jumps.shape)
@@ -115,7 +122,7 @@ class _Terms:
                 self.total[:, -1] -= self._tested(
                     shares[k] * (rule.normal_weights[..., None] * form.constant[:, 1:]).sum(1)
                 )
-            if part.sides[k].law.has_flow:
+            if part.sides[k].law.has_flow and not is_paired[k]:
                 self._add_flow(form, k, shares[k])
 
     def _set_data(self) -> Floats | None:

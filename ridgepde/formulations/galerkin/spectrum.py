@@ -72,7 +72,7 @@ class Spectrum:
         self.is_counted, gap = False, CLEARANCE * prospect.spread
         for _ in range(TRIES):
             self.pairs = Eigenpairs(pencil, *self._factored(prospect, gap), accuracy, library)
-            self.pairs.extend(min(wanted.searched(self.rigid), self._most))
+            self.pairs.extend(min(wanted.searched(self.rigid), self._most), max(wanted.count, self.rigid + 1))
             if self._distances.min() > LEAST_CLEARANCE * self._distances.max():
                 break
             gap += CLEARANCE * self._distances.max()

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from importlib.util import find_spec
-from typing import Any
 
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.errors import SolverError
 from ridgepde.linalg.linear import check_backend
 from ridgepde.linalg.options import SolverOptions
+from ridgepde.linalg.petsc_backend import Shell
 from ridgepde.linalg.petsc_options import explained, is_complex, petsc
 
 Operator = Callable[[Floats], Floats]  # on columns (n, k)
@@ -19,7 +19,7 @@ Operator = Callable[[Floats], Floats]  # on columns (n, k)
 # LAPACK is the quicker below this many rows, and this many for each eigenvector.
 DENSE_SIZE, DENSE_PER_VECTOR = 200, 4
 # The Krylov space has twice as many vectors as are wanted, and this many more. It may restart so often.
-SPARE_VECTORS, MOST_RESTARTS = 16, 300
+SPARE_VECTORS, MOST_RESTARTS = 16, 8
 
 
 def library(options: SolverOptions) -> str:
@@ -29,7 +29,10 @@ def library(options: SolverOptions) -> str:
 
 
 def dominant(operator: Operator, start: Floats, count: int, accuracy: float, name: str) -> tuple[Floats, str]:
-    """Orthonormal columns (n, count), and the library that found them. A copy of a repeated one may be missed."""
+    """Orthonormal columns (n, count), or as many as have converged, and the library that found them.
+
+    A copy of a repeated one may be missed.
+    """
     if len(start) <= DENSE_SIZE + DENSE_PER_VECTOR * count:
         matrix = operator(np.eye(len(start)))
         values, vectors = np.linalg.eigh(matrix + matrix.T)
@@ -39,40 +42,22 @@ def dominant(operator: Operator, start: Floats, count: int, accuracy: float, nam
     def product(x: Floats) -> Floats:
         return operator(x.reshape(-1, 1))[:, 0] / scale
 
-    vectors = (_by_slepc if name == "slepc" else _by_arpack)(product, start, count, accuracy)
-    if vectors is None:
-        raise SolverError(f"The Lanczos iteration did not find {count} eigenvalues. Give modes.near close to them.")
-    return vectors, name
+    return (_by_slepc if name == "slepc" else _by_arpack)(product, start, count, accuracy), name
 
 
-def _by_arpack(product: Operator, start: Floats, count: int, accuracy: float) -> Floats | None:
-    from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
+def _by_arpack(product: Operator, start: Floats, count: int, accuracy: float) -> Floats:
+    from scipy.sparse.linalg import ArpackNoConvergence, LinearOperator, eigsh
 
     matrix = LinearOperator((len(start),) * 2, product, dtype=float)
     try:
         return eigsh(matrix, count, v0=start, ncv=2 * count + SPARE_VECTORS, maxiter=MOST_RESTARTS, tol=accuracy)[1]
-    except ArpackError:
-        return None
+    except ArpackNoConvergence as error:
+        return error.eigenvectors.reshape(len(start), -1)
 
 
-class _Product:
-    """A shell matrix. It keeps an error, such as an interruption, that PETSc would turn into one of its own."""
-
-    def __init__(self, product: Operator) -> None:
-        self._product = product
-        self.error: BaseException | None = None
-
-    def mult(self, _: Any, x: Any, result: Any) -> None:
-        try:
-            result.setArray(self._product(x.array_r))
-        except BaseException as error:
-            self.error = error
-            raise
-
-
-def _by_slepc(product: Operator, start: Floats, count: int, accuracy: float) -> Floats | None:
-    comm, shell = petsc().COMM_SELF, _Product(product)
-    from slepc4py import SLEPc
+def _by_slepc(product: Operator, start: Floats, count: int, accuracy: float) -> Floats:
+    comm, shell = petsc().COMM_SELF, Shell(product)
+    from slepc4py import SLEPc  # only once PETSc has started
 
     matrix, solver = petsc().Mat().createPython(len(start), shell, comm=comm), SLEPc.EPS().create(comm)
     vector = matrix.createVecRight()
@@ -86,15 +71,14 @@ def _by_slepc(product: Operator, start: Floats, count: int, accuracy: float) -> 
             vector.setArray(start)
             solver.setInitialSpace([vector])
             solver.solve()
-        if solver.getConverged() < count:
-            return None
-        vectors = np.empty((len(start), count))
-        for k in range(count):
+        vectors = np.empty((len(start), min(solver.getConverged(), count)))
+        for k in range(vectors.shape[1]):
             solver.getEigenvector(k, vector)
             vectors[:, k] = vector.array_r
         return vectors
-    except SolverError as error:
-        raise shell.error or error from None
+    except SystemError as error:  # slepc4py's wrapping of what the product raised, such as an interruption
+        raise error.__cause__ or error from None
     finally:
         for item in (solver, vector, matrix):
-            item.destroy()
+            with suppress(petsc().Error, SystemError):  # which would hide the interruption that caused it
+                item.destroy()

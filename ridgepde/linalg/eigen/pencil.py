@@ -16,10 +16,14 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder, Blocks
 from ridgepde.linalg.eigen.indefinite import BlockLdl
-from ridgepde.linalg.eigen.lanczos import dominant
+from ridgepde.linalg.eigen.lanczos import Operator, dominant
 
 # A shift that is not below the spectrum is moved this many times as far, at most so often.
 RETREAT, MOST_RETREATS = 8.0, 40
+# Eigenvalues need a nearer shift if theirs is this many times as far as their own size and range.
+FAR = 30.0
+# That shift is found to this share of its distance, and there are at most so many.
+ROUGH, MOST_SHIFTS = 1e-2, 10
 
 
 class Pencil:
@@ -85,29 +89,58 @@ class Eigenpairs:
         self.residuals = np.zeros(0)  # how far each is from an eigenvalue of the pencil, at most
         self.solves = 0
 
-    def extend(self, count: int) -> None:
-        """By so many of the nearest that are still missing. A fresh start sees the copies that the last one did not."""
-        pencil, root = self.pencil, self.pencil.root
-        known = root @ self.vectors
+    def extend(self, count: int, needed: int = 0) -> None:
+        """By so many of the nearest that are still missing.
+
+        Those that look alike from the shift, as the ones above a deep well do, are sought from a nearer one. But if
+        the `needed` ones are known, and a wide gap follows, one rough pair is enough to show where that ends.
+        """
+        wanted, shift, solve = len(self.values) + count, self.shift, self._solve
+        for left in reversed(range(MOST_SHIFTS)):
+            values, found = self._nearest(shift, solve, wanted - len(self.values), self._accuracy)
+            scales = np.maximum(np.abs(values), np.abs(values[:, None] - values).max(axis=1, initial=0))
+            self._add(found[:, (np.abs(values - shift) <= FAR * scales) | (not left)])
+            if len(self.values) == wanted:
+                break
+            edge, found = self._nearest(shift, solve, 1, ROUGH)
+            if not left or not len(edge):
+                raise SolverError(f"The Lanczos iteration did not find {wanted} eigenvalues. Give modes.near.")
+            distances = np.sort(np.abs(self.values - self.shift))
+            if 0 < needed <= len(distances) and (1 - 5 * ROUGH) * abs(edge[0] - self.shift) > distances[-1]:
+                self._add(found)
+                break
+            shift = edge[0] + 3 * ROUGH * (shift - edge[0])
+            solve = self.pencil.factor(shift).solve
+        # Against the matrix itself, so that they also show what the factor has lost.
+        pencil, within = self.pencil, self.pencil.root @ self.vectors
+        steps = pencil.root @ self._solve(pencil.times(self.vectors) - pencil.mass @ self.vectors * self.values)
+        self.residuals = np.abs(self.values - self.shift) * np.linalg.norm(steps - within @ (within.T @ steps), axis=0)
+
+    def _nearest(self, shift: float, solve: Operator, count: int, accuracy: float) -> tuple[Floats, Floats]:
+        """Values and vectors that are not yet known. A fresh start sees the copies that the last one did not."""
+        root, known = self.pencil.root, self.pencil.root @ self.vectors
 
         def deflated(y: Floats) -> Floats:
             return y - known @ (known.T @ y)
 
         def operator(y: Floats) -> Floats:
-            return deflated(root @ self._solve(root @ deflated(y)))
+            self.solves += y.shape[1]
+            return deflated(root @ solve(root @ deflated(y)))
 
         start = deflated(np.random.default_rng(len(self.values)).normal(size=len(known)))
-        found, self.library = dominant(operator, start, count, self._accuracy, self.library)
-        found = self._solve(root @ found)
-        found -= self.vectors @ (known.T @ (root @ found))
-        basis = np.hstack([self.vectors, found / np.linalg.norm(root @ found, axis=0)])
-        products, masses = pencil.times(basis), pencil.mass @ basis
-        self.values, sums = linalg.eigh(basis.T @ products, basis.T @ masses)
-        self.vectors = basis @ sums
-        # Against the matrix itself, so that they also show what the factor has lost.
-        steps = root @ self._solve(products @ sums - masses @ sums * self.values)
-        within = root @ self.vectors
-        self.residuals = np.abs(self.values - self.shift) * np.linalg.norm(steps - within @ (within.T @ steps), axis=0)
+        y, self.library = dominant(operator, start, count, accuracy, self.library)
+        if not y.size:
+            return np.zeros(0), y
+        x = solve(root @ y)
+        x -= self.vectors @ (known.T @ (root @ x))
+        return shift + 1 / (y * (root @ x)).sum(axis=0), x / np.linalg.norm(root @ x, axis=0)
+
+    def _add(self, found: Floats) -> None:
+        """By Rayleigh and Ritz."""
+        if found.size:
+            basis = np.hstack([self.vectors, found])
+            self.values, sums = linalg.eigh(basis.T @ self.pencil.times(basis), basis.T @ (self.pencil.mass @ basis))
+            self.vectors = basis @ sums
 
     def missing(self, radius: float) -> int:
         """How many eigenvalues within this of the shift are not among them, by the inertia at both ends."""
@@ -122,7 +155,6 @@ class Eigenpairs:
 
     def _solve(self, loads: Floats) -> Floats:
         self._factor = self._factor or self.pencil.factor(self.shift)
-        self.solves += loads.shape[1]
         return self._factor.solve(loads)
 
 
