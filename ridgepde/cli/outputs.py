@@ -74,7 +74,7 @@ class Outputs:
             chart(self._added(name))
 
     def show(self, view: str) -> None:
-        pictures.show(self._fields([view])[view], view)
+        pictures.show(self.pictured([view])[view], view)
 
     def _replace(self, writers: Writers) -> None:
         """No earlier file is replaced until all the new ones are whole. Then those that would pass for new go."""
@@ -103,7 +103,7 @@ class Outputs:
             draft.write_text(json.dumps(self.result, indent=2, allow_nan=False) + "\n", encoding="utf-8")
 
     def _render(self, renderer: Renderer, views: Sequence[str], is_animated: bool) -> None:
-        for view, field in self._fields(views).items():
+        for view, field in self.pictured(views).items():
             renderer.draw(field, self.folder / f"{view}.png", view, self.solution.caption)
             self._added(f"{view}.png")
 
@@ -111,7 +111,7 @@ class Outputs:
         self.written.append(name)
         return self.folder / name
 
-    def _fields(self, views: Sequence[str]) -> dict[str, SampledField]:
+    def pictured(self, views: Sequence[str]) -> dict[str, SampledField]:
         from ridgepde.estimation.unbounded import Unbounded
         from ridgepde.law.subdomains import Subdomains
 
@@ -119,7 +119,8 @@ class Outputs:
             return Unbounded(Subdomains.of(self.problem.law))(*asked)
 
         if missing := [view for view in views if view not in self._pictured]:
-            self._pictured |= self.solution.pictured(missing, self._exact, unbounded, self._filled)
+            filled = self._filled if self.solution.domain.dimension == 2 else None  # a solid shows only its surface
+            self._pictured |= self.solution.pictured(missing, self._exact, unbounded, filled)
         return {view: self._pictured[view] for view in views}
 
     @property

@@ -12,7 +12,7 @@ from matplotlib.image import imread
 from scipy import ndimage
 
 import ridgepde as rp
-from ridgepde.cli.solve import _pictured
+from ridgepde.cli.outputs import Outputs
 from ridgepde.mesh.simplices import measures
 from ridgepde.plotting import marks
 from ridgepde.plotting.colouring import colouring_of
@@ -80,7 +80,7 @@ def test_a_peak_that_no_report_read_has_no_bar(bar, tmp_path):
     saved = rp.load(tmp_path / "u.npz")
     [peak] = saved.pictured(["solution"])["solution"].peaks
     assert marks.label_of(peak, 3) == "largest sampled value: 8 at (3, 2, 1)"
-    [peak] = _pictured(problem, saved, ["solution"], None)["solution"].peaks
+    [peak] = Outputs(Path(), problem, saved, {}).pictured(["solution"])["solution"].peaks
     assert marks.label_of(peak, 3) == "peak: 8 at (3, 2, 1)"
 
 
@@ -88,7 +88,7 @@ def test_the_edge_of_a_clamp_is_called_singular():
     boundary = [rp.Dirichlet([0, 0], where="x < 1e-9"), rp.Neumann([0, -1], where="x > 2 - 1e-9")]
     problem = rp.Elasticity(rp.Domain.box([0, 0], [2, 1]), young=1, poisson=0.3, plane="strain", boundary=boundary)
     solution = problem.solve(tolerance=1e-2, formulation="least-squares")
-    field = _pictured(problem, solution, ["solution"], None)["solution"]
+    field = Outputs(Path(), problem, solution, {}).pictured(["solution"])["solution"]
     [peak] = field.peaks
     assert marks.label_of(peak, 2).startswith(("singular at (0, 0)", "singular at (0, 1)"))
     assert colouring_of(field, "solution").is_clipped
