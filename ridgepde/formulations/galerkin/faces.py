@@ -103,6 +103,13 @@ class _Terms:
             self.total[self._own[1], -1] -= shares[0] * tested[self._own[1]]
 
         jumps, (means, lifts) = self._jumps, self._lifted([form.principal for form in forms], shares, portions)
+        # Modes and waves need a symmetric law to stay so, as that of a solid of revolution with its hoop strain.
+        is_paired = [
+            side.law.has_flow and side.material.capacity is not None and form.is_symmetric
+            for side, form in zip(part.sides, forms, strict=True)
+        ]
+        for k in np.flatnonzero(is_paired).tolist():
+            means[:, self._own[k]] = self._applied(_conormal(forms[k].factors, shares[k] * rule.normal_weights), k)
         plain = PLAIN_PENALTY * abs(rule.points.weights.sum()) / (2 * len(normal) * sum(rooms))
         held = plain * rule.weighted(jumps.reshape(rule.nodes, -1)).reshape(jumps.shape)
         if any(form.has_phase for form in forms):
@@ -126,7 +133,7 @@ class _Terms:
                 self.total[:, -1] -= self._tested(
                     shares[k] * (rule.normal_weights[..., None] * form.constant[:, 1:]).sum(1)
                 )
-            if part.sides[k].law.has_flow:
+            if part.sides[k].law.has_flow and not is_paired[k]:
                 self._add_flow(form, k, shares[k])
 
     def _lifted(self, diffusions: list[Floats], shares: list[float], portions: list[float]) -> tuple[Floats, Floats]:
