@@ -148,7 +148,7 @@ class Coupling:
     def check_in_time(self, law: ConservationLaw) -> None:
         """An evolution may start another. As data it would look as if it varied, and stand still."""
         materials = [replace(each, initial=()) for each in law.materials]
-        parts = (*materials, *law.conditions, *law.transmissions.values())
+        parts: tuple[Any, ...] = (*materials, *law.conditions, *law.transmissions.values())
         used = known_fields(program for part in parts for program in part.programs)
         for each in self._fields:
             if each.time is not None and each.known in used:
