@@ -135,7 +135,7 @@ def _real(vector: Any) -> Floats:
     return vector.array_r.real.copy()
 
 
-class Shell:
+class _Shell:
     """A function of arrays, as a matrix or a preconditioner."""
 
     def __init__(self, function: Callable[[Floats], Floats]) -> None:
@@ -152,7 +152,7 @@ def shell_cg(
 ) -> tuple[Floats, int]:
     """At most so many steps of conjugate gradients, on one process: the solution and their number."""
     comm = petsc().COMM_SELF
-    matrix, ksp = petsc().Mat().createPython(len(rhs), Shell(times), comm=comm), petsc().KSP().create(comm)
+    matrix, ksp = petsc().Mat().createPython(len(rhs), _Shell(times), comm=comm), petsc().KSP().create(comm)
     pc, (solution, load) = ksp.getPC(), matrix.createVecs()
     try:
         ksp.setOperators(matrix)
@@ -160,7 +160,7 @@ def shell_cg(
         ksp.setNormType(petsc().KSP.NormType.UNPRECONDITIONED)
         ksp.setTolerances(rtol=rtol, max_it=most)
         pc.setType("python")
-        pc.setPythonContext(Shell(inverse))
+        pc.setPythonContext(_Shell(inverse))
         load.setArray(rhs)
         ksp.solve(load, solution)
         # It takes no step where rounding makes the matrix look indefinite.

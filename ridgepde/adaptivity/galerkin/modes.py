@@ -25,6 +25,7 @@ from ridgepde.patches.patch import CutPatch
 
 # The first space has at least this many unknowns for each eigenvalue, and overrates none by more than this share.
 UNKNOWNS_PER_MODE, FIRST_SHIFT = 10, 0.02
+MOST_DOUBLINGS = 100  # of the eigenvalue that it is made for, until it has those
 # The first guess of the eigenvalues' spread, as a share of that of diffusion across the domain: thin parts are soft.
 FIRST_SPREAD = 0.05
 # A patch whose waves are too short is cut across every axis with this share of the largest phase.
@@ -40,19 +41,12 @@ class AdaptiveModes(AdaptiveGalerkin):
         super().__init__(task)
         self._galerkin.free = ()  # the shift holds them
         self._media, self._library, self._modal = Media(self._space), library(task.options), list[ModalSolution]()
-        media, size = self._media(self._space), task.subdomains.mesh.size
-        halves = [np.linalg.norm(part.patch.box.edges, axis=1) for part in self._space.patches]
-        crossing = 1 / max((each.weights @ each.spans / h**2).max() for each, h in zip(media, halves, strict=True))
-        floor, spread = min(medium.level for medium in media), crossing / size**2
-        self._prospect = Prospect(floor, floor, FIRST_SPREAD * spread)
         self._wanted, needed = wanted, wanted.searched(sum(len(part.motions) for part in self.free))
+        # The eigenvalue of the slowest diffusion across the domain.
+        spread = 1 / max(each.slowness for each in self._media(self._space)) / task.subdomains.mesh.size**2
         if task.options.space.resolution is None:
-            if wanted.near is not None and (depth := wanted.near - min(each.levels.min() for each in media)) > 0:
-                self._reach(wanted.near, FIRST_SHIFT * depth)
-            while self.unknowns < min(UNKNOWNS_PER_MODE * needed, task.max_unknowns):
-                spread *= 2
-                if self._resolved(floor + spread, FIRST_SHIFT * spread, task.max_unknowns) is Refinement.NO_ROOM:
-                    break
+            self._prepare(needed, spread)
+        self._prospect = Prospect(self._floor, self._floor, FIRST_SPREAD * spread)
         if self.unknowns < 2 * needed:
             raise InputError(
                 f"a space of {self.unknowns:,} unknowns is too small for {wanted.count} modes; raise max_unknowns or "
@@ -64,7 +58,7 @@ class AdaptiveModes(AdaptiveGalerkin):
 
     def solve(self, accuracy: float) -> ModalSolution:  # type: ignore[override]
         system, media = self._galerkin.discretise(self._space), self._media(self._space)
-        prospect = replace(self._prospect, floor=min(medium.level for medium in media))
+        prospect = replace(self._prospect, floor=self._floor)
         accuracy = ITERATION_SHARE * np.sqrt(self._task.tolerance)
         spectrum = Spectrum(system, self.free, self._wanted, prospect, accuracy, self._library)
         self._prospect = replace(
@@ -85,6 +79,29 @@ class AdaptiveModes(AdaptiveGalerkin):
             self.remedy = "; the limit here is the 6 GB that the factorisation may take"
             return Refinement.NO_ROOM
         return result
+
+    @property
+    def _floor(self) -> float:
+        return min(medium.level for medium in self._media(self._space))
+
+    @property
+    def _bottom(self) -> float:
+        """Of the deepest well."""
+        return min(medium.levels.min() for medium in self._media(self._space))
+
+    def _prepare(self, needed: int, spread: float) -> None:
+        """Before the first solve: close in on any well, follow the waves of `near`, and make room for the count."""
+        near, most = self._wanted.near, self._task.max_unknowns
+        while self._resolved(self._floor, FIRST_SHIFT * (self._floor - self._bottom), most) is Refinement.DONE:
+            pass
+        if near is not None and near > self._bottom:
+            self._reach(near, FIRST_SHIFT * (near - self._bottom))
+        for _ in range(MOST_DOUBLINGS):
+            spread *= 2
+            if self.unknowns >= UNKNOWNS_PER_MODE * needed:
+                return
+            if self._resolved(self._floor + spread, FIRST_SHIFT * spread, most) is Refinement.NO_ROOM:
+                return
 
     def _reach(self, eigenvalue: float, most_shift: float) -> None:
         """Resolve the waves of an eigenvalue before the first solve."""

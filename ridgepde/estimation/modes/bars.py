@@ -28,6 +28,8 @@ GUARDED = 0.5
 MOST_OVERRATED = 0.2
 # Where the law does not tell, an eigenvalue is zero if it is within this many times its rounding.
 ZERO = 10.0
+# The rules of constant data are chosen for the tolerance, and vouch for no bar below this share of it.
+LEAST_BAR = 3e-3
 
 
 class ModalSolution:
@@ -81,7 +83,11 @@ class ModalSolution:
         gaps = np.abs(values - spectrum.pairs.shift)
         unconverged = residuals**2 / np.maximum(gaps.max() - gaps, residuals + TINY)
         own = _with_neighbours(found.products, values) + unconverged
-        own = np.where(spectrum.is_rigid, 0, own) + np.abs(values) * is_zero + roundings
+        own = (
+            np.where(spectrum.is_rigid, 0, np.maximum(own, LEAST_BAR * tolerance * sizes))
+            + np.abs(values) * is_zero
+            + roundings
+        )
         values = np.where(is_zero, 0, values)
         # The k-th true eigenvalue lies between the k-th of the lower ends and the k-th of the upper ones.
         errors = np.maximum(values - np.sort(values - own), np.sort(values + own) - values)

@@ -45,7 +45,8 @@ class ModeIndicators:
             change = (x[rows] - lower[rows]).reshape(len(mass), -1)
             recent[k] = (change * (volume.energy @ change)).sum(axis=0)
             form, capacity = part.law.form, part.material.capacity
-            if form is not None and capacity is not None and capacity.constant is not None:
+            is_exact = not (part.wants_digits and (part.span.corners or part.patch.is_curved))  # its rule, as needed
+            if is_exact and form is not None and capacity is not None and capacity.constant is not None:
                 sources = form.factors[0, 0, :, :, 0] @ x[rows] - capacity.constant @ x[rows] * spectrum.values
             else:
                 sources, misfit, quadrature[k] = _oscillation(volume, mass, x[rows], spectrum.values)

@@ -38,6 +38,7 @@ class Medium:
     levels: Floats  # (q,): the reaction over the capacity, less what a negative spring on a wall takes
     spans: Floats  # (q, d): the capacity times the squared half edge, over the least diffusion along it
     weights: Floats  # (q,), which sum to 1
+    slowness: float  # the mean capacity over the least diffusion
     slenderness: Floats  # (d,): each half edge over the body's thickness there; 0 unless it may bend
 
     @classmethod
@@ -59,11 +60,12 @@ class Medium:
         spans = extremes[:, 1:] * np.einsum("ia,qcab,ib->qci", edges, compliances, edges, optimize=True).max(axis=1)
         weights = np.abs(points.weights) / np.abs(points.weights).sum()
         levels, spans = np.broadcast_to(levels, len(points)), np.broadcast_to(spans, (len(points), len(edges)))
-        return cls(levels, spans, weights, np.linalg.norm(edges, axis=1) / thickness)
+        lengths = np.linalg.norm(edges, axis=1)
+        return cls(levels, spans, weights, float((weights @ spans / lengths**2).max()), lengths / thickness)
 
     @cached_property
     def level(self) -> float:
-        return float(self.weights @ self.levels)
+        return float(np.clip(self.weights @ self.levels, self.levels.min(), self.levels.max()))
 
     def parts(self, eigenvalue: float, degree: int) -> float:
         """The fewest patches of a degree that could follow its waves."""

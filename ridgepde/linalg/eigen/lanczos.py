@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.linalg.linear import check_backend
 from ridgepde.linalg.options import SolverOptions
-from ridgepde.linalg.petsc_backend import Shell
 from ridgepde.linalg.petsc_options import explained, is_complex, petsc
 
 Operator = Callable[[Floats], Floats]  # on columns (n, k)
@@ -55,8 +55,23 @@ def _by_arpack(product: Operator, start: Floats, count: int, accuracy: float) ->
         return error.eigenvectors.reshape(len(start), -1)
 
 
+class _Product:
+    """A shell matrix. SLEPc would lose an exception, so that is kept, and the identity ends the iteration."""
+
+    def __init__(self, product: Operator) -> None:
+        self._product = product
+        self.error: BaseException | None = None
+
+    def mult(self, _: Any, x: Any, result: Any) -> None:
+        try:
+            result.setArray(x.array_r if self.error else self._product(x.array_r))
+        except BaseException as error:
+            self.error = error
+            x.copy(result)
+
+
 def _by_slepc(product: Operator, start: Floats, count: int, accuracy: float) -> Floats:
-    comm, shell = petsc().COMM_SELF, Shell(product)
+    comm, shell = petsc().COMM_SELF, _Product(product)
     from slepc4py import SLEPc  # only once PETSc has started
 
     matrix, solver = petsc().Mat().createPython(len(start), shell, comm=comm), SLEPc.EPS().create(comm)
@@ -71,13 +86,15 @@ def _by_slepc(product: Operator, start: Floats, count: int, accuracy: float) -> 
             vector.setArray(start)
             solver.setInitialSpace([vector])
             solver.solve()
+        if shell.error is not None:
+            raise shell.error
         vectors = np.empty((len(start), min(solver.getConverged(), count)))
         for k in range(vectors.shape[1]):
             solver.getEigenvector(k, vector)
             vectors[:, k] = vector.array_r
         return vectors
-    except SystemError as error:  # slepc4py's wrapping of what the product raised, such as an interruption
-        raise error.__cause__ or error from None
+    except SystemError:  # what slepc4py makes of a signal that comes between two products
+        raise KeyboardInterrupt from None
     finally:
         for item in (solver, vector, matrix):
             with suppress(petsc().Error, SystemError):  # which would hide the interruption that caused it
