@@ -196,7 +196,7 @@ def neck(draw):
     return replace(case, may_shift=True)
 
 
-def _distance_to_origin(points):
+def distance_to_origin(points):
     return np.linalg.norm(points, axis=1) + 1e-6
 
 
@@ -218,10 +218,10 @@ def corner(draw):
     ]
     source = f"{0.3 * draw.unit * (slopes @ slopes) / draw.scale**2}*sin{phase}"
     keywords = {"diffusion": draw.unit, "source": source, "boundary": [*boundary, rp.Dirichlet("exact")]}
-    return Case(rp.Poisson, rp.Domain.polygon(draw.placed(outline)), exact, keywords, _distance_to_origin)
+    return Case(rp.Poisson, rp.Domain.polygon(draw.placed(outline)), exact, keywords, distance_to_origin)
 
 
-def _nested(draw, inner):
+def nested(draw, inner):
     """Region 1 is the polygon `inner`, and floats in region 2."""
     count = len(inner)
     i, j = np.arange(count), np.roll(np.arange(count), -1)
@@ -238,7 +238,7 @@ def inclusion(draw):
     shape = f"{bubble}*(2 + {draw.wave(2)})"
     keywords = {"diffusion": {1: contrast * draw.unit, 2: draw.unit}, "source": "exact"}
     exact = {1: f"1 + {shape}/{contrast}", 2: f"1 + {shape}"}
-    return Case(rp.Interface, _nested(draw, inner), exact, keywords | {"boundary": [rp.Dirichlet("exact")]})
+    return Case(rp.Interface, nested(draw, inner), exact, keywords | {"boundary": [rp.Dirichlet("exact")]})
 
 
 def jumps(draw):
@@ -252,7 +252,7 @@ def jumps(draw):
         "boundary": [rp.Dirichlet("exact")],
         "interfaces": [{"between": [1, 2], "jump": "exact", "flux_jump": "exact", "resistance": resistance}],
     }
-    return Case(rp.Interface, _nested(draw, 0.45 * draw.ring(draw.rng.integers(4, 7), 0.7)), exact, keywords)
+    return Case(rp.Interface, nested(draw, 0.45 * draw.ring(draw.rng.integers(4, 7), 0.7)), exact, keywords)
 
 
 def wedge(draw):
@@ -265,6 +265,14 @@ def wedge(draw):
 
     grid = np.linspace(0.01, 2, 400)
     exponent = brentq(mismatch, 0.01, grid[np.argmax(mismatch(grid) < 0)], xtol=1e-15)
+    domain, exact = wedge_of(draw, half, exponent)
+    keywords = {"diffusion": {1: contrast * draw.unit, 2: draw.unit}, "boundary": [rp.Dirichlet("exact")]}
+    return Case(rp.Interface, domain, exact, keywords, distance_to_origin)
+
+
+def wedge_of(draw, half, exponent):
+    """Its domain, and its function of this exponent."""
+    rest = np.pi - half
     angles = np.r_[-half, 0, half + 2 * rest * np.arange(4) / 4]
     points = np.r_[draw.rng.uniform(0.7, 1, (6, 1)) * np.c_[np.cos(angles), np.sin(angles)], [[0, 0]]]
     triangles = np.c_[np.arange(6), np.roll(np.arange(6), -1), np.full(6, 6)]
@@ -273,8 +281,7 @@ def wedge(draw):
         1: f"({np.cos(exponent * rest)})*{radial}*cos({exponent}*atan2(Y, X))",
         2: f"({np.cos(exponent * half)})*{radial}*cos({exponent}*atan2(-Y, -X))",
     }
-    keywords = {"diffusion": {1: contrast * draw.unit, 2: draw.unit}, "boundary": [rp.Dirichlet("exact")]}
-    return Case(rp.Interface, draw.meshed(points, triangles, [1, 1, 2, 2, 2, 2]), exact, keywords, _distance_to_origin)
+    return draw.meshed(points, triangles, [1, 1, 2, 2, 2, 2]), exact
 
 
 def elasticity(draw):

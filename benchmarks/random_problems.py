@@ -16,7 +16,7 @@ import warnings
 from dataclasses import dataclass
 
 import numpy as np
-from random_families import FAMILIES, Draw, cuboid
+from random_families import FAMILIES, Draw
 
 import ridgepde as rp
 
@@ -58,12 +58,12 @@ class Run:
         ).rstrip()
 
 
-def drawn(seed):
+def drawn(seed, families=FAMILIES, formulation=None):
     """The units, the case, and the problem with its tolerance and formulation."""
-    family = FAMILIES[seed % len(FAMILIES)]
-    draw = Draw(seed, 3 if family is cuboid else 2)
-    tolerance = 10.0 ** -int(draw.rng.integers(3, 7 if family is cuboid else 10))
-    formulation = "variational" if draw.chance(0.4) else "least-squares"
+    family = families[seed % len(families)]
+    draw = Draw(seed, 3 if (is_solid := family.__name__ == "cuboid") else 2)
+    tolerance = 10.0 ** -int(draw.rng.integers(3, 7 if is_solid else 10))
+    formulation = formulation or ("variational" if draw.chance(0.4) else "least-squares")
     case = family(draw)
     tolerance = draw.power(-2.5, -1) if draw.chance(0.25) else max(tolerance, case.tightest)
     options = {"tolerance": tolerance, "formulation": formulation}
@@ -115,8 +115,18 @@ def _atan2(y, x):
     return np.arctan2(y.real, x.real) + 1j * (x.real * y.imag - y.real * x.imag) / (x.real**2 + y.real**2)
 
 
+def _slopes(draw, formula, x, radius):
+    """(2, n), by a complex step; for a complex formula, by Cauchy's integral over a circle of this radius."""
+    if np.iscomplexobj(formula_at(draw, formula, x[:1])):
+        steps, part = radius * np.exp(2j * np.pi * np.arange(12) / 12), np.asarray
+    else:
+        steps, part = [1e-20j * draw.scale], np.real
+    terms = [[formula_at(draw, formula, x + h * axis, atan2=_atan2)[:, 0] / h for h in steps] for axis in np.eye(2)]
+    return part(np.mean(terms, axis=1))
+
+
 def true_flux(draw, case):
-    """Through the case's side, and what that may be off. Slopes are taken by a complex step."""
+    """Through the case's side, and what that may be off."""
     mesh, totals = case.domain.mesh, []
     ends = mesh.points[mesh.facets[facets := case.domain.facets_in(case.side)]]
     spans, inside = ends[:, 1] - ends[:, 0], mesh.points[mesh.cells[mesh.facet_cells[facets, 0]]].mean(axis=1)
@@ -125,10 +135,9 @@ def true_flux(draw, case):
     for count in (60, 45):
         nodes, weights = np.polynomial.legendre.leggauss(count)
         x = (ends[:, :1] + (nodes[:, None] + 1) / 2 * spans[:, None]).reshape(-1, 2)
-        step = 1e-20 * draw.scale
-        u = np.array([formula_at(draw, case.exact, x + 1j * step * axis, atan2=_atan2)[:, 0] for axis in np.eye(2)])
-        slopes, given = u.imag / step, np.array(case.keywords["diffusion"], object)
-        tensor = np.array([formula_at(draw, f"{each} + 0*X", x, u=u[0].real)[:, 0] for each in given.ravel()])
+        u, slopes = formula_at(draw, case.exact, x)[:, 0], _slopes(draw, case.exact, x, 3e-4 * count * draw.scale)
+        given = np.array(case.keywords.get("diffusion", 1), object)
+        tensor = np.array([formula_at(draw, f"{each} + 0*X", x, u=u)[:, 0] for each in given.ravel()])
         fluxes = np.einsum("ijn,jn->in", tensor.reshape(2, 2, -1), slopes) if given.ndim else tensor * slopes
         totals.append((fluxes.T.reshape(len(ends), count, 2) * normals[:, None]).sum(axis=(0, 2)) @ weights / 2)
     noise = 1e-14 * (np.abs(u).max() + np.abs(slopes).max() * np.abs(x).max()) * np.abs(tensor).max()
@@ -139,7 +148,7 @@ def worst_bar(draw, case, problem, solution):
     """The largest error of a report over its bar, less what the truth itself may be off."""
     if not problem.reports:
         return 0.0
-    mesh, totals, point = case.domain.mesh, np.zeros(3), problem.reports[0].point
+    mesh, totals, point = case.domain.mesh, np.zeros(3, complex), problem.reports[0].point
     for region, formula in (case.exact if isinstance(case.exact, dict) else {None: case.exact}).items():
         cells = np.arange(len(mesh.cells)) if region is None else case.domain.cells_in(region)
         for k, count in enumerate((GAUSS_POINTS + 4, GAUSS_POINTS + 1)):
@@ -154,11 +163,11 @@ def worst_bar(draw, case, problem, solution):
     # Coordinates far from the origin are rounded.
     noise = 1e-14 * (10 + np.abs(draw.origin).max() / draw.scale)
     # A formula's own constants are rounded too, relative to the whole solution.
-    size = max(np.abs(along).max() + abs(near) * draw.scale, totals[2] / case.domain.measure)
+    size = max(np.abs(along).max() + abs(near) * draw.scale, totals[2].real / case.domain.measure)
     truths = {
         "value": (along[0], noise * size),
         "slope": ((4 * near - far) / 3, noise * size / step + abs(near - far) / 100),
-        "total": (totals[0], abs(totals[0] - totals[1]) + noise * totals[2]),
+        "total": (totals[0], abs(totals[0] - totals[1]) + noise * totals[2].real),
     } | ({"heat": true_flux(draw, case)} if case.side else {})
     found, bars = problem.report(solution), problem.report_errors(solution)
     return max(max(abs(found[name] - value) - doubt, 0) / bars[name] for name, (value, doubt) in truths.items())
@@ -176,8 +185,8 @@ def true_error(draw, case, solution):
     weights, known, found = map(np.concatenate, zip(*parts, strict=True))
     if case.has_mean_zero:
         known = known - weights @ known / weights.sum()
-    size = min((weights @ known**2).sum(), weights.sum() * np.ptp(known) ** 2 if case.offset else np.inf)
-    return float(np.sqrt((weights @ (found - known) ** 2).sum() / size))
+    size = min((weights @ np.abs(known) ** 2).sum(), weights.sum() * np.ptp(known) ** 2 if case.offset else np.inf)
+    return float(np.sqrt((weights @ np.abs(found - known) ** 2).sum() / size))
 
 
 def _out_of_time(*_):
@@ -206,9 +215,9 @@ def limited(problem, result, limit, progress):
     return solution
 
 
-def run(seed, limit=60.0, progress=None):
-    draw, case, problem = drawn(seed)
-    result = Run(seed, FAMILIES[seed % len(FAMILIES)].__name__, problem.options.formulation, problem.options.tolerance)
+def run(seed, limit=60.0, progress=None, families=FAMILIES, formulation=None):
+    draw, case, problem = drawn(seed, families, formulation)
+    result = Run(seed, families[seed % len(families)].__name__, problem.options.formulation, problem.options.tolerance)
     if (solution := limited(problem, result, limit, progress)) is not None:
         result.error, result.bars = true_error(draw, case, solution), float(worst_bar(draw, case, problem, solution))
     return result

@@ -15,24 +15,41 @@ DUST = 1e-14
 
 
 def modulus(principal: Floats) -> Floats:
-    """The real part of (AᴴA)^½, for each part alike. That is `principal` itself if it is real."""
+    """The root of the real part of AᴴA, for each part alike. That is `principal` itself if it is real."""
     count, width, components = principal.shape[:3]
-    if not principal[:, :, 1::2, ::2].any() and np.array_equal(principal[:, :, ::2, ::2], principal[:, :, 1::2, 1::2]):
+    if not principal[:, :, 1::2, ::2].any() and is_holomorphic(principal):
         return principal
-    matrices = principal[:, 1:, :, :, 1:].swapaxes(3, 4).reshape(count, (width - 1) * components, -1)
+    # Columns for the axes and the complex components; rows for all else.
+    matrices = principal[:, 1:, :, :, 1:].reshape(count, -1, components // 2, 2, width - 1).transpose(0, 1, 3, 4, 2)
+    matrices = matrices.reshape(count, 2 * (width - 1) * components, -1)
     scales = np.abs(matrices).max(axis=(1, 2), keepdims=True) + 1e-300
-    squares = (matrices / scales).swapaxes(1, 2) @ (matrices / scales)
-    if np.abs(squares * (1 - np.eye(squares.shape[1]))).max() <= DUST:
-        roots = np.sqrt(squares * np.eye(squares.shape[1]))
-    else:
-        values, vectors = np.linalg.eigh(squares)
-        roots = (vectors * np.sqrt(np.where(values > DUST * values[:, -1:], values, 0))[:, None]) @ vectors.swapaxes(
-            1, 2
-        )
-    roots = (scales * roots).reshape(count, width - 1, components, width - 1, components).swapaxes(3, 4)
-    result, mean = np.zeros_like(principal), (roots[:, :, ::2, ::2] + roots[:, :, 1::2, 1::2]) / 2
-    result[:, 1:, ::2, ::2, 1:] = result[:, 1:, 1::2, 1::2, 1:] = mean
+    matrices = matrices / scales
+    roots = scales * _roots(matrices.swapaxes(1, 2) @ matrices / 2)
+    roots = roots.reshape(count, width - 1, components // 2, width - 1, -1).swapaxes(3, 4)
+    result = np.zeros_like(principal)
+    result[:, 1:, ::2, ::2, 1:] = result[:, 1:, 1::2, 1::2, 1:] = roots
     return result
+
+
+def _roots(squares: Floats) -> Floats:
+    """Of semidefinite matrices (q, n, n) with entries of order one."""
+    identity = np.eye(squares.shape[1])
+    if np.abs(squares * (1 - identity)).max() <= DUST:
+        return np.sqrt(squares * identity)
+    if len(identity) == 2:
+        (a, b), (_, c) = squares.transpose(1, 2, 0)[..., None, None]
+        product = np.sqrt(np.maximum(a * c - b * b, 0))
+        return (squares + product * identity) / np.sqrt(a + c + 2 * product + 1e-300)
+    values, vectors = np.linalg.eigh(squares)
+    return (vectors * np.sqrt(np.where(values > DUST * values[:, -1:], values, 0))[:, None]) @ vectors.swapaxes(1, 2)
+
+
+def is_holomorphic(factors: Floats) -> bool:
+    """Whether they multiply u by complex numbers. Those of conj(u), or the tangents of |u|, do not."""
+    real, imaginary = factors[:, :, ::2], factors[:, :, 1::2]
+    return np.array_equal(real[:, :, :, ::2], imaginary[:, :, :, 1::2]) and np.array_equal(
+        imaginary[:, :, :, ::2], -real[:, :, :, 1::2]
+    )
 
 
 def as_complex(factors: Floats) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ridgepde.arrays import Floats
+from ridgepde.formulations.galerkin.complex_factors import is_holomorphic
 from ridgepde.formulations.galerkin.space import PatchSpace
 from ridgepde.formulations.galerkin.trefftz import trefftz_embedding
 
@@ -103,8 +104,9 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
     for points in part.rule.batches(BATCH):
         form, jets = part.form(points, state, with_source=True), basis.jets(points)
         tests = jets * points.weights[:, None, None]
-        matrix, growth = matrix + _products(tests, form.factors, jets), max(growth, form.growth)
-        energy = energy + _products(tests, form.energy, jets) if form.has_lower_terms or form.is_complex else matrix
+        products = _complex_products if form.is_complex else _products
+        matrix, growth = matrix + products(tests, form.factors, jets), max(growth, form.growth)
+        energy = energy + products(tests, form.energy, jets) if form.has_lower_terms or form.is_complex else matrix
         given = tests.sum(axis=0, keepdims=True) if len(form.constant) == 1 else tests
         constant = constant + given.reshape(-1, basis.size).T @ form.constant.reshape(-1, count)
         diffusions = form.diffusions(part.patch.box.normals)
@@ -112,6 +114,15 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
     if part.law.source is not None:
         constant = constant - part.source_loads
     return matrix, energy, constant.ravel(), diffusion, growth
+
+
+def _complex_products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
+    """The same for a complex form. Where it varies, each of its two parts is integrated once, and not twice."""
+    if len(factors) == 1 or not is_holomorphic(factors):
+        return _products(tests, factors, jets)
+    parts = zip((factors[:, :, ::2, ::2], factors[:, :, 1::2, ::2]), ([[1, 0], [0, 1]], [[0, -1], [1, 0]]), strict=True)
+    zero = np.zeros((jets.shape[2] * factors.shape[2],) * 2)
+    return sum((np.kron(_products(tests, part, jets), unit) for part, unit in parts if part.any()), zero)
 
 
 def _products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
