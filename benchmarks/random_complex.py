@@ -168,8 +168,9 @@ def jumps(draw):
         "source": "exact",
         "boundary": [rp.Dirichlet("exact")],
         "interfaces": [{"between": [1, 2], "jump": "exact", "flux_jump": "exact", "resistance": impedance}],
-    }
-    return Case(rp.Interface, nested(draw, 0.45 * draw.ring(draw.rng.integers(4, 7), 0.7)), exact, keywords)
+    } | ({"formulation": "variational"} if impedance else {})
+    domain = nested(draw, 0.45 * draw.ring(draw.rng.integers(4, 7), 0.7))
+    return Case(rp.Interface, domain, exact, keywords, tightest=1e-6 if impedance else 0)
 
 
 def vibration(draw):
@@ -210,7 +211,7 @@ def cuboid(draw):
 
 
 FAMILIES = lossy, waves, resonance, skin, matched, screen, wedge, jumps, vibration, kerr, cuboid, lossy, waves, wedge
-run = partial(random_problems.run, families=FAMILIES, formulation="variational")
+run = partial(random_problems.run, families=FAMILIES)
 
 if __name__ == "__main__":
     sys.exit(random_problems.main(__doc__, FAMILIES, run, "0:70"))

@@ -58,15 +58,15 @@ class Run:
         ).rstrip()
 
 
-def drawn(seed, families=FAMILIES, formulation=None):
+def drawn(seed, families=FAMILIES):
     """The units, the case, and the problem with its tolerance and formulation."""
     family = families[seed % len(families)]
     draw = Draw(seed, 3 if (is_solid := family.__name__ == "cuboid") else 2)
     tolerance = 10.0 ** -int(draw.rng.integers(3, 7 if is_solid else 10))
-    formulation = formulation or ("variational" if draw.chance(0.4) else "least-squares")
+    formulation = "variational" if draw.chance(0.4) else "least-squares"
     case = family(draw)
     tolerance = draw.power(-2.5, -1) if draw.chance(0.25) else max(tolerance, case.tightest)
-    options = {"tolerance": tolerance, "formulation": formulation}
+    options = {"tolerance": tolerance, "formulation": case.keywords.pop("formulation", formulation)}
     if case.may_shift and not case.has_mean_zero and draw.chance(0.4):
         case.offset = draw.power(1, 3.5)
         case.exact = f"{case.offset} + {case.exact}"
@@ -215,8 +215,8 @@ def limited(problem, result, limit, progress):
     return solution
 
 
-def run(seed, limit=60.0, progress=None, families=FAMILIES, formulation=None):
-    draw, case, problem = drawn(seed, families, formulation)
+def run(seed, limit=60.0, progress=None, families=FAMILIES):
+    draw, case, problem = drawn(seed, families)
     result = Run(seed, families[seed % len(families)].__name__, problem.options.formulation, problem.options.tolerance)
     if (solution := limited(problem, result, limit, progress)) is not None:
         result.error, result.bars = true_error(draw, case, solution), float(worst_bar(draw, case, problem, solution))

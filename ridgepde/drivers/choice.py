@@ -24,11 +24,11 @@ MOST_SIDES = {2: 40, 3: 6}
 
 def chosen_formulation(law: ConservationLaw, options: Options, quantities: Sequence[Quantity]) -> str:
     """The one that was asked for, or for `auto` the one that suits the problem."""
-    if law.complex_shape is not None:
+    has_impedance = any(each.resistance.is_complex for each in law.transmissions.values())
+    if has_impedance or (law.complex_shape is not None and any(each.conductor for each in law.conditions)):
         if options.formulation == "least-squares":
-            raise InputError(
-                "a complex problem needs the variational form; leave out formulation", ("solve", "formulation")
-            )
+            cause = "a complex resistance" if has_impedance else "a floating wall in a complex problem"
+            raise InputError(f"{cause} needs the variational form; leave out formulation", ("solve", "formulation"))
         return "variational"
     if options.formulation != "auto":
         return options.formulation
@@ -64,7 +64,8 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
     # Nor does it follow a front in u until the front is resolved, which a loose tolerance does not need.
     if tolerance >= LOOSE and any(material.flux.gradient.localising_in_state.nodes for material in law.materials):
         return False
-    if law.components > 1 or any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities):
+    is_system = law.components > law.fields[0].parts
+    if is_system or any(quantity.is_pointwise and quantity.uses_gradient for quantity in quantities):
         return False
     # In the plane it also wins on the layers and peaks that flows and varying data bring, at any tolerance.
     is_plain = all(

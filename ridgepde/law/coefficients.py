@@ -89,6 +89,17 @@ class CoefficientValues:
             raise NotFinite(f"the diffusion is not positive at {self._place(mean <= 0)}{remedy}", ("equation",))
         return mean
 
+    @cached_property
+    def growth(self) -> Floats:
+        """Each component's own ∂S/∂u (n, c). That of a complex law is complex, and relative to the diffusion's phase."""
+        slopes = self(self.material.source.value)
+        if not self.material.is_complex:
+            return np.einsum("ncc->nc", slopes)
+        tensor = self(self.material.flux.gradient)
+        trace = np.einsum("ncici->n", tensor[:, ::2, :, ::2] + 1j * tensor[:, 1::2, :, ::2])
+        own = np.einsum("ncc->nc", slopes[:, ::2, ::2] + 1j * slopes[:, 1::2, ::2])
+        return own * np.exp(-1j * np.angle(trace))[:, None]
+
     def _place(self, is_bad: Floats) -> str:
         first = int(is_bad.argmax())
         place = f"({', '.join(f'{value:.6g}' for value in self.points.x[first])})"

@@ -31,7 +31,8 @@ def layer_cut(subdomains: Subdomains, patch_law: PatchLaw, tolerance: float) -> 
         assert normals is not None
         # exp(−rate × distance) solves the equation across the wall.
         outflow = law_values.normal_velocity.max(axis=0)
-        decay = np.maximum(-np.einsum("ncc->nc", law_values(source.value)).min(axis=1), 0)
+        decay = -law_values.growth
+        decay = np.maximum((np.sqrt(decay).real ** 2 if np.iscomplexobj(decay) else decay).max(axis=1), 0)
         rates = (outflow + np.sqrt(outflow**2 + 4 * diffusion * decay)) / (2 * diffusion)
         widths = (TAIL - np.log(tolerance)) / np.maximum(rates, 1e-300)
         for k in np.flatnonzero(ROOM * widths < patch.frame.chords(normals))[:: max(1, len(x) // 40)]:

@@ -49,6 +49,8 @@ class ResonanceTest:
 
 def may_resonate(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> bool:
     """Whether a source or a load grows with u, or a flow comes from somewhere other than a wall that fixes u."""
+    if subdomains.parts > 1:  # complex terms that each damp may cancel
+        return True
     has_inlet = has_outlet = False
     for patch_law in patch_laws:
         if patch_law.is_indefinite:
@@ -89,7 +91,7 @@ def unresolved_share(patch_law: PatchLaw) -> float:
     """The patch's share of the domain if its space cannot follow the operator's own waves, and otherwise 0."""
     if not patch_law.is_indefinite:
         return 0.0
-    growth = np.einsum("ncc->nc", patch_law.sample_values(patch_law.material.source.value)).max(axis=1)
+    growth = patch_law.sample_values.growth.real.max(axis=1)
     wavenumber = np.sqrt((growth / patch_law.sample_values.diffusion).max())
     mesh = patch_law.patch.mesh
     is_resolved = wavenumber * patch_law.space.size <= RESOLVED_WAVES * patch_law.space.degree

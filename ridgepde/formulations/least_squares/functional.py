@@ -189,13 +189,13 @@ def _moments(patch_law: PatchLaw, points: Points) -> Floats:
     Without those, a clamped edge upsets the bending of the whole body. In 2D, corner functions see to that.
     """
     ones = np.ones((1, len(points)))
-    if patch_law.space.components == 1 or patch_law.patch.mesh.dimension == 2:
+    if not patch_law.is_system or patch_law.patch.mesh.dimension == 2:
         return ones
     return np.vstack([ones, points.seen_from(patch_law.patch.frame.centre).T / patch_law.space.size])
 
 
 def _leniency(patch_law: PatchLaw) -> float:
-    return SYSTEM_LENIENCY if patch_law.space.components > 1 else 1.0
+    return SYSTEM_LENIENCY if patch_law.is_system else 1.0
 
 
 def _congruence(patch_law: PatchLaw, points: Points) -> Hashable:

@@ -70,15 +70,19 @@ class PatchLaw:
 
     @cached_property
     def diffusion(self) -> float:
-        if (program := self.material.flux.gradient).constant is not None:
+        if (program := self.material.flux.gradient).constant is not None and not self.material.is_complex:
             return constant_diffusion(program)
         return float(np.exp(np.log(self.sample_values.diffusion).mean()))
 
     @cached_property
     def is_indefinite(self) -> bool:
         """Whether the source grows with u, so that the problem may resonate."""
-        growth = self.material.source.value
-        return not growth.is_zero and bool((np.einsum("ncc->nc", self.sample_values(growth)) > 0).any())
+        return not self.material.source.value.is_zero and bool((self.sample_values.growth.real > 0).any())
+
+    @property
+    def is_system(self) -> bool:
+        """A complex scalar is none."""
+        return self.space.components > 1 + self.material.is_complex
 
     def stiffness(self, law_values: CoefficientValues) -> Floats:
         """The scale (n,) of flux over gradient, by which rows are freed of their units."""
