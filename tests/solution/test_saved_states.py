@@ -25,6 +25,17 @@ def test_saved_modes_keep_their_meaning(version, tmp_path):
         np.testing.assert_allclose(mode(X) / mode(X[:1]), np.sin(k * X[:, 0]) / np.sin(k * X[0, 0]), rtol=2e-2)
 
 
+@every_version
+def test_a_saved_evolution_keeps_its_meaning(version, tmp_path):
+    rp.load(FORMATS / f"version-{version}-time.npz").save(tmp_path / "again.npz")
+    history = rp.load(tmp_path / "again.npz")
+    assert history.converged and history.times.tolist() == [0, 0.5, 1] and (history(X) == history.at(1)(X)).all()
+    for t in history.times:
+        np.testing.assert_allclose(history.at(t)(X), np.exp(-t) * np.sin(X[:, 0]), rtol=1e-3)
+        flux = history.at(t).output("flux", X)[:, 0]
+        np.testing.assert_allclose(flux, (1 + t) * np.exp(-t) * np.cos(X[:, 0]), rtol=1e-2)
+
+
 def test_a_further_time_on_the_same_patches_adds_little(root, tmp_path):
     domain = rp.Domain.read(root / "meshes/plate-hole.msh")
     problems = [rp.Poisson(domain, source=k, boundary=[rp.Dirichlet(0)]) for k in range(1, 6)]

@@ -9,6 +9,7 @@ import meshio
 import numpy as np
 
 import ridgepde as rp
+from ridgepde.solution.evolution import Evolution
 from ridgepde.solution.storage import FORMAT_VERSION
 
 # The sector 0 < θ < 3π/2 as four cells about its tip. One outer side is curved, and the interface is at θ = 3π/4.
@@ -40,3 +41,11 @@ strip = rp.Domain.box([0, 0], [np.pi, 0.5])
 held = [rp.Dirichlet(0, tag=["xmin", "xmax"])]
 modes = rp.Wave(strip, boundary=held, modes={"count": 3}).solve(tolerance=1e-4)
 modes.save(Path(__file__).parent / f"version-{FORMAT_VERSION}-modes.npz")
+
+# u = exp(-t) sin x, with the diffusion 1 + t. Steady solves give each time a law and a space of its own.
+states = [
+    rp.Poisson(strip, diffusion=1 + t, exact=f"exp(-{t})*sin(x)", source="exact", boundary=held).solve(tolerance=each)
+    for t, each in {0: 1e-4, 0.5: 1e-4, 1: 1e-7}.items()
+]
+history = Evolution([0, 0.5, 1], states, **{**states[0].saved().facts, "history": ()})
+history.save(Path(__file__).parent / f"version-{FORMAT_VERSION}-time.npz")
