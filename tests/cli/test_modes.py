@@ -79,3 +79,9 @@ def test_a_study_tabulates_eigenvalues(drum):
 def test_what_modes_cannot_give_is_refused(drum, words, message):
     status, _, err = drum(*words)
     assert status == 2 and message in err and not FOLDER.exists()
+
+
+def test_a_solid_with_held_walls_shows_the_lobes_inside(drum):
+    assert drum("solve", "--set", "domain.box=[[0, 0, 0], [2, 1, 1]]", "--set", "solve.tolerance=0.05").status == 0
+    red, _, blue = np.moveaxis(imread(FOLDER / "solution.png")[..., :3], 2, 0)
+    assert (red > blue + 0.1).mean() > 0.03 and (blue > red + 0.1).mean() > 0.02

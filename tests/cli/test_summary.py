@@ -1,6 +1,9 @@
+import csv
 import json
+import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from ridgepde.plotting.bars import with_bar
@@ -66,3 +69,21 @@ def test_a_study_tabulates_the_bars(ridgepde):
     Path("notch.yaml").write_text(NOTCH)
     assert ridgepde("study", "notch.yaml", "--vary", "equation.source=1,2", "--jobs", "1").status == 0
     assert "report_errors.hottest" in Path("results/notch/study.csv").read_text()
+
+
+def test_a_sweep_of_frequency_gives_a_complex_response(ridgepde):
+    """u = cos(κ(1 − x))/cos κ."""
+    Path("duct.yaml").write_text("""
+domain: {box: [[0, 0], [1, 0.2]]}
+define: {k: 1}
+equation: {kind: helmholtz, wavenumber: k*(1 + 0.1j)}
+boundary: [{tag: xmin, dirichlet: 1}]
+report: {end: {value: [1, 0.1]}}
+""")
+    true = 1 / np.cos(np.array([1, 2]) * (1 + 0.1j))
+    value, bar = re.search(r"end +\((.*)\) ± (\S+)", ridgepde("solve", "duct.yaml", "--no-plot").out).groups()
+    assert abs(complex(value.replace(" ", "")) - true[0]) <= float(bar) < 1e-4
+    assert ridgepde("study", "duct.yaml", "--vary", "define.k=1,2", "--jobs", "1").status == 0
+    rows = csv.DictReader(Path("results/duct/study.csv").read_text("utf-8-sig").splitlines())
+    found = [complex(float(row["report.end.real"]), float(row["report.end.imag"])) for row in rows]
+    assert found == pytest.approx(true, rel=1e-5)
