@@ -11,7 +11,6 @@ import numpy as np
 from ridgepde.adaptivity.formulation import Refinement, Task
 from ridgepde.adaptivity.galerkin.formulation import AdaptiveGalerkin
 from ridgepde.adaptivity.galerkin.initial_partition import settled
-from ridgepde.adaptivity.galerkin.refinement import most_degree
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.modes.bars import ModalSolution
@@ -26,6 +25,8 @@ from ridgepde.patches.patch import CutPatch
 # The first space has at least this many unknowns for each eigenvalue, and overrates none by more than this share.
 UNKNOWNS_PER_MODE, FIRST_SHIFT = 10, 0.02
 MOST_DOUBLINGS = 100  # of the eigenvalue that it is made for, until it has those
+# From this tolerance down, a plane problem ends at the highest degree, so it starts there.
+MANY_DIGITS = 1e-7
 # The first guess of the eigenvalues' spread, as a share of that of diffusion across the domain: thin parts are soft.
 FIRST_SPREAD = 0.05
 # A patch whose waves are too short is cut across every axis with this share of the largest phase.
@@ -73,7 +74,7 @@ class AdaptiveModes(AdaptiveGalerkin):
         # Until the waves are resolved, the residuals may be those of modes that are not wanted.
         result = self._resolved(last.top, last.most_shift, most_unknowns) if unseen.excess > 1 else Refinement.NO_GAIN
         if result is Refinement.NO_GAIN:
-            degrees, parents, has_room = self._refiner.refine(before, found, last.spectra, most_unknowns)
+            degrees, parents, has_room = self._refiner.refine(before, *last.to_refine(found), most_unknowns)
             result = self._take(degrees, parents, has_room)
         if result is Refinement.DONE and not self._has_room_to_factor():
             self.remedy = "; the limit here is the 6 GB that the factorisation may take"
@@ -91,7 +92,14 @@ class AdaptiveModes(AdaptiveGalerkin):
 
     def _prepare(self, needed: int, spread: float) -> None:
         """Before the first solve: close in on any well, follow the waves of `near`, and make room for the count."""
-        near, most = self._wanted.near, self._task.max_unknowns
+        near, most, refiner = self._wanted.near, self._task.max_unknowns, self._refiner
+        if (
+            self._task.tolerance <= MANY_DIGITS
+            and self._task.subdomains.mesh.dimension == 2
+            and 2 * self.unknowns < most
+        ):
+            refiner.first = refiner.most
+            self._space = self._spaces(dict.fromkeys(self._partition, refiner.most), self._partition.faces())
         while self._resolved(self._floor, FIRST_SHIFT * (self._floor - self._bottom), most) is Refinement.DONE:
             pass
         if near is not None and near > self._bottom:
@@ -106,7 +114,7 @@ class AdaptiveModes(AdaptiveGalerkin):
     def _reach(self, eigenvalue: float, most_shift: float) -> None:
         """Resolve the waves of an eigenvalue before the first solve."""
         task, dimension = self._task, self._task.subdomains.mesh.dimension
-        degree = most_degree(dimension, task.subdomains.components, task.tolerance)
+        degree = self._refiner.most
         parts = sum(each.parts(eigenvalue, degree) for each in self._media(self._space))
         is_far = parts > 2 * self.patches and parts * comb(degree + dimension, degree) > task.max_unknowns
         result = Refinement.NO_ROOM if is_far else Refinement.DONE
@@ -122,7 +130,7 @@ class AdaptiveModes(AdaptiveGalerkin):
     def _resolved(self, eigenvalue: float, most_shift: float, most_unknowns: int) -> Refinement:
         """One step toward patches that overrate no mode up to an eigenvalue by more than `most_shift`."""
         space, task, dimension = self._space, self._task, self._task.subdomains.mesh.dimension
-        highest, size = most_degree(dimension, task.subdomains.components, task.tolerance), space.size
+        highest, size = self._refiner.most, space.size
         plans = []
         for part, medium in zip(space.patches, self._media(space), strict=True):
             waves = medium.waves(eigenvalue)

@@ -56,8 +56,8 @@ def most_degree(dimension: int, components: int, tolerance: float) -> int:
 class Refiner:
     def __init__(self, partition: Partition, tolerance: float, components: int, most_patches: int) -> None:
         self._partition, self._components, self._most_patches = partition, components, most_patches
-        self._first = first_degree(partition.mesh.dimension, components, tolerance)
-        self._most = most_degree(partition.mesh.dimension, components, tolerance)
+        self.first = first_degree(partition.mesh.dimension, components, tolerance)
+        self.most = most_degree(partition.mesh.dimension, components, tolerance)
 
     def refine(
         self, space: Space, targets: Sequence[Target], spectra: Spectra, most_unknowns: int
@@ -97,8 +97,8 @@ class Refiner:
         is_singular = edges.is_strong[patch.edges].any() and not spectrum.has_corner_functions
         is_smooth = fall < SMOOTH[dimension, self._components > 1] * (SINGULAR if is_singular else 1)
         is_finest = patch.box.halves.max() < FINEST * patch.mesh.size + 1e3 * patch.mesh.rounding
-        if degree < self._most and (is_smooth or is_finest):
-            return {patch: min(degree + 1 + int(dimension == 2 or urgency * fall > 1), self._most)}
+        if degree < self.most and (is_smooth or is_finest):
+            return {patch: min(degree + 1 + int(dimension == 2 or urgency * fall > 1), self.most)}
         if is_finest:
             return {patch: degree}
         leans = spectrum.leans / (spectrum.leans.max() or 1)
@@ -124,7 +124,7 @@ class Refiner:
                 parts += halves
             todo = parts
         parts = settled(self._partition, done + todo, self._most_patches)
-        return dict.fromkeys(parts, max(min(degree, self._first + 1), degree - 1) if len(parts) > 1 else degree)
+        return dict.fromkeys(parts, max(min(degree, self.first + 1), degree - 1) if len(parts) > 1 else degree)
 
     def _end(self, patch: CutPatch, axis: int) -> int:
         """±1 if singular edges run along just that end of the axis, and otherwise 0."""

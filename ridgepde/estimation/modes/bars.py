@@ -38,7 +38,6 @@ class ModalSolution:
     newton_gap = 0.0
     eigenvalues: Floats
     bars: Floats
-    spectra: Spectra
     top: float  # the largest eigenvalue that is held to the tolerance
     most_shift: float  # by which a patch may overrate a mode up to that
 
@@ -116,7 +115,7 @@ class ModalSolution:
 
         bars = errors + unseen + shaped + inherited
         self.eigenvalues, self.bars = values[chosen], bars[chosen]
-        self.spectra = self._spectra(found, targets[:-1])
+        self._indicators = found
         estimate, floor = (float((each / sizes)[held].max()) for each in (bars, roundings))
         return Assessment(estimate, 1.0, floor, {}, targets, None, shape.reason if is_short else None)
 
@@ -125,15 +124,21 @@ class ModalSolution:
         self.bars = self.bars + np.abs(self.spectrum.values).max()
         return replace(assessment, estimate=max(assessment.estimate, 1.0))
 
-    def _spectra(self, found: ModeIndicators, targets: Sequence[Target]) -> Spectra:
-        """The first column is that of a steady solution, which has none here."""
-        weights = np.array([(target.excess > 1) / target.allowed for target in targets])
-        now, before = found.now @ weights, found.before @ weights
-        errors = np.pad(np.sqrt(found.products), ((0, 0), (1, 0)))
+    def to_refine(self, targets: Sequence[Target]) -> tuple[list[Target], Spectra]:
+        """Those of the eigenvalues as one, since the same patches serve many. Its columns are the worst modes."""
+        found, excesses = self._indicators, np.array([target.excess for target in targets])
+        weights = np.maximum(excesses - 1, 0) / excesses.clip(1) / [target.allowed for target in targets]
+        now, before, errors = found.now @ weights, found.before @ weights, np.sqrt(found.products @ weights)
+        shares = weights @ [target.shares for target in targets]
+        # The first column is that of a steady solution, which has none here.
+        own = np.flatnonzero(weights)
+        errors = np.repeat(errors[:, None], 1 + len(own), axis=1)
         indicators = Indicators(errors, errors**2, now / np.maximum(before, now + TINY), np.zeros(len(now)))
         roots = np.concatenate([block.roots for block in self.spectrum.system.volumes]).reshape(len(found.modes), -1, 1)
-        modes, changes = (np.pad(each * roots, ((0, 0), (0, 0), (1, 0))) for each in (found.modes, found.changes))
-        return Spectra(indicators, [[k + 1] for k in range(len(targets))], modes, changes)
+        scales, pads = roots * np.sqrt(weights[own]), ((0, 0), (0, 0), (1, 0))
+        modes, changes = (np.pad(each[..., own] * scales, pads) for each in (found.modes, found.changes))
+        joint = Target(float(excesses.max()), 1.0, shares * excesses.max() / (shares.sum() + TINY))
+        return [joint], Spectra(indicators, [range(1, 1 + len(own))], modes, changes)
 
 
 def _with_neighbours(products: Floats, values: Floats) -> Floats:
