@@ -91,7 +91,7 @@ class CoefficientValues:
 
     @cached_property
     def growth(self) -> Floats:
-        """Each component's own ∂S/∂u (n, c). That of a complex law is complex, and relative to the diffusion's phase."""
+        """Each component's own ∂S/∂u (n, c). A complex one is relative to the phase of the diffusion."""
         slopes = self(self.material.source.value)
         if not self.material.is_complex:
             return np.einsum("ncc->nc", slopes)
