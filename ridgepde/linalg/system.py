@@ -15,3 +15,4 @@ class BlockSystem:
     blocks: dict[tuple[int, int], Floats]  # all blocks (i, j) of the block rows i that this rank owns
     kind: str  # "definite" (symmetric positive definite), "symmetric" (indefinite) or "general"
     coarse: Callable[[int], Floats]  # for an owned patch, (size, m) columns that span its smoothest functions
+    is_complex: bool = False  # its unknowns are real and imaginary parts in turn

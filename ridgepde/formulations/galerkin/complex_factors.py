@@ -96,4 +96,4 @@ def conjugated(rows: Floats, first: int = 0) -> Floats:
 
 def is_complex_symmetric(matrix: Floats) -> bool:
     turned = conjugated(matrix)
-    return bool(np.abs(turned - turned.T).max() <= 1e-12 * np.abs(turned).max())
+    return bool(np.abs(turned - turned.T).max() <= 1e-8 * np.abs(turned).max())

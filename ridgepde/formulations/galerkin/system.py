@@ -241,5 +241,5 @@ class System(ExitStack):
             if communicator.size == 1
             else {key: part for key, part in blocks.items() if owners[key[0]] == communicator.rank}
         )
-        system = BlockSystem(np.array(sizes), owners, mine, kind, coarse)
+        system = BlockSystem(np.array(sizes), owners, mine, kind, coarse, self.space.subdomains.parts > 1)
         return KeptSolver(system, communicator, options, dimension)
