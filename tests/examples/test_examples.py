@@ -50,6 +50,12 @@ def test_cooks_membrane():
     np.testing.assert_allclose(example["reaction"], [0, -1], atol=1e-2)
 
 
+def test_perfectly_matched_layer():
+    example = run("perfectly_matched_layer")
+    assert example["scattered"].converged
+    np.testing.assert_allclose(example["values"], example["series"], atol=1e-3)
+
+
 @pytest.mark.peers
 def test_with_dolfinx():
     assert run("with_dolfinx")["difference"] < 1e-5
