@@ -27,9 +27,9 @@ def relative_tolerance(quantity: Quantity, tolerance: float) -> float:
 
 
 def allowance(
-    quantity: Quantity, reading: Reading, level: Floats, rms: float, tolerance: float, least: float = 0.0
+    quantity: Quantity, reading: Reading, level: Floats, rms: Floats | float, tolerance: float, least: float = 0.0
 ) -> float:
-    """The absolute bar that suffices. `rms` is the root mean square distance of u from the `level` (c,).
+    """The absolute bar that suffices. `rms` is the root mean square distance of each field from the `level` (c,).
 
     `least` is the size of the profile that a value belongs to.
     """
@@ -40,7 +40,8 @@ def allowance(
         size = max(float(np.linalg.norm(reading.value)), CANCELLING * reading.magnitude, least)
     else:
         offset, slopes = affine
-        gain = float(np.linalg.norm(slopes, axis=1).max())
+        gain, is_used = float(np.linalg.norm(slopes, axis=1).max()), slopes.any(axis=0)
+        level, rms = level * is_used, float(np.min(np.broadcast_to(rms, is_used.shape)[is_used], initial=np.max(rms)))
         size = max(float(np.linalg.norm(np.ravel(reading.value) - offset - slopes @ level)), gain * rms)
         rounding = max(rounding, VALUE_ROUNDING * gain * (float(np.linalg.norm(level)) + rms))
     return max(relative_tolerance(quantity, tolerance) * size, rounding)

@@ -19,7 +19,7 @@ from ridgepde.estimation.level import level_of
 from ridgepde.estimation.prestress import Prestress
 from ridgepde.estimation.spots import level_weights
 from ridgepde.estimation.unbounded import Unbounded
-from ridgepde.estimation.weighted import Discrete, Resonance, WeightedQuantity, WeightedResiduals
+from ridgepde.estimation.weighted import Discrete, Resonance, WeightedField, WeightedQuantity, WeightedResiduals
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.solution.readings import VALUE_ROUNDING, Reading
 from ridgepde.symbolic.quantity import Quantity
@@ -57,7 +57,7 @@ class Assessment:
     share: float  # that distance, over ‖u‖
     floor: float  # the part of the estimate that is rounding
     readings: dict[Quantity, Reading]
-    targets: list[Target]  # the L² error, the finite readings, and then any resonance
+    targets: list[Target]  # the L² error, the finite readings, that of further fields, and then any resonance
     resonance: Resonance | None
     shape_limit: str | None = None  # why the gaps from the true shape keep it from its tolerances, if they do
 
@@ -87,23 +87,18 @@ class Estimator:
         level = level_of(self._subdomains, discrete.mean)
         weighted = discrete.weighted_residuals(level, list(functionals.values()))
 
-        squares = weighted.products * weighted.products.sum() + weighted.nearby
-        error, norms, distances = (
-            float(np.sqrt(squares.sum())),
-            discrete.distances(0 * level),
-            discrete.distances(level),
+        fields = [self._of_field(each, discrete) for each in weighted.fields] or [
+            self._of_all(weighted, discrete, level)
+        ]
+        rms = np.full(len(level), fields[0].size / np.sqrt(discrete.volume))
+        for each, measured in zip(weighted.fields, fields, strict=False):
+            rms[each.rows] = measured.size / np.sqrt(discrete.volume)
+        drift = self._inherited.drift(discrete.field, rms[0], self._prestress.strain)
+        first, *others = (
+            Target(each.error, self._tolerance * each.size, each.shares).with_inherited(drift.share * each.size)
+            for each in fields
         )
-        norm = hypot(*norms)
-        # The error may lie in any field, so the smallest one counts.
-        sizes = [min(hypot(*norms[each.rows]), hypot(*distances[each.rows])) for each in self._subdomains.fields]
-        # One that equals its level to rounding does not. If all do, the solution's own norm counts.
-        least = 10 * (VALUE_ROUNDING * norm + weighted.rounding)
-        size = min((size for size in sizes if max(size, error) > least), default=norm)
-        size = max(self._prestress.size(size, discrete.volume), error / 100)  # one that misses its load is zero
-        total = error + discrete.newton_gap * norm + weighted.rounding
-        rms = size / np.sqrt(discrete.volume)
-        drift = self._inherited.drift(discrete.field, rms, self._prestress.strain)
-        targets = [Target(total, self._tolerance * size, squares / (error or 1)).with_inherited(drift.share * size)]
+        targets = [first]
 
         for quantity, own in zip(functionals, weighted.quantities, strict=True):
             reading = replace(readings[quantity], rounding=max(readings[quantity].rounding, own.rounding))
@@ -117,12 +112,52 @@ class Estimator:
             targets.append(target.with_inherited(self._inherited.bar(discrete.field, quantity, reading, drift)))
             readings[quantity] = replace(reading, bar=target.error + targets[-1].inherited)
 
-        estimate, resonance = total / (size or 1) + drift.share, weighted.resonance
+        targets += others
+        estimate, resonance = max(each.error / (each.size or 1) for each in fields) + drift.share, weighted.resonance
         if resonance is not None and resonance.excess:
             targets.append(Target(resonance.excess, 1.0, resonance.excess * resonance.shares))
             estimate = max(estimate, 1.0)
-        share = min(1.0, size / norm) if norm else 1.0
-        return Assessment(estimate, share, weighted.rounding / (size or 1), readings, targets, resonance)
+        share = min(1.0, *(each.size / each.norm if each.norm else 1.0 for each in fields))
+        floor = max(each.rounding / (each.size or 1) for each in fields)
+        return Assessment(estimate, share, floor, readings, targets, resonance)
+
+    def _of_all(self, weighted: WeightedResiduals, discrete: Discrete, level: Floats) -> _Measured:
+        norms, distances = discrete.distances(0 * level), discrete.distances(level)
+        measured = _Measured.of(weighted, norm := hypot(*norms), discrete.newton_gap)
+        # The error may lie in any field, so the smallest one counts.
+        sizes = [min(hypot(*norms[each.rows]), hypot(*distances[each.rows])) for each in self._subdomains.fields]
+        # One that equals its level to rounding does not. If all do, the solution's own norm counts.
+        size = min((size for size in sizes if not measured.is_noise(size)), default=norm)
+        return measured.sized(self._prestress.size(size, discrete.volume))
+
+    def _of_field(self, own: WeightedField, discrete: Discrete) -> _Measured:
+        measured, size = _Measured.of(own, own.norm, discrete.newton_gap), min(own.norm, own.distance)
+        if measured.is_noise(size):  # which the other fields leave even in one that vanishes
+            size = max(own.norm, 10 * measured.error / self._tolerance)
+        return measured.sized(max(size, own.least))
+
+
+@dataclass(frozen=True, eq=False)
+class _Measured:
+    """The error of a field in L², and the size that it is relative to."""
+
+    shares: Floats  # (patches,): of the part that the space causes
+    error: float
+    rounding: float
+    norm: float
+    size: float = 0.0
+
+    @classmethod
+    def of(cls, own: WeightedResiduals | WeightedField, norm: float, newton_gap: float) -> _Measured:
+        squares = own.products * own.products.sum() + own.nearby
+        error = float(np.sqrt(squares.sum()))
+        return cls(squares / (error or 1), error + newton_gap * norm + own.rounding, own.rounding, norm)
+
+    def is_noise(self, size: float) -> bool:
+        return bool(max(size, self.shares.sum()) <= 10 * (VALUE_ROUNDING * self.norm + self.rounding))
+
+    def sized(self, size: float) -> _Measured:
+        return replace(self, size=max(size, float(self.shares.sum()) / 100))  # one that misses its load is zero
 
 
 def _bar(

@@ -40,6 +40,19 @@ class Resonance:
 
 
 @dataclass(frozen=True, eq=False)
+class WeightedField:
+    """One of several fields. Its errors are as in `WeightedResiduals`."""
+
+    products: Floats
+    nearby: Floats
+    rounding: float
+    rows: slice
+    norm: float
+    distance: float  # from its level
+    least: float  # its size if it cancels
+
+
+@dataclass(frozen=True, eq=False)
 class WeightedResiduals:
     products: Floats  # (patches,): the parts of the L² error that travel, and add up
     nearby: Floats  # (patches,): the squares of the parts that stay beside their residuals
@@ -47,6 +60,7 @@ class WeightedResiduals:
     quantities: Sequence[WeightedQuantity]
     blame: Callable[[int], Floats]  # the shares (patches,) of the local error on a patch
     resonance: Resonance | None
+    fields: Sequence[WeightedField] = ()  # if the formulation tells their errors apart
 
 
 class Linearised(Protocol):

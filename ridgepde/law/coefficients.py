@@ -74,13 +74,14 @@ class CoefficientValues:
     @cached_property
     def diffusion(self) -> Floats:
         """The size (n,) of ∂F/∂∇u."""
-        program = self.material.flux.gradient
         if self.material.is_complex:
-            tensor = self(program)
+            tensor = self(self.material.flux.gradient)
             sizes = np.hypot(*(np.einsum("ncici->nci", tensor[:, part::2, :, ::2]) for part in (0, 1)))
             if not (is_positive := sizes.all(axis=(1, 2))).all():
                 raise NotFinite(f"the diffusion is zero at {self._place(~is_positive)}", ("equation",))
             return np.exp(np.log(sizes).mean(axis=(1, 2)))
+        if (program := _diffused(self.material.flux.gradient)) is None:
+            return np.ones(len(self.points))
         if program.constant is not None and (value := constant_diffusion(program)) > 0:
             return np.full(len(self.points), value)
         mean = _geometric_mean(self(program))
@@ -104,6 +105,13 @@ class CoefficientValues:
         first = int(is_bad.argmax())
         place = f"({', '.join(f'{value:.6g}' for value in self.points.x[first])})"
         return f"{place}, where u is {np.squeeze(self._state[0][first]).round(6)}" if self._state else place
+
+
+@lru_cache(maxsize=1024)
+def _diffused(tensor: Program) -> Program | None:
+    """Without the components that have no diffusion, if there are others."""
+    kept = [c for c in range(tensor.shape[0]) if not tensor[c, :, c].is_zero]
+    return tensor[kept][:, :, kept] if kept else tensor if tensor.shape[0] == 1 else None
 
 
 def _geometric_mean(tensor: Floats) -> Floats:

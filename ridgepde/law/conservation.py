@@ -135,6 +135,7 @@ class Condition:
     ambients: tuple[Program, ...] = ()  # of a scalar: the values toward which exchanges with the surroundings draw it
     is_radiating: bool = False  # so u must be in kelvin
     conductor: Conductor | None = None  # whose unknown constant adds to the value
+    is_open: bool = False  # the open end of a flow, whose load takes the transposed gradient out of the stress
 
     @property
     def is_held(self) -> bool:
@@ -212,7 +213,7 @@ class ConservationLaw:
 
     @property
     def components(self) -> int:
-        return self.shape[0] if self.shape else 1
+        return self.fields[-1].rows.stop
 
     @property
     def is_nonlinear(self) -> bool:

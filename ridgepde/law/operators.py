@@ -7,6 +7,7 @@ from typing import Any
 
 import ufl
 
+from ridgepde.arrays import Floats
 from ridgepde.law.conservation import Material, Operator
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.graph import ONE, ZERO, Node
@@ -85,6 +86,12 @@ def frozen(flux: Operator) -> Operator:
     ]
     constant = combined(flux.constant, Program(tuple(terms), flux.constant.shape))
     return Operator(constant, Program((ZERO,) * len(flux.value.nodes), flux.value.shape), flux.gradient, flux.hessian)
+
+
+def scaled_rows(factors: Floats, program: Program) -> Program:
+    """Each entry along its first axis times its own number."""
+    pairs = zip(factors.repeat(len(program.nodes) // len(factors)).tolist(), program.nodes, strict=True)
+    return Program(tuple(graph.scaled(factor, node) for factor, node in pairs), program.shape)
 
 
 def shifted(base: Operator, addend: Program, sign: int = 1) -> Operator:

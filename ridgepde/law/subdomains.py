@@ -12,6 +12,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.law.conservation import Condition, Conductor, ConservationLaw, Material, Pin, Transmission, is_nonlinear
 from ridgepde.law.operators import combined
+from ridgepde.law.roles import Roles
 from ridgepde.mesh.cutting import SNAP, cut_mesh
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.groups import memberships
@@ -86,6 +87,16 @@ class Subdomains:
     def parts(self) -> int:
         """The components that one number takes: 2 if it is complex."""
         return self.fields[0].parts
+
+    @property
+    def is_mixed(self) -> bool:
+        """Whether its fields are told apart. Complex ones are not."""
+        return len(self.fields) > 1 and self.parts == 1
+
+    @cached_property
+    def roles(self) -> Roles:
+        fields = self.fields if self.is_mixed else (Field("u", (self.components,)),)
+        return Roles.of(fields, [(each.flux, each.source) for each in self.materials])
 
     @property
     def may_bend(self) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
+from ridgepde.linalg.block_lu import BlockLU
 from ridgepde.linalg.linear import DIRECT_ENTRIES, LinearSolver, check_backend
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
@@ -17,75 +19,103 @@ from ridgepde.parallel.communicator import Communicator
 
 # The relative residual that an iteration must reach.
 TOLERANCE = 1e-10
-# A factor leaves rounding alone, which this many steps of conjugate gradients polish.
+# A factor leaves rounding alone, which this many steps of a Krylov method polish.
 POLISHING = 2
 
 
 class KeptSolver:
-    """A definite system on one process is factorised by blocks; others go to the back end. Calls are collective."""
+    """On one process, a system is factorised by blocks while that fits and is stable; others go to the back end.
 
-    def __init__(
-        self,
-        system: BlockSystem,
-        communicator: Communicator,
-        options: SolverOptions,
-        dimension: int,
-    ) -> None:
-        self._blocks, self._starts = system.blocks, np.r_[0, np.cumsum(system.sizes)]
-        self._factor: BlockCholesky | None = None
-        self._solver: LinearSolver | None = None
-        if (
-            system.kind == "definite"
-            and communicator.size == 1
-            and options.preconditioner in ("auto", "direct")
-            and not options.petsc
-        ):
-            order = BlockOrder(system.blocks, system.sizes)
+    Every rank has all the blocks, and calls are collective.
+    """
+
+    def __init__(self, system: BlockSystem, communicator: Communicator, options: SolverOptions, dimension: int) -> None:
+        self._system, self._starts = system, np.r_[0, np.cumsum(system.sizes)]
+        self._setting = communicator, options, dimension
+        self._factor: BlockCholesky | BlockLU | None = None
+        self._solvers: dict[bool, LinearSolver] = {}
+        self._roots = np.ones(self._starts[-1])  # of the scales by which residuals are compared
+        is_direct = options.preconditioner == "direct"
+        if communicator.size == 1 and (is_direct or options.preconditioner == "auto") and not options.petsc:
             try:
-                if options.preconditioner == "direct" or order.entries <= 3 * DIRECT_ENTRIES:
-                    self._factor = BlockCholesky(system.blocks, system.sizes, order)
+                self._factor = self._factorised(np.inf if is_direct else 3 * DIRECT_ENTRIES)
             except np.linalg.LinAlgError:
-                system.kind = "symmetric"
+                system.kind = "symmetric" if system.kind == "definite" else system.kind
         if self._factor is None:
-            self._solver = LinearSolver(system, communicator, options, dimension)
-            self.report: dict[str, Any] = self._solver.report
+            self.report: dict[str, Any] = self._solver(False).report
         else:
-            name = check_backend(options)
-            self.report = {"backend": name, "ksp": "cg", "pc": "cholesky", "iterations": 0}
+            ksp, pc = ("cg", "cholesky") if system.kind == "definite" else ("gmres", "lu")
+            self.report = {"backend": check_backend(options), "ksp": ksp, "pc": pc, "iterations": 0}
 
-    def solve(self, loads: Floats, is_rough: bool = False) -> Floats:
+    def solve(self, loads: Floats, is_rough: bool = False, is_transposed: bool = False) -> Floats:
         """For columns (n, k). If they are `is_rough`, as adjoints are, a factor's own digits are enough."""
+        is_transposed = is_transposed and self._system.kind == "general"
         if self._factor is None:
-            assert self._solver is not None
+            solver = self._solver(is_transposed)
             parts = (dict(enumerate(np.split(load, self._starts[1:-1]))) for load in loads.T)
-            return np.column_stack([np.concatenate(self._solver.solve(part, TOLERANCE)) for part in parts])
-        x = self._factor.solve(loads) if is_rough else np.column_stack([self._polished(load) for load in loads.T])
+            return np.column_stack([np.concatenate(solver.solve(part, TOLERANCE)) for part in parts])
+        if is_transposed:
+            assert isinstance(self._factor, BlockLU)
+            x = self._factor.solve(loads, is_transposed)
+        else:
+            x = self._factor.solve(loads) if is_rough else np.column_stack([self._polished(load) for load in loads.T])
         if not np.isfinite(x).all():
             raise SolverError("The solution has entries that are not finite. Check the data for overflow.")
         return x
 
     def close(self) -> None:
-        if self._solver is not None:
-            self._solver.close()
-        self._factor, self._blocks = None, {}
+        while self._solvers:
+            self._solvers.popitem()[1].close()
+        self._factor, self._system = None, replace(self._system, blocks={})
+
+    def _factorised(self, most_entries: float) -> BlockCholesky | BlockLU | None:
+        system = self._system
+        if system.kind == "definite":
+            order = BlockOrder(system.blocks, system.sizes)
+            return BlockCholesky(system.blocks, system.sizes, order) if order.entries <= most_entries else None
+        if system.kind == "symmetric" or system.scales is None:
+            return None
+        if 2 * (order := BlockOrder(system.blocks, system.sizes)).entries > most_entries:
+            return None
+        self._roots = np.sqrt(np.concatenate([system.scales(k) for k in range(len(system.sizes))]))
+        factor = BlockLU(system.blocks, system.sizes, order, self._roots**2)
+        # A front that is nearly singular by itself shows in the backward error of any load.
+        x = factor.solve((load := np.sin(np.arange(1.0, len(self._roots) + 1)) * self._roots)[:, None])[:, 0]
+        error = np.linalg.norm((load - self._times(x)) / self._roots)
+        return factor if error <= TOLERANCE * np.linalg.norm(x * self._roots) else None
+
+    def _solver(self, is_transposed: bool) -> LinearSolver:
+        if is_transposed not in self._solvers:
+            system, rank = self._system, self._setting[0].rank
+            blocks = {(j, i): part.T for (i, j), part in system.blocks.items()} if is_transposed else system.blocks
+            mine = {key: part for key, part in blocks.items() if system.owners[key[0]] == rank}
+            self._solvers[is_transposed] = LinearSolver(replace(system, blocks=mine), *self._setting)
+        return self._solvers[is_transposed]
 
     def _polished(self, load: Floats) -> Floats:
-        factor, scale = self._factor, float(np.abs(load).max())
+        factor, roots = self._factor, self._roots
         assert factor is not None
-        if scale == 0:
+        if (scale := float(np.abs(load / roots).max())) == 0:
             return load.copy()
-        iterate: Callable[..., tuple[Floats, int]]
+        polish: Callable[..., tuple[Floats, int]]
         if self.report["backend"] == "petsc":
-            from ridgepde.linalg.petsc_backend import shell_cg as iterate
+            from ridgepde.linalg.petsc_backend import polish
         else:
-            from ridgepde.linalg.scipy_backend import shell_cg as iterate
-        x, steps = iterate(self._times, lambda r: factor.solve(r[:, None])[:, 0], load / scale, TOLERANCE, POLISHING)
+            from ridgepde.linalg.scipy_backend import polish
+        x, steps = polish(
+            self.report["ksp"],
+            lambda x: self._times(x / roots) / roots,
+            lambda residual: roots * factor.solve((roots * residual)[:, None])[:, 0],
+            load / roots / scale,
+            TOLERANCE,
+            POLISHING,
+        )
         self.report["iterations"] += steps
-        return scale * x
+        return scale * x / roots
 
     def _times(self, x: Floats) -> Floats:
         result = np.zeros_like(x)
         parts, sums = np.split(x, self._starts[1:-1]), np.split(result, self._starts[1:-1])
-        for (i, j), block in self._blocks.items():
+        for (i, j), block in self._system.blocks.items():
             sums[i] += block @ parts[j]
         return result

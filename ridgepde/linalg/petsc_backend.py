@@ -147,16 +147,21 @@ class _Shell:
     apply = mult
 
 
-def shell_cg(
-    times: Callable[[Floats], Floats], inverse: Callable[[Floats], Floats], rhs: Floats, rtol: float, most: int
+def polish(
+    method: str,
+    times: Callable[[Floats], Floats],
+    inverse: Callable[[Floats], Floats],
+    rhs: Floats,
+    rtol: float,
+    most: int,
 ) -> tuple[Floats, int]:
-    """At most so many steps of conjugate gradients, on one process: the solution and their number."""
+    """At most so many steps of "cg" or "gmres", on one process: the solution and their number."""
     comm = petsc().COMM_SELF
     matrix, ksp = petsc().Mat().createPython(len(rhs), _Shell(times), comm=comm), petsc().KSP().create(comm)
     pc, (solution, load) = ksp.getPC(), matrix.createVecs()
     try:
         ksp.setOperators(matrix)
-        ksp.setType("cg")
+        ksp.setType(method)
         ksp.setNormType(petsc().KSP.NormType.UNPRECONDITIONED)
         ksp.setTolerances(rtol=rtol, max_it=most)
         pc.setType("python")

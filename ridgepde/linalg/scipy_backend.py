@@ -72,11 +72,14 @@ class ScipyBackend:
         self._inverse = None
 
 
-def shell_cg(times: Inverse, inverse: Inverse, rhs: Floats, rtol: float, most: int) -> tuple[Floats, int]:
-    """At most so many steps of conjugate gradients: the solution and their number."""
+def polish(method: str, times: Inverse, inverse: Inverse, rhs: Floats, rtol: float, most: int) -> tuple[Floats, int]:
+    """At most so many steps of "cg" or "gmres": the solution and their number."""
     matrix, preconditioner = (krylov.LinearOperator((len(rhs),) * 2, each, dtype=float) for each in (times, inverse))
     steps: list[Floats] = []
-    return krylov.cg(matrix, rhs, rtol=rtol, maxiter=most, M=preconditioner, callback=steps.append)[0], len(steps)
+    shared = {"rtol": rtol, "M": preconditioner, "callback": steps.append}
+    if method == "cg":
+        return krylov.cg(matrix, rhs, maxiter=most, **shared)[0], len(steps)
+    return krylov.gmres(matrix, rhs, restart=most, maxiter=1, callback_type="pr_norm", **shared)[0], len(steps)
 
 
 def _suits_cholesky(matrix: sparse.csr_array, kind: str) -> bool:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ridgepde.arrays import Floats, Ints
+from ridgepde.arrays import Floats, Ints, Mask
 
 
 @dataclass
@@ -15,3 +15,6 @@ class BlockSystem:
     blocks: dict[tuple[int, int], Floats]  # all blocks (i, j) of the block rows i that this rank owns
     kind: str  # "definite" (symmetric positive definite), "symmetric" (indefinite) or "general"
     coarse: Callable[[int], Floats]  # for an owned patch, (size, m) columns that span its smoothest functions
+    # For a patch, about its diagonal (size,); for a multiplier, that of its Schur complement.
+    scales: Callable[[int], Floats] | None = None
+    multipliers: Callable[[int], Mask] | None = None  # of a saddle point: which of a patch's unknowns are such

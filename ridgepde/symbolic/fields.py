@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from itertools import combinations, product
 from math import prod
@@ -20,6 +20,8 @@ class Field:
     shape: tuple[int, ...]  # () or (k,)
     start: int = 0
     is_complex: bool = False  # then each of its components is two of u: the real part, and the imaginary part
+    # As the pressure of a flow is: no part of the u that users see, and held only through the reports.
+    is_auxiliary: bool = False
 
     @property
     def parts(self) -> int:
@@ -43,16 +45,23 @@ class Field:
         return gradients
 
 
-def fields_of(shapes: Mapping[str, tuple[int, ...]]) -> tuple[Field, ...]:
+def fields_of(shapes: Mapping[str, tuple[int, ...]], auxiliary: Collection[str] = ()) -> tuple[Field, ...]:
     fields: list[Field] = []
     for name, shape in shapes.items():
-        fields.append(Field(name, shape, fields[-1].rows.stop if fields else 0))
+        fields.append(Field(name, shape, fields[-1].rows.stop if fields else 0, is_auxiliary=name in auxiliary))
     return tuple(fields)
 
 
 def shape_of(fields: tuple[Field, ...]) -> tuple[int, ...]:
     """Of u, in real numbers."""
-    return fields[0].shape if len(fields) == 1 and not fields[0].is_complex else (fields[-1].rows.stop,)
+    first, *others = (each for each in fields if not each.is_auxiliary)
+    return (others[-1].rows.stop,) if others else (2 * prod(first.shape),) if first.is_complex else first.shape
+
+
+def shown_rows(fields: tuple[Field, ...]) -> slice:
+    """The components that u is made of."""
+    shown = [each.rows for each in fields if not each.is_auxiliary]
+    return slice(shown[0].start, shown[-1].stop)
 
 
 def complex_shape_of(fields: tuple[Field, ...]) -> tuple[int, ...] | None:

@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.galerkin.adjoints import NORMS, RANDOM, Adjoints
+from ridgepde.estimation.galerkin.adjoints import RANDOM, Adjoints
+from ridgepde.estimation.galerkin.fields import FieldNorm
 from ridgepde.estimation.galerkin.functionals import Functional, Lineariser
-from ridgepde.estimation.galerkin.indicators import Indicators
+from ridgepde.estimation.galerkin.indicators import Indicators, importance
 from ridgepde.estimation.galerkin.pointwise import blame, local_errors
 from ridgepde.estimation.galerkin.resonance import resonance_of
 from ridgepde.estimation.galerkin.validation import Validator
-from ridgepde.estimation.weighted import WeightedQuantity, WeightedResiduals
+from ridgepde.estimation.weighted import WeightedField, WeightedQuantity, WeightedResiduals
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.symbolic.quantity import Quantity
@@ -54,15 +55,31 @@ class GalerkinSolution:
 
     def weighted_residuals(self, level: Floats, functionals: Sequence[Functional]) -> WeightedResiduals:
         system, space, x = self._system, self.space, self.x
-        adjoints = Adjoints.of(system, x, x - np.outer(space.one, level), functionals)
+        variation, subdomains = x - np.outer(space.one, level), space.subdomains
+        held = [k for k, each in enumerate(subdomains.fields) if subdomains.is_mixed and not each.is_auxiliary]
+        norms = [FieldNorm(system, k, self._validator.edges) for k in held]
+        adjoints = Adjoints.of(system, x, variation, functionals, norms)
         residuals = self._validator(system, adjoints.solutions, adjoints.lower, adjoints.face_data)
         indicators = Indicators.of(adjoints, residuals)
-        column = NORMS.start + int(indicators.products[:, NORMS].sum(axis=0).argmax())
-        roots = np.concatenate([block.roots for block in system.volumes]).reshape(*x.shape, 1)
-        columns = [[column], *adjoints.columns.values(), [RANDOM]]
+        worst = [[own.start + int(indicators.products[:, own].sum(axis=0).argmax())] for own in adjoints.norms]
+        columns, roots = [worst[0], *adjoints.columns.values(), *worst[1:], [RANDOM]], self._roots(indicators)
         self.spectra = Spectra(indicators, columns, adjoints.solutions * roots, adjoints.changes * roots)
 
-        noises = np.array([part.basis.noise(x[space.rows(part.patch)]) for part in space.patches])
+        def errors(place: int, number: int) -> tuple[Floats, Floats, float]:
+            own = x[:, subdomains.roles.fields[number].rows]
+            noises = np.array([part.basis.noise(own[space.rows(part.patch)]) for part in space.patches])
+            nearby = MARGIN**2 * residuals.nearby[:, 2 * number] + noises * space.volumes
+            nearby *= norms[place].weights if norms else 1
+            return (
+                indicators.products[:, worst[place][0]],
+                nearby,
+                float(adjoints.roundings[adjoints.norms[place]].max()),
+            )
+
+        fields = [
+            WeightedField(*errors(place, norm.number), norm.rows, norm(x), norm(variation), norm.least(x))
+            for place, norm in enumerate(norms)
+        ]
         quantities = [
             WeightedQuantity(
                 MARGIN * indicators.products[:, own],
@@ -72,13 +89,23 @@ class GalerkinSolution:
             for functional, own in adjoints.columns.items()
         ]
         return WeightedResiduals(
-            indicators.products[:, column],
-            MARGIN**2 * residuals.nearby[:, 0] + noises * space.volumes,
-            float(adjoints.roundings[NORMS].max()),
+            *errors(0, 0),
             quantities,
             partial(blame, system, indicators),
             resonance_of(adjoints, indicators) if system.may_resonate else None,
+            fields,
         )
+
+    def _roots(self, indicators: Indicators) -> Floats:
+        """(functions, c, columns): the size in energy of each function, with families weighed by what they matter."""
+        roots = np.concatenate([block.roots for block in self._system.volumes]).reshape(*self.x.shape, 1)
+        roles, errors = self.space.subdomains.roles, indicators.family_errors
+        if not roles.families.any():
+            return roots
+        assert errors is not None and indicators.family_products is not None
+        factors = np.sqrt(importance(indicators.family_products))[..., None] * indicators.errors[:, None]
+        factors /= np.maximum(errors, 1e-100 * indicators.errors[:, None] + 1e-300)
+        return roots * factors[:, roles.families[roles.owners]].repeat(np.diff(self.space.starts), axis=0)
 
     def close(self) -> None:
         self._system.close()

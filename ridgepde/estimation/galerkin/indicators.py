@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.galerkin.adjoints import NORMS, PRIMAL, Adjoints
+from ridgepde.estimation.galerkin.adjoints import PRIMAL, Adjoints
 from ridgepde.estimation.galerkin.residuals import Residuals
 from ridgepde.estimation.galerkin.springs import LOWER, NOW, PAIRED
 
@@ -35,10 +35,15 @@ class Indicators:
     products: Floats  # each patch's part of the error of each column's quantity
     falls: Floats  # (patches,): the share of the energy of u's residuals that the top degree has left
     peaks: Floats  # (patches,): the largest error of u that the residuals cause on a face
+    # (patches, families, columns): the errors of each family of fields, and its part in those products
+    family_errors: Floats | None = None
+    family_products: Floats | None = None
 
     @classmethod
     def of(cls, adjoints: Adjoints, residuals: Residuals) -> Indicators:
-        energies = residuals.energies
+        count, columns = residuals.quadrature.shape
+        norms = np.concatenate([np.arange(columns)[each] for each in adjoints.norms])
+        energies = residuals.energies.reshape(-1, 2, 3, columns)  # each family is paired with its own adjoints
         now, before = energies[:, :, NOW].sum(axis=1), energies[:, :, LOWER].sum(axis=1)
         removed = np.maximum(before - now, SLOWEST * np.maximum(before, now))
         scales = np.maximum(_change_energies(adjoints) / np.where(removed > 0, removed, np.inf), 1)
@@ -46,23 +51,31 @@ class Indicators:
         kinds = np.sqrt(scales[:, None] * energies[:, :, NOW])
         most = kinds[..., :1] * kinds
         signed = SIGNS * energies[:, :, PAIRED] * np.sqrt(scales[:, :1] * scales)[:, None]
-        signed[..., NORMS] = SIGNS * most[..., NORMS]  # whose loads only resemble the error
+        signed[..., norms] = SIGNS * most[..., norms]  # whose loads only resemble the error
         terms = np.maximum(np.abs(signed), ALIGNED * most)
         # Terms of opposite signs can only cancel, so the larger of the two sums is a bound.
         sums = np.maximum((terms * (signed > 0)).sum(axis=(0, 1)), (terms * (signed <= 0)).sum(axis=(0, 1)))
-        products = terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY) + residuals.quadrature
+        by_family = (terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY)).reshape(count, -1, columns)
+        products = by_family.sum(axis=1) + residuals.quadrature
         changes = np.abs(np.tensordot(adjoints.changes[..., 0], adjoints.loads, 2))
         # The changes still to come, if they fall as the residuals do. These include the penalty's, which has no spring.
         left, earlier = (np.sqrt(each[:, :1] * each).sum(axis=0) for each in (now, before))
         coming = changes * np.maximum(left / np.maximum(earlier - left, left + TINY), CHANGE_SHARE)
-        coming[NORMS] = CHANGE_SHARE * changes[NORMS]
+        coming[norms] = CHANGE_SHARE * changes[norms]
         products *= np.maximum(coming, products.sum(axis=0)) / (products.sum(axis=0) + TINY)
-        return cls(
-            np.sqrt(scales * now), products, (now / np.maximum(before, now + TINY))[:, PRIMAL], residuals.nearby[:, 1]
-        )
+        errors = np.sqrt(scales * now).reshape(by_family.shape)
+        falls = (now / np.maximum(before, now + TINY))[:, PRIMAL].reshape(count, -1)
+        falls = (falls * importance(by_family)).sum(axis=1)
+        return cls(np.linalg.norm(errors, axis=1), products, falls, residuals.nearby[:, 1], errors, by_family)
+
+
+def importance(products: Floats) -> Floats:
+    """Each family's share (patches, families) in what a patch adds to all the errors (patches, families, columns)."""
+    shares = (products / (products.sum(axis=(0, 1)) + TINY))[..., 1:].sum(axis=2) + TINY
+    return shares / shares.sum(axis=1, keepdims=True)
 
 
 def _change_energies(adjoints: Adjoints) -> Floats:
     system = adjoints.system
     own = np.split(system.restricted(adjoints.changes), system.starts[1:-1])
-    return np.array([(d * (block.energy @ d)).sum(axis=0) for block, d in zip(system.volumes, own, strict=True)])
+    return np.vstack([block.families @ (d * (block.energy @ d)) for block, d in zip(system.volumes, own, strict=True)])

@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from ridgepde.arrays import Floats
-from ridgepde.estimation.galerkin.springs import UNLIMITED, spring
+from ridgepde.arrays import Floats, Ints
+from ridgepde.estimation.galerkin.fields import field_springs
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients
 from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.law.probes import SparseProbes, probe_points
@@ -20,9 +20,9 @@ from ridgepde.spaces.basis import PatchBasis
 @dataclass(frozen=True, eq=False)
 class Oscillation:
     missed: Floats  # (functions, c): what a richer rule would add to the residual
-    energy: float  # the squared error that the misfit causes, in energy
-    nearby: float  # and in L²
-    # (2, adjoints): the energy that the misfit of each adjoint's flux causes, alone and paired with u's
+    energy: Floats  # (families,): the squared error that the misfit causes, in energy
+    nearby: Floats  # (fields,): and in L²
+    # (2, families, adjoints): the energy that the misfit of each adjoint's flux causes, alone and paired with u's
     adjoints: Floats | None = None
 
     @classmethod
@@ -71,7 +71,9 @@ class Oscillation:
         values = terms(rule, form := part.form(rule, state, with_source=True))
         # Round a narrow feature, the rule that checks another may be half as wrong.
         missed = (tested(rule, values) - assembled) * (1 if part.probes is None else 2)
-        fit, misfits = _fitted(basis, rule, values[:, :count], values.shape[2])
+        roles = part.subdomains.roles
+        fit, misfits = _fitted(basis, rule, values[:, :count], np.flatnonzero(~roles.is_multiplier[roles.owners]))
+        families = roles.families.max() + 1
         energies, adjoints = _energies(volume, form, rule, misfits), None
         if states is not None and misfits.shape[1] > 1:
             adjoints = _adjoint_energies(volume, form, states[..., 1:], misfits[:, 1:])
@@ -82,21 +84,22 @@ class Oscillation:
             hidden = _energies(volume, form, probes, between)
             if isinstance(probes, SparseProbes):
                 # The richer rule has weighed a jump of the flux, but not a peak that it has not met at all.
-                missed = missed + 2 * tested(probes, between if hidden[0] > 10 * energies[0] else between[:, :1])
+                is_unmet = (hidden > 10 * energies)[:families].any()
+                missed = missed + 2 * tested(probes, between if is_unmet else between[:, :1])
             energies = np.where(hidden > 2 * energies, hidden, energies)
-        return cls(missed, float(energies[0]), float(energies[1]), adjoints)
+        return cls(missed, energies[:families], energies[families:], adjoints)
 
 
-def _fitted(basis: PatchBasis, rule: Points, values: Floats, sources: int) -> tuple[Floats, Floats]:
+def _fitted(basis: PatchBasis, rule: Points, values: Floats, sources: Ints) -> tuple[Floats, Floats]:
     """The modes' coefficients, and what they leave of the values (q, …).
 
-    The columns after the first `sources` are fluxes. The equations test those by gradients, of one degree less.
+    The columns that are no `sources` are tested by gradients or by a multiplier, of one degree less.
     """
     misfits = values.reshape(len(rule), -1)
     fit = np.zeros((basis.size, misfits.shape[1]))
     for _ in range(2):  # the rule's own error would be left by one projection
         step = basis.fitted(rule, misfits)
-        step[basis.lower :, sources:] = 0
+        step[basis.lower :, ~np.isin(np.arange(step.shape[1]), sources)] = 0
         fit, misfits = fit + step, misfits - basis.values(rule, step)
     return fit, misfits.reshape(values.shape)
 
@@ -107,25 +110,33 @@ def _adjoint_energies(volume: VolumeBlock, form: FormCoefficients, adjoints: Flo
     jets = np.tensordot(basis.jets(rule), adjoints, 1).swapaxes(1, 2).reshape(count, (1 + dimension) * components, -1)
     factors = form.factors.reshape(len(form.factors), -1, jets.shape[1])
     fluxes = (factors.swapaxes(1, 2) @ jets).reshape(count, components, 1 + dimension, -1)[:, :, 1:]
-    fluxes = _fitted(basis, rule, fluxes, 0)[1]
-    length, compliance = _spring(volume, form)
-    weighted = (np.abs(rule.weights) * compliance / length)[:, None, None, None] * fluxes
-    return np.array([np.einsum("qcak,qcak->k", weighted, fluxes), np.einsum("qcak,qac->k", weighted, misfits)])
+    fluxes = _fitted(basis, rule, fluxes, np.zeros(0, int))[1]
+    roles, (lengths, compliances) = volume.part.subdomains.roles, _springs(volume, form)
+    weighted = (np.abs(rule.weights) * compliances / lengths)[roles.owners].T[..., None, None] * fluxes
+    sums = [np.einsum("qcak,qcak->ck", weighted, fluxes), np.einsum("qcak,qac->ck", weighted, misfits)]
+    return roles.memberships[:, roles.owners] @ np.array(sums)
 
 
-def _spring(volume: VolumeBlock, form: FormCoefficients) -> Floats:
+def _springs(volume: VolumeBlock, form: FormCoefficients) -> Floats:
+    """(2, f, q): the lengths and the compliances."""
     part, box = volume.part, volume.part.patch.box
     axis = np.tile(box.normals[box.halves.argmax()], (len(form.factors), 1))
-    return spring(axis, form.sizes, box.matrix, volume.thinnest * part.degree, part.degree, UNLIMITED)
+    return field_springs(axis, form, volume, reach=part.degree).swapaxes(0, 1)
 
 
 def _energies(volume: VolumeBlock, form: FormCoefficients, points: Points, misfits: Floats) -> Floats:
-    """The squared errors, in energy and in L², from the misfits (q, 1, c) of S, or (q, 1 + d, c) of S and F."""
-    squares = np.abs(points.weights)[:, None] * (misfits**2).sum(axis=2)
-    length, compliance = _spring(volume, form)
-    narrowed = np.minimum(1, _widths(points, np.abs(misfits[:, 0]).max(axis=1)) / length) ** 2
-    densities = narrowed * squares[:, 0] * length * compliance + squares[:, 1:].sum(axis=1) * compliance / length
-    return np.array([densities.sum(), (densities * length * compliance).sum()])
+    """The squared errors of each family in energy, and then of each field in L².
+
+    The misfits are (q, 1, c) of S, or (q, 1 + d, c) of S and F.
+    """
+    roles, (lengths, compliances), densities = volume.part.subdomains.roles, _springs(volume, form), []
+    for each, length, compliance in zip(roles.fields, lengths, compliances, strict=True):
+        own = misfits[..., each.rows]
+        squares = np.abs(points.weights)[:, None] * (own**2).sum(axis=2)
+        narrowed = np.minimum(1, _widths(points, np.abs(own[:, 0]).max(axis=1)) / length) ** 2
+        densities.append((narrowed * squares[:, 0] * length + squares[:, 1:].sum(axis=1) / length) * compliance)
+    by_family = roles.memberships @ np.array(densities)
+    return np.r_[by_family.sum(axis=1), (by_family[roles.families] * lengths * compliances).sum(axis=1)]
 
 
 def _widths(points: Points, heights: Floats) -> Floats:

@@ -27,14 +27,17 @@ def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functio
         block, count = system.volumes[spot.patch], loads.shape[1]
         # What each mode gives there for a unit of energy. Twice the top degree's number, which may vanish by parity.
         responses = block.inverse_root @ block.restricted(loads.reshape(-1, loads.shape[2]))
-        last = responses[max(2 * block.lower - len(responses), count) :]
-        error = DEVIATIONS * np.sqrt((last**2).sum() / len(last)) * indicators.errors[spot.patch, PRIMAL]
+        last = slice(max(2 * block.lower - len(responses), count), None)
+        squares = block.families[:, last] @ (responses[last] ** 2).sum(axis=1) / block.families[:, last].sum(axis=1)
+        assert indicators.family_errors is not None
+        error = DEVIATIONS * np.sqrt(squares) @ indicators.family_errors[spot.patch, :, PRIMAL]
         if not functional.quantity.uses_gradient:  # for which the kinks between curved cells count as no corners
-            gain = np.linalg.norm(loads[0]) / abs(block.part.basis.constant) / np.sqrt(loads.shape[2])
-            if block.part.law.is_constant:
-                error = min(error, PEAK_MARGIN * gain * indicators.peaks[spot.patch])
+            gains = np.array([np.linalg.norm(loads[0, each.rows]) for each in system.space.subdomains.roles.fields])
+            gains /= abs(block.part.basis.constant) * np.sqrt(loads.shape[2])
+            if block.part.law.is_constant and len(gains) == 1:
+                error = min(error, PEAK_MARGIN * gains[0] * indicators.peaks[spot.patch])
             if spot is functional.spots[0]:
-                error += gain * ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point.base[0])
+                error += gains @ ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point.base[0])
         errors.append(LocalError(spot.patch, error, spot.shortfall))
     return errors
 

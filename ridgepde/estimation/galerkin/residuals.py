@@ -7,16 +7,21 @@ visited only where data vary, to find their oscillation.
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import cast
 
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.galerkin.springs import FLUX, JUMP, UNLIMITED, add_energies, add_traces, spring, stiffening
-from ridgepde.formulations.galerkin.coefficients import affine, values
+from ridgepde.estimation.galerkin.fields import field_springs
+from ridgepde.estimation.galerkin.springs import FLUX, JUMP, UNLIMITED, add_energies, add_traces, stiffening
+from ridgepde.formulations.galerkin.coefficients import FormCoefficients, affine, values
 from ridgepde.formulations.galerkin.complex_factors import times
 from ridgepde.formulations.galerkin.faces import BOUNDARY, INTERFACES
+from ridgepde.formulations.galerkin.mixed.faces import trace_springs
+from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
 from ridgepde.formulations.galerkin.space import FaceSpace
 from ridgepde.formulations.galerkin.volume import VolumeBlock
+from ridgepde.law.roles import Roles
 from ridgepde.patches.edges import SingularEdges
 from ridgepde.quadrature.points import Points
 
@@ -36,14 +41,17 @@ class AdjointData:
 class Residuals:
     """Arrays over patches. The first column is the solution's, and the others are the adjoints'."""
 
-    # (patches, 2, 3, columns): of jumps and of fluxes; in the space, in that of one degree less, and paired with u's
+    # (patches, 2 × families, 3, columns): of jumps and of fluxes in each family of fields; in the space, in that of one
+    # degree less, and paired with u's
     energies: Floats
-    nearby: Floats  # (patches, 2): the squared L² error that the solution's residuals cause nearby, and the largest
+    # (patches, 2 × fields): in each, the squared L² error that the solution's residuals cause nearby, and the largest
+    nearby: Floats
     quadrature: Floats  # (patches, columns): what richer rules would add to each adjoint's quantity
 
     @classmethod
-    def zero(cls, count: int, columns: int) -> Residuals:
-        return cls(np.zeros((count, 2, 3, columns)), np.zeros((count, 2)), np.zeros((count, columns)))
+    def zero(cls, count: int, columns: int, roles: Roles) -> Residuals:
+        energies = np.zeros((count, 2 * roles.families.max() + 2, 3, columns))
+        return cls(energies, np.zeros((count, 2 * len(roles.fields))), np.zeros((count, columns)))
 
 
 class FaceSprings:
@@ -66,8 +74,8 @@ class FaceSprings:
             limits = most
             for corner in side.span.corners:  # a singular flux is not square-integrable
                 limits = np.minimum(limits, np.sqrt((own.seen_from(corner.ends[0]) ** 2).sum(axis=1)) + 1e-200)
-            matrix = side.patch.box.matrix
-            self._springs.append(spring(normals, form.sizes, matrix, volume.thinnest, side.degree, limits))
+            self._springs.append(field_springs(normals, form, volume, limits))
+        self._roles, self._traces = subdomains.roles, _traces(face, self._forms[0], volumes[0], normals)
         self._data: Floats | None = None  # (2, q, c): what the law adds to the mismatches
         self._load: Floats | None = None
         self._resistance: Floats | None = None
@@ -87,7 +95,7 @@ class FaceSprings:
         if not len(patch.edges) or self._face.is_free or any(side.span.corners for side in sides):
             return
         if len(segments := patch.segments[edges.is_strong[patch.edges]]):
-            lengths = sum(own[0] for own in self._springs) / len(sides)
+            lengths = sum(own[0, 0] for own in self._springs) / len(sides)
             degree = min(side.degree for side in sides)
             self._stiffnesses[:, JUMP] *= stiffening(points.x, segments, lengths, degree)[:, None]
 
@@ -105,9 +113,9 @@ class FaceSprings:
             self._stiffnesses[k, FLUX] *= np.maximum(1, factors)[:, None]
 
     def _set_wall(self, state: Floats) -> None:
-        face, compliance = self._face, self._springs[0][1]
+        face, compliance = self._face, self._compliance(0)
         condition = face.condition
-        self._stiffnesses[0, JUMP] = np.outer(1 / compliance, np.logical_or(condition.fixed, condition.is_oblique))
+        self._stiffnesses[0, JUMP] = np.logical_or(condition.fixed, condition.is_oblique) / compliance
         if condition.is_oblique:
             self._projector = values(condition.projector, face.sides[0].law_values(self._points, state), BOUNDARY)
         if any(not program.is_zero for program in face.programs):
@@ -116,23 +124,29 @@ class FaceSprings:
             self._set_data(-values(condition.value, law_values, BOUNDARY), -load, state)
             if factors.any():
                 self._load = factors.swapaxes(2, 3).reshape(*factors.shape[:2], -1)
-                compliance = 1 / (1 / compliance + np.abs(factors[..., 0]).max(axis=(1, 2)))
-        self._stiffnesses[0, FLUX] = np.outer(compliance, np.logical_not(condition.fixed))
+                is_own = self._roles.owners[:, None] == self._roles.owners
+                springs = (np.abs(factors[..., 0]) * is_own).max(axis=2)
+                compliance = 1 / (1 / compliance + (springs[:, None] * is_own).max(axis=2))
+        self._stiffnesses[0, FLUX] = compliance * np.logical_not(condition.fixed)
+
+    def _compliance(self, side: int) -> Floats:
+        """(q, c)."""
+        return self._springs[side][self._roles.owners, 1].T
 
     def _set_seam(self, state: Floats) -> None:
-        face, (first, second) = self._face, (each[1] for each in self._springs)
+        face, first, second = self._face, self._compliance(0), self._compliance(1)
         series = first + second
         parallel = first * (second / series)
         if face.face.label >= 0:
             law_values = face.sides[0].law_values(self._points, state)
             gap, flux_gap, resistance = (values(program, law_values, INTERFACES) for program in face.programs)
             self._set_data(gap, flux_gap, state)
-            self._resistance, series = resistance[:, None, None], series + np.abs(resistance)
+            self._resistance, series = resistance[:, None, None], series + np.abs(resistance)[:, None]
         # A jump strains the softer side and a load the stiffer; the larger patch is the likelier cause of either.
         ratio, other = (side.patch.box.radius / side.degree for side in face.sides)
         for kind, weight, odds in ((JUMP, 1 / series, first / second), (FLUX, parallel, second / first)):
-            self._stiffnesses[1, kind] = (seconds := weight / (1 + odds * (ratio / other)))[:, None]
-            self._stiffnesses[0, kind] = (weight - seconds)[:, None]
+            self._stiffnesses[1, kind] = seconds = weight / (1 + odds * (ratio / other))
+            self._stiffnesses[0, kind] = weight - seconds
 
     def _set_data(self, gap: Floats, flux_gap: Floats, state: Floats) -> None:
         face, points = self._face, self._points
@@ -174,7 +188,9 @@ class FaceSprings:
             if k == 0 and self._resistance is not None:
                 is_primal = np.arange(2 * columns) % columns == 0
                 sums[JUMP] += times(np.where(is_primal, self._resistance, self._resistance.conj()), sums[FLUX])
-        if self._load is not None:
+        if self._load is not None and self._face.condition.is_open:  # whose term is its own adjoint
+            sums[FLUX] -= self._load @ jets.reshape(len(points), -1, 2 * columns)
+        elif self._load is not None:
             loads = self._load[..., :count].swapaxes(1, 2) @ jets[:, 0]
             loads[..., ::columns] = self._load @ jets[..., ::columns].reshape(len(points), -1, 2)
             sums[FLUX] -= loads
@@ -188,19 +204,52 @@ class FaceSprings:
                     sums[kind, ..., column::columns] -= value[..., None]
         if self._projector is not None:
             sums[JUMP], sums[FLUX] = self._projector @ sums[JUMP], sums[FLUX] - self._projector @ sums[FLUX]
-        for k, stiffnesses, own in zip(numbers, self._stiffnesses, self._springs, strict=True):
-            add_energies(sums, stiffnesses, points.weights, own, result.energies[k], result.nearby[k])
+        self._add_energies(numbers, sums, points.weights, result.energies, result.nearby)
         if self._face.facet_width:
             self._add_ripple(result, numbers, slopes)
 
+    def _add_energies(
+        self, numbers: list[int], sums: Floats, weights: Floats, energies: Floats, nearby: Floats
+    ) -> None:
+        roles = self._roles
+        if self._traces is not None:
+            sums[JUMP] = self._traces @ sums[JUMP]
+        for k, stiffnesses, springs in zip(numbers, self._stiffnesses, self._springs, strict=True):
+            if len(springs) == 1:
+                add_energies(sums, stiffnesses, weights, springs[0], energies[k], nearby[k])
+                continue
+            for f, (each, family) in enumerate(zip(roles.fields, roles.families, strict=True)):
+                own, is_leader = energies[k, 2 * family : 2 * family + 2], roles.leaders[f] == f
+                if is_leader or not each.is_auxiliary:
+                    chosen = stiffnesses * (roles.families[roles.owners] == family)
+                    add_energies(sums, chosen, weights, springs[f], own if is_leader else 0 * own, nearby[k, 2 * f :])
+
     def _add_ripple(self, result: Residuals, numbers: list[int], slopes: Floats) -> None:
         """On a faceted wall the jump waves from facet to facet, which shows in its gradient (q, d, c, k) alone."""
-        normals, (lengths, compliances) = np.asarray(self._points.normals), np.stack(self._springs, axis=1)
+        normals, (lengths, compliances) = (
+            np.asarray(self._points.normals),
+            np.stack([own[0] for own in self._springs], axis=1),
+        )
         slopes = slopes - normals[:, :, None, None] * np.einsum("qa,qack->qck", normals, slopes)[:, None]
         length = (lengths * compliances).sum(axis=0) / compliances.sum(axis=0)
         weights = self._points.weights * RIPPLE_ENERGY * np.minimum(self._face.facet_width, length) * length
         sums = np.zeros((2, *slopes[:, 0].shape))
         for slope in slopes.swapaxes(0, 1):
             sums[JUMP] = slope
-            for k, stiffnesses, own in zip(numbers, self._stiffnesses, self._springs, strict=True):
-                add_energies(sums, stiffnesses, weights, own, result.energies[k], np.zeros(2))
+            self._add_energies(numbers, sums, weights, result.energies, np.zeros(result.nearby.shape))
+
+
+def _traces(face: FaceSpace, form: FormCoefficients, volume: VolumeBlock, normals: Floats) -> Floats | None:
+    """(q, c, c): onto the part of a jump that is an error, if that is not all of it.
+
+    Within a material every field is continuous. Elsewhere, one with no diffusion is so only as far as a flux feels it.
+    """
+    roles, is_seam = face.subdomains.roles, len(face.sides) == 2 and not face.face.is_wall and face.face.shift is None
+    if is_seam or roles.is_diffused.all():
+        return None
+    springs = trace_springs(roles, form, cast(MixedVolume, volume), normals)
+    for rows in (each.rows for each in roles.fields):
+        own = springs[:, rows, rows]
+        own /= np.abs(own).max(axis=(1, 2), keepdims=True) + 1e-300
+        own *= (np.einsum("qcc->q", own) / ((own**2).sum(axis=(1, 2)) + 1e-300))[:, None, None]
+    return springs + np.diag(roles.is_diffused[roles.owners])

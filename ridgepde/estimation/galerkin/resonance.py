@@ -19,16 +19,17 @@ SINGULAR = 1e8
 def resonance_of(adjoints: Adjoints, indicators: Indicators) -> Resonance:
     """A mode that neither degree holds changes no response, so Schatz's condition (1974) is checked too."""
     system, space = adjoints.system, adjoints.system.space
-    mode = adjoints.solutions[..., RANDOM]
+    mode = adjoints.solutions[..., RANDOM] * (units := system.units)
     response = space.norm(mode)
-    change = space.norm(adjoints.changes[..., RANDOM]) / response
-    inverse = space.norm(system.solve((space.masses[:, None] * mode / response)[..., None], is_adjoint=True)[..., 0])
+    change = space.norm(adjoints.changes[..., RANDOM] * units) / response
+    load = np.outer(space.masses, units) * mode / response
+    inverse = space.norm(system.solve(load[..., None], is_adjoint=True)[..., 0] * units)
     shifts = np.array([_eigenvalue_shift(block) for block in system.volumes]) * space.volumes / space.volumes.sum()
     excess = max(change, inverse * shifts.sum()) / UNSETTLED
     shares = indicators.errors[:, RANDOM] ** 2 if change > inverse * shifts.sum() else shifts
     diffusion = min(block.diffusion.min() for block in system.volumes)
     is_singular = response * diffusion > SINGULAR * space.subdomains.mesh.size**2
-    return Resonance(excess * (excess > 1), shares / shares.sum(), bool(is_singular))
+    return Resonance(excess * (excess > 1), shares / (shares.sum() or 1), bool(is_singular))
 
 
 def _eigenvalue_shift(block: VolumeBlock) -> float:

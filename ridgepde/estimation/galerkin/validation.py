@@ -25,25 +25,25 @@ class Validator:
     """Keeps a linear law's springs on each face, and a source's oscillation on each patch, while those last."""
 
     def __init__(self, edges: SingularEdges) -> None:
-        self._edges = edges
+        self.edges = edges
         self._faces: dict[FaceSpace, FaceSprings] = {}
         self._patches: dict[PatchSpace, Oscillation] = {}
 
     def on_faces(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
         """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
         space, columns = system.space, x.shape[2]
-        result = Residuals.zero(len(space.patches), columns)
+        result = Residuals.zero(len(space.patches), columns, space.subdomains.roles)
         own = np.split(np.dstack([x, lower]), space.starts[1:-1])
         series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
         kept, self._faces = {} if space.subdomains.is_nonlinear else self._faces, {}
-        has_spot = cache(partial(_has_spot, edges=self._edges))  # only new faces ask
+        has_spot = cache(partial(_has_spot, edges=self.edges))  # only new faces ask
         levels = _levels(system, np.dstack([x, lower]), data)
         for face in space.faces:
             numbers = [space.index[side.patch] for side in face.sides]
             if (springs := kept.get(face)) is None:
                 volumes, states = [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
                 springs = FaceSprings(face, face.validation_points, volumes, states)
-                springs.stiffen_toward(self._edges)
+                springs.stiffen_toward(self.edges)
                 springs.spread_loads([has_spot(side.patch) for side in face.sides])
             self._faces[face] = springs
             springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face), levels.get(face))
@@ -61,17 +61,17 @@ class Validator:
             else:
                 continue
             result.quadrature[k] += np.abs(np.tensordot(found.missed, own[k][..., :columns], 2))
-            result.energies[k, FLUX, :PAIRED, 0] += found.energy
-            result.nearby[k, 0] += found.nearby
+            result.energies[k, FLUX::2, :PAIRED, 0] += found.energy[:, None]
+            result.nearby[k, ::2] += found.nearby
             if found.adjoints is not None:
-                result.energies[k, FLUX, :PAIRED, 1:] += found.adjoints[0]
-                result.energies[k, FLUX, PAIRED, 1:] += found.adjoints[1]
+                result.energies[k, FLUX::2, :PAIRED, 1:] += found.adjoints[0][:, None]
+                result.energies[k, FLUX::2, PAIRED, 1:] += found.adjoints[1]
         return result
 
 
-def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
-    """The largest error of u that the wall's facets beside a point cause. The validation points may miss those."""
-    part, result = system.space.patches[patch], Residuals.zero(1, 1)
+def ripple(system: System, x: Floats, patch: int, point: Floats) -> Floats:
+    """The largest error of each field that the wall's facets beside a point cause. The validation points may miss those."""
+    part, result = system.space.patches[patch], Residuals.zero(1, 1, system.space.subdomains.roles)
     own, levels = x[system.space.rows(part.patch)], _levels(system, np.dstack([x, x]), {})
     for face in system.space.faces:
         if face.sides != (part,) or len(pieces := face.face.pieces) <= NEAREST:
@@ -84,7 +84,7 @@ def ripple(system: System, x: Floats, patch: int, point: Floats) -> float:
             lengths = RIPPLE_DEPTH * sizes[nearest].repeat(len(points) // len(nearest))
             springs = FaceSprings(face, points, [system.volumes[patch]], [own], lengths)
             springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None, levels.get(face))
-    return float(result.nearby[0, 1])
+    return result.nearby[0, 1::2]
 
 
 def _levels(system: System, both: Floats, data: Mapping[FaceSpace, AdjointData]) -> dict[FaceSpace, Floats]:

@@ -38,6 +38,11 @@ class FormCoefficients:
         factors, constant = np.ascontiguousarray(factors), np.ascontiguousarray(constant)
         return cls(factors, constant, not all(program.is_zero for program in lower), material.is_complex)
 
+    def of_rows(self, rows: slice) -> FormCoefficients:
+        """What some components do to themselves."""
+        factors, constant = self.factors[:, :, rows, rows].copy(), self.constant[:, :, rows].copy()
+        return FormCoefficients(factors, constant, self.has_lower_terms)
+
     @cached_property
     def principal(self) -> Floats:
         """The factors of the diffusion alone."""
@@ -127,6 +132,12 @@ class SubdomainLaw:
         return cls(
             material, FormCoefficients.of(material, None, not varies), source if varies else None, True, has_flow
         )
+
+    @cached_property
+    def has_convection(self) -> bool:
+        """Whether its flow carries any component itself."""
+        own = np.arange(self.material.source.constant.shape[0])
+        return not (self.material.flux.value[own, :, own].is_zero and self.material.source.gradient[own, own].is_zero)
 
     @property
     def is_constant(self) -> bool:

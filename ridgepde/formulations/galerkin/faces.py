@@ -26,16 +26,18 @@ PENALTY = 2.0
 PLAIN_PENALTY = 0.5
 
 
-def face_block(part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence[Floats | None]) -> LocalBlock:
+def face_block(
+    part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence[Floats | None], kind: type[FaceTerms]
+) -> LocalBlock:
     """For the unknowns of one side and then the other."""
-    terms = _Terms(part, volumes, states)
+    terms = kind(part, volumes, states)
     if len(part.sides) == 1:
         terms.add_load()
     if has_penalty(part.subdomains, part.face):
         terms.add_coupling()
     total, by_level = terms.total, None
     if len(part.sides) == 1 and part.condition.conductor is not None:
-        units = [_Terms(part, volumes, states) for _ in range(part.subdomains.components)]
+        units = [FaceTerms(part, volumes, states) for _ in range(part.subdomains.components)]
         for unit, value in zip(units, np.eye(len(units)), strict=True):
             unit.add_coupling(value)
         by_level = np.column_stack([unit.total[:, -1] for unit in units])
@@ -44,7 +46,7 @@ def face_block(part: FaceSpace, volumes: Sequence[VolumeBlock], states: Sequence
     return LocalBlock(*own, by_level=by_level, by_jump=terms.by_jump, shares=terms.shares)
 
 
-class _Terms:
+class FaceTerms:
     """Rows of `total` are tests and columns trials; a last column holds the data.
 
     Traces are arrays (nodes × c, columns): the values at the rule's nodes, or the integrals against the functions
@@ -109,7 +111,7 @@ class _Terms:
             for side, form in zip(part.sides, forms, strict=True)
         ]
         for k in np.flatnonzero(is_paired).tolist():
-            means[:, self._own[k]] = self._applied(_conormal(forms[k].factors, shares[k] * rule.normal_weights), k)
+            means[:, self._own[k]] = self._applied(conormal(forms[k].factors, shares[k] * rule.normal_weights), k)
         plain = PLAIN_PENALTY * abs(rule.points.weights.sum()) / (2 * len(normal) * sum(rooms))
         held = plain * rule.weighted(jumps.reshape(rule.nodes, -1)).reshape(jumps.shape)
         if any(form.has_phase for form in forms):
@@ -140,7 +142,7 @@ class _Terms:
         """Each unknown's part of the mean flux, and the traces of the penalty's lifts."""
         means, lifts = np.zeros_like(self._jumps), np.empty_like(self._jumps[:, :-1])
         for k, (factors, volume, own) in enumerate(zip(diffusions, self._volumes, self._own, strict=False)):
-            means[:, own] = fluxes = self._applied(_conormal(factors, shares[k] * self._rule.normal_weights), k)
+            means[:, own] = fluxes = self._applied(conormal(factors, shares[k] * self._rule.normal_weights), k)
             lifts[:, own] = fluxes @ volume.inverse_root.T * sqrt(PENALTY / portions[k])
         return means, lifts
 
@@ -158,22 +160,28 @@ class _Terms:
 
     def _add_flow(self, form: FormCoefficients, side: int, share: float) -> None:
         """The convective flux, and upwinding on the side that the flow enters."""
-        jumps, own, normals, sign = self._jumps, self._own[side], self._rule.normal_weights, 1 - 2 * side
-        in_source, in_flux = (
-            np.maximum(-sign * (velocity * normals[:, None]).sum(axis=2), 0).reshape(-1, 1)
-            for velocity in form.velocities()
-        )
+        jumps, own, normals = self._jumps, self._own[side], self._rule.normal_weights
+        in_source, in_flux = self._inflows(form, side)
         trials = share * in_flux * jumps
-        trials[:, own] -= self._applied(_conormal(form.factors - form.principal, share * normals), side)
+        trials[:, own] -= self._applied(conormal(form.factors - form.principal, share * normals), side)
         self.total += jumps[:, :-1].T @ trials
         self.total[own] += jumps[:, own].T @ (in_source * jumps)
         if self.by_jump is not None:
             self.by_jump += (share * in_flux * jumps[:, :-1]).T
             self.by_jump[own] += (in_source * jumps[:, own]).T
         if form.is_complex:  # an imaginary velocity has no upwind side
-            speeds = -sign * share * (form.factors[:, 0, 1::2, ::2, 1:].diagonal(0, 1, 2) * normals[..., None]).sum(1)
+            speeds = (
+                (2 * side - 1)
+                * share
+                * (form.factors[:, 0, 1::2, ::2, 1:].diagonal(0, 1, 2) * normals[..., None]).sum(1)
+            )
             self.total[own] += jumps[:, own].T @ times(1j * speeds.repeat(2, axis=1).reshape(-1, 1), jumps)
         self.is_plain = False
+
+    def _inflows(self, form: FormCoefficients, side: int) -> list[Floats]:
+        """What enters a side at each node (nodes × c, 1), by the convection in the source and by that in the flux."""
+        normals = (2 * side - 1) * self._rule.normal_weights[:, None]
+        return [np.maximum((velocity * normals).sum(axis=2), 0).reshape(-1, 1) for velocity in form.velocities()]
 
     def _add_contact(
         self, forms: list[FormCoefficients], shares: list[float], portions: list[float], flux_gap: Floats
@@ -192,7 +200,7 @@ class _Terms:
         for k, (form, own) in enumerate(zip(forms, self._own, strict=True)):
             adjoint = _transposed(form.principal) if form.has_phase else form.principal
             for rows, factors in ((mean, form.factors), (principal, adjoint)):
-                rows[:, own] = self._applied(_conormal(factors, shares[k] * normals), k)
+                rows[:, own] = self._applied(conormal(factors, shares[k] * normals), k)
             given = given + shares[k] * (normals[:, :, None] * form.constant[:, 1:]).sum(axis=1)
             traces = principal[:, own] * np.sqrt(weights)
             penalty += 2 * float(np.linalg.norm(traces @ self._volumes[k].inverse_root.T, 2)) ** 2 / portions[k]
@@ -227,7 +235,7 @@ def _mean_phase(forms: list[FormCoefficients], shares: list[float], normal: Floa
     return complex(np.exp(1j * np.angle(mean)))
 
 
-def _conormal(factors: Floats, normals: Floats) -> Floats:
+def conormal(factors: Floats, normals: Floats) -> Floats:
     """The factors (q, c, c, 1 + d) of F·n."""
     rows = factors[:, 1:].reshape(len(factors), normals.shape[1], -1)
     products = normals @ rows[0] if len(rows) == 1 else (normals[:, None] @ rows)[:, 0]

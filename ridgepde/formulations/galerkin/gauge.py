@@ -49,8 +49,7 @@ class Gauge:
                 self._values[column] = pin.value
             k = max(members, key=lambda k: _firmness(volumes[k], part))
             own = slice(starts[k], starts[k + 1]), slice(first, first := first + len(part.motions))
-            stiffness = volumes[k].energy.diagonal()[count : count * (1 + space.subdomains.mesh.dimension)].min()
-            self._springs[own] = springs = np.sqrt(stiffness) * np.linalg.qr(self._loads[own])[0]
+            self._springs[own] = springs = np.sqrt(volumes[k].softest)[:, None] * np.linalg.qr(self._loads[own])[0]
             self.blocks[k] = springs @ springs.T
 
     def solver(self, with_springs: Solve, is_adjoint: bool) -> Solve:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from math import comb
+from math import comb, prod
 
 import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients, SubdomainLaw
 from ridgepde.law.coefficients import CoefficientValues
-from ridgepde.law.conservation import Condition, Material
-from ridgepde.law.operators import frozen
+from ridgepde.law.conservation import Condition, Material, Operator
+from ridgepde.law.operators import frozen, scaled_rows
 from ridgepde.law.probes import probe_points
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.mesh.simplices import SKEW, edge_lengths, measures
@@ -29,6 +29,7 @@ from ridgepde.spaces.corners.strong import StrongCorners
 from ridgepde.spaces.local import LocalFunction
 from ridgepde.spaces.modes import modes_of
 from ridgepde.spaces.options import SpaceOptions
+from ridgepde.symbolic.fields import shape_of
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
@@ -81,6 +82,9 @@ class PatchSpace:
     @property
     def unknowns(self) -> int:
         dimension = self.subdomains.mesh.dimension
+        if self.subdomains.is_mixed:
+            roles, top = self.subdomains.roles, comb(self.degree - 1 + dimension, self.degree)
+            return self.subdomains.components * self.span.size - top * int(roles.is_multiplier[roles.owners].sum())
         bound = comb(self.degree - 2 + dimension, dimension) - 1 if self.is_trefftz else 0
         return self.subdomains.components * (self.span.size - bound)
 
@@ -89,7 +93,8 @@ class PatchSpace:
         """Whether the solution is known to be among the functions on which the operator is constant."""
         is_diffusion = self.law.form is not None and self.law.is_constant and not self.law.form.has_lower_terms
         is_diffusion = is_diffusion and self.law.form is not None and self.law.form.has_one_phase
-        return is_diffusion and self.material.capacity is None and not self.span.corners and self._is_well_fitted
+        is_diffusion = is_diffusion and self.material.capacity is None and not self.subdomains.is_mixed
+        return is_diffusion and not self.span.corners and self._is_well_fitted
 
     @property
     def _is_well_fitted(self) -> bool:
@@ -232,6 +237,10 @@ class FaceSpace:
     @cached_property
     def rule(self) -> moments.FaceRule:
         is_plain = all(side.law.has_constant_flux and not side.law.has_flow for side in self.sides)
+        if self.subdomains.is_mixed:  # upwinding, and the penalty of a field with no diffusion, need true normals
+            roles = self.subdomains.roles
+            is_plain = all(side.law.form is not None and not side.law.has_convection for side in self.sides)
+            is_plain = is_plain and not (roles.has_flux & ~roles.is_diffused).any()
         is_plain = is_plain and not (self.has_varying_data or self.has_resistance)
         if (
             is_plain
@@ -297,8 +306,17 @@ class Space:
 
     def frozen(self) -> Space:
         """The same functions and rules, for Picard's iteration."""
+        return self._with_flux(frozen)
+
+    def stiffened(self, factor: float) -> Space:
+        """Likewise, with the flux of each field that diffuses that many times as large."""
+        roles = self.subdomains.roles
+        factors = np.where(roles.is_diffused, factor, 1.0)[roles.owners]
+        return self if factor == 1 else self._with_flux(lambda flux: flux.mapped(partial(scaled_rows, factors)))
+
+    def _with_flux(self, changed: Callable[[Operator], Operator]) -> Space:
         materials = {part.material for part in self.patches}
-        laws = {each: SubdomainLaw.of(replace(each, flux=frozen(each.flux)), True) for each in materials}
+        laws = {each: SubdomainLaw.of(replace(each, flux=changed(each.flux)), True) for each in materials}
         patches = {part: copy(part) for part in self.patches}
         for part, twin in patches.items():
             twin.law = laws[part.material]
@@ -313,7 +331,8 @@ class Space:
         return slice(self.starts[k], self.starts[k + 1])
 
     def norm(self, x: Floats) -> float:
-        """In L², of coefficients (functions, c)."""
+        """In L², of coefficients (functions, c), without the auxiliary fields."""
+        x = x[:, : prod(shape_of(self.subdomains.fields))]
         scale = float(np.abs(x).max()) or 1.0  # so that tiny data do not underflow
         return scale * float(np.sqrt(self.masses @ ((x / scale) ** 2).sum(axis=1)))
 
@@ -343,7 +362,7 @@ class SpaceBuilder:
     def __init__(self, subdomains: Subdomains, options: SpaceOptions, tolerance: float) -> None:
         self._subdomains, self._options, self._wants_digits = subdomains, options, tolerance < MOMENT_TOLERANCE
         self._laws = [SubdomainLaw.of(material, subdomains.is_nonlinear) for material in subdomains.materials]
-        self._corners = StrongCorners(subdomains, tolerance, options.corners)
+        self._corners = StrongCorners(subdomains, tolerance, options.corners and subdomains.roles.is_diffused.all())
         images = [k for k, condition in enumerate(subdomains.conditions) if condition.is_image]
         self.paired = PeriodicFaces(subdomains.periods, images)
         self._patches: dict[tuple[CutPatch, int], PatchSpace] = {}

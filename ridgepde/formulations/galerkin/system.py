@@ -6,14 +6,17 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from itertools import product
+from typing import cast
 
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
 from ridgepde.formulations.galerkin.complex_factors import conjugated, is_complex_symmetric
 from ridgepde.formulations.galerkin.conductors import Conductors
-from ridgepde.formulations.galerkin.faces import face_block
+from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
 from ridgepde.formulations.galerkin.gauge import Gauge, Solve
+from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
+from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
 from ridgepde.law.free_parts import FreePart
@@ -43,11 +46,14 @@ class Galerkin:
         volumes = {part: self._volumes[part] for part in space.patches if part in self._volumes}
         faces = {part: self._faces[part] for part in space.faces if part in self._faces}
         self._volumes, self._faces = (volumes, faces) if state is None else ({}, {})
+        volume, terms = (MixedVolume, MixedTerms) if space.subdomains.is_mixed else (VolumeBlock, FaceTerms)
         with self.communicator.together():
-            volumes |= {part: VolumeBlock.of(part, at(part)) for part in space.patches if part not in volumes}
+            volumes |= {part: volume.of(part, at(part)) for part in space.patches if part not in volumes}
             for face in space.faces:
                 if face not in faces and not face.is_free:
-                    faces[face] = face_block(face, [volumes[side] for side in face.sides], [*map(at, face.sides)])
+                    faces[face] = face_block(
+                        face, [volumes[side] for side in face.sides], [*map(at, face.sides)], terms
+                    )
         return System(self, space, [volumes[part] for part in space.patches], faces)
 
 
@@ -65,7 +71,7 @@ class System(ExitStack):
         self._sides = {face: [space.index[side.patch] for side in face.sides] for face in faces}
         own = np.split(np.arange(self.starts[-1]), self.starts[1:-1])
         self._rows = {face: np.concatenate([own[k] for k in sides]) for face, sides in self._sides.items()}
-        self._solvers: dict[tuple[bool, bool], KeptSolver] = {}
+        self._solvers: dict[bool, KeptSolver] = {}
         self._gauged: dict[tuple[bool, bool], Solve] = {}
         self.conductors = Conductors(space.subdomains, faces, self._rows, self.starts[-1])
         self.report: dict[str, object] = {}
@@ -109,6 +115,30 @@ class System(ExitStack):
             sizes = [np.hypot(size, block.matrix[1::2, ::2].diagonal().repeat(2)) for size, block in pairs]
         return self._summed(sizes)
 
+    @cached_property
+    def units(self) -> Floats:
+        """(c,): factors that give the leading fields like energies, which are 1 for the first and 0 for followers."""
+        roles = self.space.subdomains.roles
+        is_leader = roles.leaders == np.arange(len(roles.fields))
+        return (is_leader * self.sizes / self.sizes[is_leader][0])[roles.owners]
+
+    @cached_property
+    def sizes(self) -> Floats:
+        """(f,): the root of each field's stiffness, in a wave as long as the domain."""
+        subdomains = self.space.subdomains
+        if not subdomains.is_mixed:
+            return np.ones(1)
+        each = [cast(MixedVolume, volume).magnitudes for volume in self.volumes]
+        magnitudes = np.average(each, axis=0, weights=self.space.volumes)
+        return np.sqrt(subdomains.roles.stiffnesses(magnitudes, np.array([subdomains.mesh.size / np.pi]))[0])
+
+    def terms(self, unknowns: Floats) -> Floats:
+        """The size (unknowns,) of the terms in each equation, whose rounding is its error."""
+        if not self.space.subdomains.is_mixed:
+            return self.diagonal * np.abs(unknowns)
+        parts = [*np.split(unknowns, self.starts[1:-1]), *(unknowns[rows] for rows in self._rows.values())]
+        return np.sqrt(self._summed([each.matrix**2 @ part**2 for each, part in zip(self._blocks, parts, strict=True)]))
+
     def flux(self, face: FaceSpace, side: int, unknowns: Floats) -> Floats:
         """The numerical flux (c,) that leaves a side.
 
@@ -135,26 +165,25 @@ class System(ExitStack):
 
         The result has the values of the pins, unless it is an adjoint.
         """
-        key = is_lower, is_adjoint and not self.is_symmetric and not self._is_complex_symmetric
-        if key not in self._solvers:
-            self._solvers[key] = self._solver(*key)
-            self.callback(self._solvers[key].close)
+        if is_lower not in self._solvers:
+            self._solvers[is_lower] = self._solver(is_lower)
+            self.callback(self._solvers[is_lower].close)
             self.callback(self._gauged.clear)
-        solver, is_used = self._solvers[key], self._is_lower if is_lower else slice(None)
+        solver, is_used = self._solvers[is_lower], self._is_lower if is_lower else slice(None)
 
         def with_springs(columns: Floats) -> Floats:
             result, used = np.zeros(columns.shape), columns[is_used]
             padded = np.pad(used, ((0, len(self.conductors)), (0, 0)))
             # With the signs C of conjugation the solver has C K, and Kᵀ = C K C.
             padded[1::2] *= -1 if self._is_complex_symmetric and not is_adjoint else 1
-            result[is_used] = solver.solve(padded, is_lower or is_adjoint)[: len(used)]
+            result[is_used] = solver.solve(padded, is_lower or is_adjoint, is_adjoint)[: len(used)]
             result[1::2] *= -1 if self._is_complex_symmetric and is_adjoint else 1
             return result
 
         if (is_lower, is_adjoint) not in self._gauged:
             self._gauged[is_lower, is_adjoint] = self._gauge.solver(with_springs, is_adjoint)
         x = self.embedded(self._gauged[is_lower, is_adjoint](self.restricted(loads)))
-        if key == (False, False) and not self.report:
+        if not (is_lower or self.report):
             self.report = dict(solver.report)
         return x
 
@@ -215,14 +244,12 @@ class System(ExitStack):
             blocks[k, k] += springs
         return blocks | self.conductors.blocks(self.starts)
 
-    def _solver(self, is_lower: bool, is_transposed: bool) -> KeptSolver:
+    def _solver(self, is_lower: bool) -> KeptSolver:
         options, communicator, blocks = self._formulation.options, self._formulation.communicator, self.matrix
         dimension, sizes = self.space.subdomains.mesh.dimension, [*np.diff(self.starts), *[1] * len(self.conductors)]
         if is_lower:
             sizes[: len(self.volumes)] = [volume.lower for volume in self.volumes]
             blocks = {(i, j): block[: sizes[i], : sizes[j]] for (i, j), block in blocks.items()}
-        if is_transposed:
-            blocks = {(j, i): block.T for (i, j), block in blocks.items()}
         if self._is_complex_symmetric:
             firsts = np.cumsum(sizes) - sizes
             blocks = {(i, j): conjugated(block, firsts[i]) for (i, j), block in blocks.items()}
@@ -231,15 +258,17 @@ class System(ExitStack):
         def coarse(k: int) -> Floats:
             if k >= len(self.volumes):
                 return np.eye(1)
-            is_coarse = self.space.patches[k].basis.powers.sum(axis=1).repeat(self._count)[: sizes[k]] <= COARSE_DEGREE
-            return np.eye(sizes[k])[:, is_coarse]
+            return np.eye(sizes[k])[:, self.volumes[k].degrees[: sizes[k]] <= COARSE_DEGREE]
+
+        def scales(k: int) -> Floats:
+            return self.volumes[k].scales[: sizes[k]] if k < len(self.volumes) else np.abs(blocks[k, k][0])
+
+        def multipliers(k: int) -> Mask:
+            return roles.is_multiplier[cast(MixedVolume, self.volumes[k]).owners[: sizes[k]]]
 
         is_symmetric = self.is_symmetric or self._is_complex_symmetric
         kind = "general" if not is_symmetric else "symmetric" if self.may_resonate else "definite"
-        mine = (
-            blocks
-            if communicator.size == 1
-            else {key: part for key, part in blocks.items() if owners[key[0]] == communicator.rank}
-        )
-        system = BlockSystem(np.array(sizes), owners, mine, kind, coarse)
+        roles = self.space.subdomains.roles
+        is_saddle = roles.is_multiplier.any() and (roles.is_multiplier | roles.is_diffused).all()
+        system = BlockSystem(np.array(sizes), owners, blocks, kind, coarse, scales, multipliers if is_saddle else None)
         return KeptSolver(system, communicator, options, dimension)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import lapack
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Ints
 from ridgepde.formulations.galerkin.complex_factors import is_holomorphic
 from ridgepde.formulations.galerkin.space import PatchSpace
 from ridgepde.formulations.galerkin.trefftz import trefftz_embedding
@@ -61,13 +61,8 @@ class VolumeBlock(LocalBlock):
             constant = constant @ embedding
         energy = (energy + energy.T) / 2
         energy.flat[:: len(energy) + 1] += RIGID * stiffness.min() + 1e-14 * energy.diagonal()
-        root, failure = lapack.dpotrf(energy, lower=True)
-        if failure:
-            strengths, vectors = np.linalg.eigh(energy)
-            may_resonate = may_resonate or strengths[0] < -1e-6 * strengths[-1]
-            energy = (vectors * np.maximum(np.abs(strengths), 1e-12 * strengths[-1])) @ vectors.T
-            root = np.linalg.cholesky(energy)
-        inverse_root, thinnest = lapack.dtrtri(root, lower=True)[0], float((2 * box.halves / np.sqrt(diffusion)).min())
+        energy, inverse_root, is_indefinite = definite_root(energy)
+        may_resonate, thinnest = may_resonate or is_indefinite, float((2 * box.halves / np.sqrt(diffusion)).min())
         own = part, embedding, lower, energy, inverse_root, diffusion, thinnest, growth
         return cls(matrix, constant, may_resonate, is_symmetric(matrix), *own)
 
@@ -77,6 +72,27 @@ class VolumeBlock(LocalBlock):
 
     def embedded(self, unknowns: Floats) -> Floats:
         return unknowns if self.embedding is None else self.embedding @ unknowns
+
+    @cached_property
+    def families(self) -> Floats:
+        """(families, unknowns): 1 where an unknown is of a family of fields."""
+        return np.ones((1, len(self.matrix)))
+
+    @property
+    def softest(self) -> Floats:
+        """(unknowns,) or (1,): the least energy of a slope of its field."""
+        count = self.part.subdomains.components
+        return self.energy.diagonal()[count : count * (1 + len(self.diffusion))].min(keepdims=True)
+
+    @property
+    def degrees(self) -> Ints:
+        """(unknowns,): right for the functions up to degree 2, and above that for the others."""
+        return self.part.basis.powers.sum(axis=1).repeat(self.part.subdomains.components)[: len(self.matrix)]
+
+    @cached_property
+    def scales(self) -> Floats:
+        """(unknowns,): about what the diagonal of the system is, or for a multiplier that of its Schur complement."""
+        return self.energy.diagonal() + self.energy.diagonal().mean()
 
     @cached_property
     def series(self) -> Floats:
@@ -92,6 +108,16 @@ class VolumeBlock(LocalBlock):
         return np.sqrt(diagonal if self.embedding is None else self.embedding**2 @ diagonal)
 
 
+def definite_root(energy: Floats) -> tuple[Floats, Floats, bool]:
+    """The matrix with its eigenvalues made positive, the inverse of its Cholesky factor, and whether any were far from it."""
+    root, failure = lapack.dpotrf(energy, lower=True)
+    if not failure:
+        return energy, lapack.dtrtri(root, lower=True)[0], False
+    strengths, vectors = np.linalg.eigh(energy)
+    energy = (vectors * np.maximum(np.abs(strengths), 1e-12 * strengths[-1])) @ vectors.T
+    return energy, lapack.dtrtri(np.linalg.cholesky(energy), lower=True)[0], bool(strengths[0] < -1e-6 * strengths[-1])
+
+
 def is_symmetric(matrix: Floats) -> bool:
     return bool(np.abs(matrix - matrix.T).max() <= 1e-9 * np.abs(matrix.diagonal()).max())
 
@@ -104,9 +130,9 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
     for points in part.rule.batches(BATCH):
         form, jets = part.form(points, state, with_source=True), basis.jets(points)
         tests = jets * points.weights[:, None, None]
-        products = _complex_products if form.is_complex else _products
-        matrix, growth = matrix + products(tests, form.factors, jets), max(growth, form.growth)
-        energy = energy + products(tests, form.energy, jets) if form.has_lower_terms or form.is_complex else matrix
+        summed = _complex_products if form.is_complex else products
+        matrix, growth = matrix + summed(tests, form.factors, jets), max(growth, form.growth)
+        energy = energy + summed(tests, form.energy, jets) if form.has_lower_terms or form.is_complex else matrix
         given = tests.sum(axis=0, keepdims=True) if len(form.constant) == 1 else tests
         constant = constant + given.reshape(-1, basis.size).T @ form.constant.reshape(-1, count)
         diffusions = form.diffusions(part.patch.box.normals)
@@ -119,13 +145,13 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
 def _complex_products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
     """The same for a complex form. Where it varies, each of its two parts is integrated once, and not twice."""
     if len(factors) == 1 or not is_holomorphic(factors):
-        return _products(tests, factors, jets)
+        return products(tests, factors, jets)
     parts = zip((factors[:, :, ::2, ::2], factors[:, :, 1::2, ::2]), ([[1, 0], [0, 1]], [[0, -1], [1, 0]]), strict=True)
     zero = np.zeros((jets.shape[2] * factors.shape[2],) * 2)
-    return sum((np.kron(_products(tests, part, jets), unit) for part, unit in parts if part.any()), zero)
+    return sum((np.kron(products(tests, part, jets), unit) for part, unit in parts if part.any()), zero)
 
 
-def _products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
+def products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
     """∫ (factors·jet(trial))·jet(test), by function and then component."""
     count, (points, width, size) = factors.shape[2], jets.shape
     if len(factors) == 1 and count > 1:  # every pair of components shares the products of derivatives

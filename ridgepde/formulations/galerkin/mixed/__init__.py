@@ -1,0 +1,1 @@
+"""The blocks of a law with several fields, of which some may have no diffusion."""
