@@ -31,6 +31,8 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.equations.elasticity import Elasticity as Elasticity
     from ridgepde.problems.equations.equation import Coefficient as Coefficient
     from ridgepde.problems.equations.equation import Equation as Equation
+    from ridgepde.problems.equations.flow import NavierStokes as NavierStokes
+    from ridgepde.problems.equations.flow import Stokes as Stokes
     from ridgepde.problems.equations.helmholtz import Helmholtz as Helmholtz
     from ridgepde.problems.equations.poisson import Interface as Interface
     from ridgepde.problems.equations.poisson import Poisson as Poisson
@@ -74,6 +76,8 @@ _HOMES = {
     "ConvectionDiffusion": "problems.equations.convection_diffusion",
     "Helmholtz": "problems.equations.helmholtz",
     "Wave": "problems.equations.wave",
+    "Stokes": "problems.equations.flow",
+    "NavierStokes": "problems.equations.flow",
     "Equation": "problems.equations.equation",
     "Coefficient": "problems.equations.equation",
     "Statement": "problems.statements",

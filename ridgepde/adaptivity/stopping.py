@@ -77,7 +77,9 @@ class Record(NamedTuple):
 def obstacle(task: Task, discrete: Discrete, last: Assessment, records: Sequence[Record], tries: int) -> Stop | None:
     """Why to give up after these solves, if so. Newton's method may fail on fewer spaces in a row than `tries`."""
     sizes, excesses, gaps, estimates = np.array(records).T
-    if len(records) >= tries and (gaps[-tries:] > NEWTON_FAILED).all():
+    # Continuation may need several finer spaces, as long as they bring it nearer.
+    is_nearer = task.subdomains.is_mixed and gaps[-1] < 0.8 * gaps[-tries:][0]
+    if len(records) >= tries and (gaps[-tries:] > NEWTON_FAILED).all() and not is_nearer:
         return DIVERGED
     # A root that is no solution: a few points of the rule have found a narrow peak in a coefficient.
     if task.subdomains.is_nonlinear and estimates.min() < 1 < estimates[-2:].min():

@@ -79,7 +79,7 @@ class SolvedProblem:
                 again = solve_law(self.law, self.options, guess=self.guess, quantities=[quantity], communicator=alone())
             except InputError:  # a Python function among the data has changed
                 return None
-        if quantity not in again.readings or not _agree(solution, again):
+        if quantity not in again.readings or not _agree(solution, again.showing(solution.piecewise.fields)):
             return None
         solution.readings[quantity] = again.readings[quantity]
         return again.readings[quantity]
@@ -120,12 +120,14 @@ def _bound(solution: Solution, quantity: Quantity) -> float:
     for piece in solution.piecewise.pieces:
         for points in piece.rule(piece.interior).batches(BATCH):
             slopes = steepness(piece, quantity.programs[0], points)[:, 0] * piece.measure(points)
-            squares += points.weights @ np.c_[slopes**2, (piece.function(points) ** 2).sum(axis=1)]
+            squares += (
+                points.weights @ np.c_[slopes**2, (piece.function(points)[:, solution.piecewise.rows] ** 2).sum(axis=1)]
+            )
     return solution.error_estimate * float(np.sqrt(abs(squares.prod())))
 
 
 def _is_same(first: Quantity, second: Quantity) -> bool:
-    names = ("tag", "region", "direction")
+    names = ("tag", "region", "direction", "rows")
     is_there = all(repr(getattr(first, name)) == repr(getattr(second, name)) for name in names)
     return is_there and (first.kind, first.programs) == (second.kind, second.programs)
 

@@ -12,6 +12,7 @@ from ridgepde.adaptivity.options import DEFAULT_TOLERANCE, Options
 from ridgepde.adaptivity.stopping import NEAR_ROUNDING
 from ridgepde.errors import InputError
 from ridgepde.law.conservation import ConservationLaw
+from ridgepde.law.roles import Roles
 from ridgepde.patches.simplicial.patch import Facets
 from ridgepde.solution import Solution
 from ridgepde.symbolic.quantity import Quantity
@@ -29,6 +30,13 @@ def chosen_formulation(law: ConservationLaw, options: Options, quantities: Seque
         if options.formulation == "least-squares":
             cause = "a complex resistance" if has_impedance else "a floating wall in a complex problem"
             raise InputError(f"{cause} needs the variational form; leave out formulation", ("solve", "formulation"))
+        return "variational"
+    if not Roles.of(law.fields, [(each.flux, each.source) for each in law.materials]).is_diffused.all():
+        if options.formulation == "least-squares":
+            raise InputError(
+                "a pressure, or another field with no diffusion, needs the variational form; leave out formulation",
+                ("solve", "formulation"),
+            )
         return "variational"
     if options.formulation != "auto":
         return options.formulation
@@ -53,7 +61,7 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
     """It wins where few patches and corner functions give many digits: a scalar on a simple shape."""
     mesh = law.domain.mesh
     tolerance = options.tolerance or DEFAULT_TOLERANCE[mesh.dimension]
-    if any(condition.is_periodic for condition in law.conditions):
+    if len(law.fields) > 1 or any(condition.is_periodic for condition in law.conditions):
         return False
     # Its patches hold the dictionaries themselves, whose study is what a fixed space is for.
     if options.space.resolution is not None:

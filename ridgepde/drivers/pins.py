@@ -46,6 +46,7 @@ def check_pins(solution: Solution, values: dict[Quantity, Pin]) -> None:
         if abs(reading.value - pin.value) > BARS * (reading.bar or 0.0) + ROUNDING * size:
             component, part = divmod(pin.component, 1 + solution.is_complex)
             name = "u" + "xyz"[component] if solution.shape == (len(pin.point),) else "u"
+            name = next((each.name for each in solution.piecewise.fields[1:] if each.start == pin.component), name)
             name = f"the {('real', 'imaginary')[part]} part of {name}" if solution.is_complex else name
             raise InputError(
                 f"the {quantity.name} would carry a load, and a point cannot: the other conditions make {name} "

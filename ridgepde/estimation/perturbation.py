@@ -85,7 +85,7 @@ def _shifted(program: Program, leaf: graph.Node, step: float) -> Program:
 
 def state_at(field: Piecewise, points: Points, material: int | None = None) -> list[Floats]:
     """u and ∇u."""
-    return FieldValues(KnownField("u", field), material).jet(points.x, points.normals, 1)
+    return FieldValues(KnownField("u", field), material).whole_jet(points.x, points.normals, 1)
 
 
 def over_quantity(

@@ -33,6 +33,9 @@ class Exponents:
         if fan.is_curved_kink or fan.is_mirrored:
             return 1.0
         angles = fan.meant_angles
+        if len(angles) == 1 and any(end is not None and end.is_open for end in fan.ends):
+            # An open end leaves out the transposed gradient, and with it the singularity of a clamp.
+            return _below_one(np.pi / angles[0] / (1 + any(end is not None and end.is_held for end in fan.ends)))
         if len(angles) == 1 and np.ptp(np.einsum("kcc->kc", fan.projectors)) == 0 and fan.projectors[0, 0, 0] in (0, 1):
             # Between two free or two fixed walls, just the re-entrant corners are singular. This is Laplace's exponent.
             return _below_one(np.pi / angles[0])
@@ -73,7 +76,7 @@ def _aligned(fan: Fan) -> tuple[Floats, Floats]:
 def may_be_logarithmic(fan: Fan) -> bool:
     """Whether two different conditions meet at a right angle, or on a flat wall."""
     is_square = len(fan.sectors) == 1 and fan.meant_angles[0] in (np.pi / 2, np.pi)
-    return is_square and fan.numbers[0] != fan.numbers[1] and None not in fan.ends
+    return is_square and fan.numbers[0] != fan.numbers[1] and all(end and not end.is_open for end in fan.ends)
 
 
 def logarithmic_gradient(fan: Fan, u: Floats, gradient: Floats) -> Floats | None:

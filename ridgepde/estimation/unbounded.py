@@ -155,7 +155,11 @@ class Unbounded:
         x = origin + min(sector.lengths) * DEPTHS[:, None, None] * directions
         u, gradient, is_resolved = _sampled(field, x.reshape(-1, x.shape[2]), material)
         u, gradient = u.reshape(*x.shape[:2], -1), gradient.reshape(*x.shape[:2], *gradient.shape[1:])
-        is_known = np.isfinite(gradient).all(axis=(2, 3))
+        is_known, is_hidden = np.isfinite(gradient).all(axis=(2, 3)), np.ones(field.components, bool)
+        is_hidden[field.rows] = False
+        gradient[:, :, is_hidden] = 0
+        # A pressure grows with the gradient, from what it is a little way off.
+        pressures = np.nan_to_num(u[0] - u[-1]) * is_hidden
         if not is_known[0].any():
             return False
         if is_relieved(self._subdomains, field, sector.subdomain, x[is_known], (u[is_known], gradient[is_known])):
@@ -182,7 +186,7 @@ class Unbounded:
                 return False
         rays, normals = self._rays(quantity, singularity, sector)
         rays = rays[is_known[0, rays]] if normals is None else rays
-        return _follows(quantity, material, x[0, rays], normals, u[0, rays], inner[rays], variation)
+        return _follows(quantity, material, x[0, rays], normals, u[0, rays], inner[rays], variation, pressures[rays])
 
     def _rays(self, quantity: Quantity, singularity: _Singularity, sector: Sector) -> tuple[Ints, Floats | None]:
         """Those of RAYS that stand for the selection, with its normals."""
@@ -232,7 +236,7 @@ def _shortlist(singularities: list[_Singularity], peak: Floats) -> list[_Singula
 def _sampled(field: Piecewise, x: Floats, material: int) -> tuple[Floats, Floats, bool]:
     """u and ∇u, NaN outside the material; and whether the first points lie where corner functions hold."""
     owners = pieces_at(field, x, np.arange(field.cell_material.max() + 1) == material)
-    count = (field.shape or (1,))[0]
+    count = field.components
     u, gradient = np.full((len(x), count), np.nan), np.full((len(x), count, x.shape[1]), np.nan)
     is_resolved = False
     for owner, members in groups_of(owners):
@@ -246,15 +250,26 @@ def _sampled(field: Piecewise, x: Floats, material: int) -> tuple[Floats, Floats
 
 
 def _follows(
-    quantity: Quantity, material: int, x: Floats, normals: Floats | None, u: Floats, gradient: Floats, variation: float
+    quantity: Quantity,
+    material: int,
+    x: Floats,
+    normals: Floats | None,
+    u: Floats,
+    gradient: Floats,
+    variation: float,
+    pressures: Floats,
 ) -> bool:
     """Whether the quantity grows without bound, in the direction sought, as the gradient is scaled up."""
     program, slopes = quantity.program(material), quantity.slopes(material)[1]
     with np.errstate(all="ignore"):
-        base, large, larger = (program(x, normals, [u, scale * gradient]).reshape(len(x), -1) for scale in (1, *SCALES))
+        states = [[u + (scale - 1) * pressures, scale * gradient] for scale in (1, *SCALES)]
+        base, large, larger = (program(x, normals, state).reshape(len(x), -1) for state in states)
         first, second = (
             np.abs(step) if quantity.kind == "value" else quantity.sign * step
             for step in (large - base, larger - large)
         )
-        steepness = np.linalg.norm(slopes(x, normals, [u, SCALES[0] * gradient]).reshape(*first.shape, -1), axis=2)
-        return bool(((first > FOLLOWING * SCALES[0] * variation * steepness) & (second > 0.5 * first)).any())
+        steepness = np.linalg.norm(slopes(x, normals, states[1]).reshape(*first.shape, -1), axis=2)
+        least = variation * steepness
+        if pressures.any():
+            least = least + np.abs(quantity.slopes(material)[0](x, normals, states[1])) @ np.abs(pressures).max(axis=0)
+        return bool(((first > FOLLOWING * SCALES[0] * least) & (second > 0.5 * first)).any())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -49,6 +50,8 @@ def check_balance(free: FreePart, part: Sequence[AnyPatch], share: float) -> Non
                 work = _work(free, patch, pieces, program, share / 10, 1 / len(part))
                 work = Integral(sign * work.value, work.magnitude, work.error)
                 inside, outside = (inside, outside + work) if is_outside else (inside + work, outside)
+        for face in (face for face in patch.faces if free.is_follower and len(face.sides) == 1):
+            outside += _carried(free, patch, face, share / 10)
     walls = {face.label for patch in part for face in patch.faces if len(face.sides) == 1}
     for conductor in dict.fromkeys(subdomains.conditions[label].conductor for label in sorted(walls)):
         if conductor is not None:
@@ -102,6 +105,26 @@ def _work(
     return Integral(total.value, np.maximum(total.magnitude, least), total.error)
 
 
+def _carried(free: FreePart, patch: AnyPatch, face: Any, accuracy: float) -> Integral:
+    """What the given values on a wall bring to the equation of a follower, as an inflow does to the balance of mass."""
+    subdomains, levels = free.subdomains, free.motions.matrices[..., 0]
+    condition, factors = subdomains.conditions[face.label], subdomains.materials[patch.subdomain].source.gradient
+    if condition.value.is_zero:
+        return Integral(*np.zeros((3, len(levels))))
+
+    def flows(points: Points) -> Floats:
+        """Across the wall, and the size of the whole, since one along it crosses it by rounding."""
+        at = law_values_at(subdomains, patch, points)
+        vectors = np.einsum("kc,qcea,qe->qka", levels, at(factors), at(condition.value, ("boundary",)))
+        return np.c_[np.einsum("qka,qa->qk", vectors, points.normals), np.linalg.norm(vectors, axis=2)]
+
+    pieces = Simplices.of_facets(subdomains.mesh, face.facets)
+    least = np.tile((rough := some_points(pieces)).weights @ flows(rough)[:, len(levels) :], 2)
+    allowed = np.r_[accuracy * least[: len(levels)], np.full(len(levels), np.inf)]
+    total = adaptive_integral(pieces, flows, accuracy, allowed, probe_points(pieces, patch.frame, [condition.value], 0))
+    return Integral(total.value[: len(levels)], total.value[len(levels) :], total.error[: len(levels)])
+
+
 def _imbalance(free: FreePart, inside: Floats, outside: Floats) -> str:
     """The message, from the work in each motion in which that does not vanish."""
     motions, total = free.motions, inside + outside
@@ -110,6 +133,17 @@ def _imbalance(free: FreePart, inside: Floats, outside: Floats) -> str:
         return (
             f"the sources and loads do not balance: nothing holds {free.name}, so both their real and their imaginary "
             f"parts must add up to zero.{pinned} Change the data, or add a dirichlet or robin condition on a wall"
+        )
+    if free.is_follower and free.subdomains.fields[-1].is_auxiliary:
+        return (
+            f"the inflow cannot leave: {free.name} is closed and incompressible, and the data add a volume of "
+            f"{total.sum():.6g} to it. Make the given values of u balance, or open a wall, as with `pressure: 0`"
+        )
+    if free.is_follower:
+        return (
+            f"the equation of {free.field_names} has no solution: nothing can leave {free.name}, so its source and the "
+            f"inflow that the conditions give must add up to zero, but they are {inside.sum() + 0:.9g} and "
+            f"{outside.sum() + 0:.9g}. Change the data, or leave a wall without dirichlet"
         )
     if not free.is_body:
         k = int(np.abs(total).argmax())

@@ -64,6 +64,11 @@ class Motions:
         return np.concatenate([self.matrices[..., :1] - slopes @ self.centre[:, None], slopes], axis=2)
 
     @property
+    def moves(self) -> Mask:
+        """(c,): the components that any of them changes."""
+        return np.abs(self.matrices).max(axis=(0, 2), initial=0) > NEGLIGIBLE
+
+    @property
     def is_turn(self) -> Mask:
         return np.abs(self.matrices[..., 1:]).max(axis=(1, 2), initial=0) > NEGLIGIBLE
 
@@ -124,7 +129,20 @@ class FreePart:
     @property
     def is_body(self) -> bool:
         """Whether u is a displacement."""
-        return self.subdomains.may_bend and len(self.subdomains.fields) == 1
+        shown = [each for each in self.subdomains.fields if not each.is_auxiliary]
+        return self.subdomains.may_bend and len(shown) == 1 and not self.is_follower
+
+    @property
+    def is_follower(self) -> bool:
+        """Whether its motions are the levels of fields with no diffusion."""
+        roles = self.subdomains.roles
+        return not roles.is_diffused[roles.owners[self.motions.moves]].any()
+
+    @property
+    def field_names(self) -> str:
+        """Of those that it leaves free."""
+        moves = (self.unpinned or self.motions).moves
+        return " and ".join(each.name for each in self.subdomains.fields if moves[each.rows].any())
 
     @property
     def warning(self) -> str | None:
@@ -135,9 +153,7 @@ class FreePart:
                 f"The conditions leave {self.name} free to {self.freedoms(self.unpinned)}. Its loads balance, so this "
                 "is the solution with no mean motion of that kind."
             )
-        is_free = np.abs(self.unpinned.matrices).max(axis=(0, 2)) > NEGLIGIBLE
-        names = " and ".join(each.name for each in self.subdomains.fields if is_free[each.rows].any())
-        return f"Nothing fixes the level of {names} in {self.name}, so its mean is set to zero."
+        return f"Nothing fixes the level of {self.field_names} in {self.name}, so its mean is set to zero."
 
     def _at(self, pins: Sequence[Pin]) -> Floats:
         """(pins, k)."""

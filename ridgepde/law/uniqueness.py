@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -32,16 +34,18 @@ def free_parts(
         part = [patches[k] for k in members]
         if any(condition.is_given and condition.conductor is None for *_, condition in _walls(subdomains, part)):
             continue
-        motions, slack = _sliding(subdomains, part, _unresisted(subdomains, part, _rigid(subdomains, part)))
-        if not len(motions):
-            continue
+        rigid = _rigid(subdomains, part)
+        motions, slack = _sliding(subdomains, part, _unresisted(subdomains, part, rigid))
+        levels = replace(rigid, matrices=_free_followers(subdomains, part))
         centre = ", ".join(f"{value:.4g}" for value in part[0].simplices[0].mean(axis=0))
         name = "the domain" if labels.max() == 0 else f"the connected part of the domain around ({centre})"
         pins = [pin for pin, own in zip(subdomains.pins, pin_labels, strict=True) if own == label]
-        found.append(FreePart(subdomains, frozenset(patch.origin for patch in part), name, motions, pins))
-        if subdomains.materials[0].capacity is None:  # in time and in modes, a free part needs no balance
-            _check_conserved(found[-1], part)
-            check_balance(found[-1], part, max(tolerance / 10, slack, 1e-12))
+        for own in filter(len, (motions, levels)):
+            moved = [pin for pin in pins if own.moves[pin.component]]
+            found.append(FreePart(subdomains, frozenset(patch.origin for patch in part), name, own, moved))
+            if subdomains.materials[0].capacity is None:  # in time and in modes, a free part needs no balance
+                _check_conserved(found[-1], part)
+                check_balance(found[-1], part, max(tolerance / 10, slack, 1e-12))
     return found
 
 
@@ -60,18 +64,22 @@ def _connected(subdomains: Subdomains, patches: Sequence[AnyPatch], periodic: Se
 
 
 def _rigid(subdomains: Subdomains, part: Sequence[AnyPatch]) -> Motions:
-    """The constants, and the turns of each vector field."""
+    """The constants of the fields that diffuse, and the turns of each such vector."""
     count, dimension = subdomains.components, subdomains.mesh.dimension
     corners = np.concatenate([patch.simplices.reshape(-1, dimension) for patch in part])
     turns = np.concatenate([each.rotations(count, dimension) for each in subdomains.fields])
     matrices = np.zeros((count + len(turns), count, 1 + dimension))
     matrices[:count, :, 0], matrices[count:, :, 1:] = np.eye(count), turns / np.sqrt(2)
+    matrices = matrices[~matrices[:, ~subdomains.roles.is_diffused[subdomains.roles.owners]].any(axis=(1, 2))]
     lower, upper = corners.min(axis=0), corners.max(axis=0)
     return Motions(matrices, (lower + upper) / 2, float(np.linalg.norm(upper - lower)) / 2)
 
 
 def _unresisted(subdomains: Subdomains, part: Sequence[AnyPatch], motions: Motions) -> Motions:
     """Those that no flux, reaction, spring, periodic side or given component resists."""
+
+    if not len(motions):
+        return motions
 
     def constraints(patch: AnyPatch, pieces: Simplices, factor: Program) -> Floats:
         law_values = law_values_at(subdomains, patch, some_points(pieces))
@@ -107,6 +115,44 @@ def _unresisted(subdomains: Subdomains, part: Sequence[AnyPatch], motions: Motio
     return motions.combined(sums[spectrum <= 1e-9 * max(spectrum[0], 1)].T)
 
 
+def _free_followers(subdomains: Subdomains, part: Sequence[AnyPatch]) -> Floats:
+    """The constants (k, c, 1 + d) that may be added to a field with no diffusion, such as a pressure in a closed box."""
+    roles, count, mesh = subdomains.roles, subdomains.components, subdomains.mesh
+    is_inert = ~roles.is_diffused[roles.owners]
+    # On walls: whether the constant meets a condition as an unknown, and whether it does as a test function.
+    is_felt = np.zeros((2, count), bool)
+    for patch in part if is_inert.any() else ():
+        material, middle = subdomains.materials[patch.subdomain], partial(_at_middle, subdomains, patch)
+        scales = np.abs(middle(material.flux.value)).max(axis=1)
+        is_inert &= (np.abs(middle(material.residual.value)) <= 1e-8 * scales / mesh.size).all(axis=0)
+        for face in (
+            face for face in patch.faces if len(face.sides) == 1 or face.sides[-1].subdomain != patch.subdomain
+        ):
+            at = law_values_at(subdomains, patch, some_points(Simplices.of_facets(mesh, face.facets)))
+            if len(face.sides) == 2:
+                other = law_values_at(subdomains, face.sides[-1], at.points)
+                gaps = at(material.flux.value) - other(other.material.flux.value)
+                is_inert &= (np.abs(gaps).max(axis=(0, 2)) <= 1e-8 * scales).all(axis=0)
+            elif not (condition := subdomains.conditions[face.label]).is_periodic:
+                normals, held, load = at.points.normals, at(condition.projector), at(condition.load.value)
+                fluxes = np.einsum("qcae,qa->qce", at(material.flux.value), normals), load
+                tests = -np.einsum("qeca,qa->qce", at(material.source.gradient), normals), load.swapaxes(1, 2)
+                for felt, (flux, given) in zip(is_felt, (fluxes, tests), strict=True):
+                    left = np.abs((np.eye(count) - held) @ (flux - given)).max(axis=(0, 1))
+                    sizes = np.abs(flux).max(axis=(0, 1)) + 1e-8 * np.abs(at(material.flux.value)).max(axis=(0, 1, 2))
+                    felt |= (left > NEGLIGIBLE * sizes) | held.any(axis=(0, 1))
+    if (is_lopsided := is_inert & (is_felt[0] != is_felt[1])).any():
+        name = roles.fields[roles.owners[is_lopsided.argmax()]].name
+        raise InputError(
+            f"the form is ill posed: on a wall with no dirichlet, {name} and its test function are integrated by parts "
+            "differently. Write the two terms alike, as in -p*div(v) and -q*div(u)",
+            KEY,
+        )
+    matrices = np.zeros((count, count, 1 + mesh.dimension))
+    matrices[..., 0] = np.eye(count)
+    return matrices[is_inert & ~is_felt[0]]
+
+
 def _sliding(subdomains: Subdomains, part: Sequence[AnyPatch], motions: Motions) -> tuple[Motions, float]:
     """Those that cross no oblique mirror, whose normal is not exact; and the share by which they may still do so."""
     mesh, whole, crossing, limit = subdomains.mesh, [], [], NEGLIGIBLE
@@ -131,9 +177,18 @@ def _at_middle(subdomains: Subdomains, patch: AnyPatch, program: Program) -> Flo
 def _check_conserved(free: FreePart, part: Sequence[AnyPatch]) -> None:
     """Refuse a law in which the loads alone do not tell whether there is a solution."""
     subdomains, motions = free.subdomains, free.motions
-    moving = np.flatnonzero(np.abs(motions.matrices).max(axis=(0, 2)) > NEGLIGIBLE)
+    moving, roles = np.flatnonzero(motions.moves), subdomains.roles
+    diffusing = np.flatnonzero(roles.is_diffused[roles.owners])
     for number in {patch.subdomain for patch in part}:
         flux, source = subdomains.materials[number].flux, subdomains.materials[number].source
+        if free.is_follower:
+            if any(each[moving].state_order >= 0 for each in source.programs[1:]):
+                raise InputError(
+                    f"nothing fixes the level of {free.field_names} in {free.name}, and its equation is nonlinear, so "
+                    "the data may admit no solution. Leave a wall free, or give it a term of its own",
+                    KEY,
+                )
+            continue
         if motions.is_turn.any() and flux.gradient.state_order >= 0:
             raise InputError(
                 f"the body is free to move: the conditions let {free.name} turn, which may change the stresses of a "
@@ -141,7 +196,10 @@ def _check_conserved(free: FreePart, part: Sequence[AnyPatch]) -> None:
                 KEY,
             )
         # In a nonlinear law, ∂F/∂u is that of the diffusion.
-        if not (source.gradient[moving].is_zero and (subdomains.is_nonlinear or flux.value[:, :, moving].is_zero)):
+        if not (
+            source.gradient[moving][:, diffusing].is_zero
+            and (subdomains.is_nonlinear or flux.value[:, :, moving].is_zero)
+        ):
             raise InputError(
                 f"the solution is not unique: {free.name} has convection, but no dirichlet or robin condition and no "
                 "reaction to fix the level of u. Add one",

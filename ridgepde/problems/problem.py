@@ -17,7 +17,8 @@ from ridgepde.law.exact import Exact
 from ridgepde.law.first_guess import uniform_guess
 from ridgepde.law.operators import components
 from ridgepde.mesh.domain import Domain
-from ridgepde.problems.boundary.facets import Loads, boundary_conditions, listed
+from ridgepde.problems.boundary.facets import Loads, listed
+from ridgepde.problems.boundary.fields import check_traces, conditions_by_field
 from ridgepde.problems.boundary.interfaces import materials_and_transmissions
 from ridgepde.problems.boundary.pins import with_pins
 from ridgepde.problems.checks import Inside
@@ -49,6 +50,7 @@ class Problem:
     """
 
     time_order: int = 1  # of the derivative in time that the capacity multiplies
+    without_pressure: Problem | None = None  # the same problem in u alone, if it has such a form
 
     def __init__(
         self,
@@ -116,11 +118,12 @@ class Problem:
                     self._inside(cell_equation == number).check(equation.derived_source, equation.statement.key)
             materials, cell_material, transmissions = materials_and_transmissions(equations, cell_equation, interfaces)
         entries = listed(boundary)
-        conditions, facet_condition = boundary_conditions(equations, cell_equation, entries, self._loads())
+        conditions, facet_condition = conditions_by_field(equations, cell_equation, entries, self._loads())
         law = ConservationLaw(
             domain, scope.fields, materials, cell_material, conditions, facet_condition, transmissions
         )
         law = replace(law, time_order=self.time_order * self.is_dynamic)
+        check_traces(law)
         return with_pins(law, equations, cell_equation, entries)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
@@ -158,7 +161,9 @@ class Problem:
             uniform = uniform_guess(self.law)
             return None if uniform is None else (uniform,) * len(self.law.materials)
         # Lowered afresh, since a Function in it may have changed since the last solve.
-        program = Lowering(self.domain.dimension)(self._field(guess, ("solve", "guess"), self._everywhere))
+        program = Lowering(self.domain.dimension)(
+            self._scope.padded(self._field(guess, ("solve", "guess"), self._everywhere))
+        )
         return (self._scope.lower.in_rows(program, (self.law.components,)),) * len(self.law.materials)
 
     @cached_property
@@ -167,7 +172,7 @@ class Problem:
         if self._solutions[0] is None:
             return None
         lower, dimension = self._scope.lower, self.domain.dimension
-        count = components(lower)
+        count = len(range(components(lower))[self._scope.rows])
 
         def gradient(value: Program) -> Program | None:
             slopes = tuple(lower.derivative(node, (axis,)) for node in value.nodes for axis in range(dimension))

@@ -12,7 +12,8 @@ import ufl
 from ridgepde.errors import InputError, Key
 from ridgepde.law import operators
 from ridgepde.law.conservation import Material
-from ridgepde.symbolic.lowering import by_time
+from ridgepde.symbolic.fields import Field
+from ridgepde.symbolic.lowering import by_time, expanded
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope, name_of
 
@@ -46,6 +47,9 @@ class Statement:
     outputs: Mapping[str, Any] = field(default_factory=dict)
     capacity: Any = field(default=None, kw_only=True)
     damping: Any = field(default=None, kw_only=True)  # beside a second derivative in time, it multiplies the first
+    # In a flow: what the stress has beyond μ∇u − pI, which an open end takes up. It vanishes with the divergence.
+    transposed: Any = field(default=None, kw_only=True)
+    implied: Any = field(default=None, kw_only=True)  # the whole unknown in terms of u, if that tells it
 
     def weighted(self, scope: Scope) -> Statement:
         """With the domain's measure in F and S, so that the law holds in the plain one."""
@@ -86,12 +90,30 @@ class LocalEquation:
     def at_exact(self, expression: Any, key: Key) -> Program:
         """An expression of the unknown and of its shape, at the exact solution, in real numbers."""
         lower = self.scope.lower
-        program = operators.at_state(lower, expression, self.exact(key))
+        program = operators.at_state(lower, expression, self._whole_exact(key))
         return lower.in_rows(program, (operators.components(lower),) if lower.is_complex else program.shape)
+
+    def _whole_exact(self, key: Key) -> Any:
+        """With any pressure. Where the source is derived, a pressure of zero does as well as another."""
+        scope, stated, whole = self.scope, self.statement, self.scope.padded(self.exact(key))
+        if stated.implied is not None:
+            return ufl.replace(expanded(stated.implied), {scope.unknown: whole})
+        if scope.u is not scope.unknown and not isinstance(stated, Manufactured):
+            raise InputError(f"{name_of(key)} cannot be derived from exact, which does not tell the pressure", key)
+        return whole
+
+    def of_field(self, own: Field) -> LocalEquation:
+        """For conditions on one of its fields."""
+        scope = self.scope.of_field(own)
+        return replace(
+            self,
+            scope=scope,
+            solution=None if self.solution is None else scope.rows_of(self.scope.padded(self.solution)),
+        )
 
     @cached_property
     def normal_flux(self) -> Any:
-        return ufl.dot(self.statement.flux, self.scope.normal)
+        return ufl.dot(self.scope.rows_of(self.statement.flux), self.scope.normal)
 
     @cached_property
     def derived_source(self) -> Program | None:
@@ -101,7 +123,7 @@ class LocalEquation:
         source = self.at_exact(stated.residual, stated.key)
         for order, factor in ((len(self.initial), stated.capacity), (1, stated.damping)):
             if self.initial and factor is not None:
-                rates = by_time(self.scope.lower(self.solution), order)
+                rates = by_time(self.scope.lower(self._whole_exact(stated.key)), order)
                 source = operators.combined(
                     source, operators.times(self.at_exact(ufl.as_ufl(factor), stated.key), rates)
                 )

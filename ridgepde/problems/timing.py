@@ -64,9 +64,9 @@ class Timing:
         for order, (given, cell_piece) in enumerate(self._starts):
             data, key = given[cell_piece[cells.argmax()]]
             if is_exact(data):
-                program = by_time(scope.lower(equation.exact(key)), order)
+                program = by_time(scope.lower(scope.padded(equation.exact(key))), order)
             else:
-                program = scope.program(scope.expression(data, key, scope.shape), key)
+                program = scope.program(scope.padded(scope.expression(data, key, scope.shape)), key)
             programs.append(program.fixed_at(0.0).reshaped((len(program.nodes),)))
             inside(cells).check(programs[-1], key)
         return replace(equation, initial=tuple(programs))

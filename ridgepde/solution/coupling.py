@@ -49,7 +49,11 @@ class FieldValues:
         return self.jet(x, None, 0)[0].reshape(len(x), *self.shape)
 
     def jet(self, x: Floats, normals: Floats | None, order: int) -> list[Floats]:
-        """Its value (n, c) and its derivatives up to `order`. A law asks for the same points many times in a row."""
+        """Its value (n, c) and its derivatives up to `order`."""
+        return [each[:, self.known.function.rows] for each in self.whole_jet(x, normals, order)]
+
+    def whole_jet(self, x: Floats, normals: Floats | None, order: int) -> list[Floats]:
+        """With any auxiliary fields. A law asks for the same points many times in a row."""
         function = self.known.function
         key = function, x.tobytes(), None if normals is None else normals.tobytes()
         if key != self._last[0]:
@@ -60,7 +64,7 @@ class FieldValues:
             )
         _, owners, jet = self._last
         if len(jet) <= order:
-            count = (self.shape or (1,))[0]
+            count = function.components
             jet[:] = [np.empty((len(x), count, *k * x.shape[1:])) for k in range(order + 1)]
             for owner, members in groups_of(owners):
                 own = function.pieces[owner].function.jet(Points.at(x[members]), order)
@@ -99,7 +103,7 @@ def _wide_locator(function: Piecewise) -> Locator:
 def _probes(function: Piecewise, estimate: float) -> Points:
     """A few in each patch over which it varies by more than the root of its error, as dense as that patch is small."""
     rules = [rough_points(piece.interior) for piece in function.pieces]
-    values = [piece.function(rule) for piece, rule in zip(function.pieces, rules, strict=True)]
+    values = [piece.function(rule)[:, function.rows] for piece, rule in zip(function.pieces, rules, strict=True)]
     least, found = np.sqrt(estimate) * np.ptp(np.concatenate(values), axis=0).max(), [rules[0][:0]]
     for rule, own in zip(rules, values, strict=True):
         if np.ptp(own, axis=0).max() > least:

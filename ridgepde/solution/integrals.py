@@ -76,7 +76,7 @@ def errors(field: Piecewise, exact: Exact) -> dict[str, float | None]:
         which = np.full(len(points), formulas[piece.material][0])
         if len(formulas[piece.material]) > 1:
             which = exact.cell_piece[locator_of(piece.mesh)(points.x, field.cell_material == piece.material)]
-        jet = piece.function.jet(points, int(has_gradient))
+        jet = [each[:, field.rows] for each in piece.function.jet(points, int(has_gradient))]
         result = np.zeros((len(points), 4))
         for formula, members in groups_of(which):
             for order, (ours, program) in enumerate(
@@ -174,7 +174,7 @@ def flux_or_jump(
     """∫ F·n (c,), to the relative `accuracy` or the absolute `noise`."""
 
     def integrand(piece: Piece, points: Points) -> Floats:
-        fluxes = piece.evaluate(piece.outputs["flux"], points)
+        fluxes = piece.evaluate(piece.outputs["flux"], points)[:, field.rows]
         return np.einsum("n,nci,ni->nc", piece.measure(points), fluxes, np.asarray(points.normals))
 
     parts, total = [], Integral(*np.zeros((3, field.shape[0] if field.shape else 1)))
@@ -187,7 +187,7 @@ def flux_or_jump(
         if numerical is None:
             parts.append(Part(number, piece, Simplices.of_facets(piece.mesh, facets)))
         else:
-            total += Integral(numerical, np.abs(numerical), 0 * numerical)
+            total += Integral(own := numerical[field.rows], np.abs(own), 0 * own)
     if parts:
         programs = list(dict.fromkeys(part.piece.outputs["flux"] for part in parts))
         total += _over(parts, integrand, programs, accuracy, noise=noise)

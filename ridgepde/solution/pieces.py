@@ -17,7 +17,7 @@ from ridgepde.quadrature.placing import quadrature
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.spaces.corners.corner import Corner
 from ridgepde.spaces.local import LocalFunction
-from ridgepde.symbolic.fields import joined
+from ridgepde.symbolic.fields import Field, joined, shown_rows
 from ridgepde.symbolic.program import Program
 
 # What a facet of a piece is: under a condition, between materials, between patches, or tagged and inside the patch.
@@ -71,9 +71,20 @@ class Piecewise:
     cell_material: Ints
     pieces: Sequence[Piece]
     complex_shape: tuple[int, ...] | None = None  # if its components are the real and imaginary parts of that, in turn
+    fields: tuple[Field, ...] = ()  # none in the first format of files
+
+    @property
+    def components(self) -> int:
+        return len(self.pieces[0].function.coefficients)
+
+    @property
+    def rows(self) -> slice:
+        """The components that are of its `shape`. Any others are auxiliary fields."""
+        return shown_rows(self.fields) if self.fields else slice(0, self.components)
 
     def presented(self, values: Floats) -> Floats:
         """Values (n, c, ...) of its components, in the shape and the numbers that users know it by."""
+        values = values[:, self.rows]
         if self.complex_shape is None:
             return values.reshape(len(values), *self.shape, *values.shape[2:])
         return joined(values, 1).reshape(len(values), *self.complex_shape, *values.shape[2:])

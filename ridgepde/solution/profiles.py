@@ -87,9 +87,10 @@ def profile(field: Piecewise, ends: Floats, quantity: Quantity, labels: tuple[st
 
 def _is_slit(field: Piecewise, x: Floats, owners: Ints) -> Mask:
     """Whether u jumps at each point (n, d) between successive pieces (n + 1,), by more than any error would."""
-    sides = np.zeros((len(x), 2, *(field.shape or (1,))))
+    sides = np.zeros((len(x), 2, field.components))
     for k in np.flatnonzero((owners[1:] >= 0) & (owners[:-1] >= 0)):
         sides[k] = [field.pieces[owner].function(Points.at(x[k : k + 1]))[0] for owner in owners[k : k + 2]]
+    sides = sides[..., field.rows]
     return np.ptp(sides, axis=1).max(axis=1) > JUMP * np.abs(sides).max(initial=0)
 
 

@@ -105,11 +105,11 @@ def _flux(field: Piecewise, quantity: Quantity, accuracy: float) -> Reading:
             continue
         walls.append(Part(number, piece, Simplices.of_facets(piece.mesh, piece.facets[is_wall])))
         if piece.fluxes is not None:
-            magnitude += np.linalg.norm(piece.fluxes[is_wall], axis=1).sum()
+            magnitude += np.linalg.norm(piece.fluxes[is_wall, field.rows], axis=1).sum()
         else:
             points = rough_points(walls[-1].simplices)
             fluxes = np.einsum("nci,ni->nc", piece.evaluate(piece.outputs["flux"], points), np.asarray(points.normals))
-            magnitude += points.weights @ (np.linalg.norm(fluxes, axis=1) * piece.measure(points))
+            magnitude += points.weights @ (np.linalg.norm(fluxes[:, field.rows], axis=1) * piece.measure(points))
     area = sum(part.simplices.sizes.sum() for part in walls)
     rounding = area * _rough_means(walls, quantity)[1]
     # Through an insulated wall the flux is noise, which no rule resolves.

@@ -22,6 +22,7 @@ from ridgepde.solution import integrals, storage
 from ridgepde.solution.evaluation import at_points
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.readings import Reading, read
+from ridgepde.symbolic.fields import Field, shape_of
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
 
@@ -126,13 +127,43 @@ class Solution:
     def von_mises(self, points: Any, region: Any = None) -> Floats:
         return self.output("von_mises", points, region)
 
+    def pressure(self, points: Any, region: Any = None) -> Floats:
+        """Of a flow, or of a solid that is nearly incompressible."""
+        return self.output("pressure", points, region)
+
+    def split(self) -> tuple[Solution, ...]:
+        """A solution for each field: those of a MixedSpace, or a flow's velocity and pressure."""
+        fields = self._field.fields
+        if len(fields) < 2:
+            return (self,)
+        if self.is_complex:
+            raise InputError("a complex solution is not split; take the columns of its values")
+        return tuple(
+            self.showing(tuple(replace(each, is_auxiliary=each is not own) for each in fields)) for own in fields
+        )
+
+    def showing(self, fields: tuple[Field, ...]) -> Solution:
+        """With those of its fields as u that are not auxiliary here."""
+        if len(fields) < 2 or fields == self._field.fields:
+            return self
+        shown, pieces = copy(self), self._field.pieces
+        if fields[0].is_auxiliary:  # a stress is the first field's
+            pieces = [
+                replace(p, outputs={k: v for k, v in p.outputs.items() if k in ("flux", "measure")}) for p in pieces
+            ]
+        shown.shape, shown.readings = shape_of(fields), {}
+        shown._field = replace(self._field, shape=shown.shape, pieces=pieces, fields=fields)
+        for name in ("_as_data", "_as_pairs"):
+            vars(shown).pop(name, None)
+        return shown
+
     def integral(self, expression: Any = "u") -> Any:
         """Of an expression in u, its derivatives, the stresses and the position, over the domain."""
         if hasattr(expression, "integrals"):
             raise InputError(
                 "integral takes an integrand, not a form; for a tag or a region, report {integral: …, tag: …}"
             )
-        quantity = Quantity("integral", "integral", (), *self._sizes).of(self._program_of(expression))
+        quantity = self._quantity("integral", "integral").of(self._program_of(expression))
         return self._vouched(quantity, self.reading(quantity))
 
     def flux(self, tag: Any, region: Any = None, direction: Any = None) -> Any:
@@ -142,7 +173,7 @@ class Solution:
         except (TypeError, ValueError):
             raise InputError(f"direction must be a vector of numbers, not {direction!r:.80}") from None
         name = f"flux through {tag!r:.80}"
-        quantity = Quantity(name, "flux", (), *self._sizes, tag=tag, region=region, direction=direction)
+        quantity = self._quantity(name, "flux", tag=tag, region=region, direction=direction)
         quantity = replace(quantity, complex_shape=self._field.complex_shape)
         value = self._vouched(quantity, self.reading(quantity))
         return value if value is None or not self.shape else np.reshape(value, self.shape)
@@ -153,7 +184,7 @@ class Solution:
 
         program = self._program_of(of)
         ends, labels = profiles.checked_ends([start, end], self.domain.dimension), profiles.labels_of(of, program.shape)
-        quantity = Quantity("profile", "value", (), *self._sizes, region=region).of(program)
+        quantity = self._quantity("profile", "value", region=region).of(program)
         return profiles.profile(self._field, ends, quantity, labels)
 
     def reading(self, quantity: Quantity) -> Reading:
@@ -252,12 +283,10 @@ class Solution:
         from ridgepde.symbolic.text.scope import program_of
 
         has_stresses = "stress" in self._field.pieces[0].outputs
-        return program_of(expression, self.domain, self.shape, None, has_stresses, self.is_complex)
+        return program_of(expression, self.domain, self.shape, None, has_stresses, self.is_complex, self._field.fields)
 
-    @property
-    def _sizes(self) -> tuple[int, int]:
-        """The components of u, and the dimension."""
-        return (self._field.shape or (1,))[0], self.domain.dimension
+    def _quantity(self, name: str, kind: str, **place: Any) -> Quantity:
+        return Quantity(name, kind, (), self._field.components, self.domain.dimension, rows=self._field.rows, **place)
 
     @cached_property
     def _as_data(self) -> Solution:

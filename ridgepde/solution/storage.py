@@ -9,7 +9,7 @@ import hashlib
 import json
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 from os import PathLike
 from typing import Any
@@ -33,6 +33,7 @@ from ridgepde.spaces.condensation import ridge_fit
 from ridgepde.spaces.corners.corner import Corner
 from ridgepde.spaces.corners.functions import CornerFunctions
 from ridgepde.spaces.local import LocalFunction, LocalSpace
+from ridgepde.symbolic.fields import Field
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
@@ -166,6 +167,7 @@ def _packed(field: Piecewise, pack: _Packer, place_of: Callable[[Sample], int]) 
     return {
         "shape": list(field.shape),
         "complex_shape": field.complex_shape,
+        "unknown": [astuple(each) for each in field.fields],
         "mesh": [pack(mesh.points), pack(mesh.cells), pack(mesh.map_rows)],
         "bend": geometry_map
         and [
@@ -316,4 +318,5 @@ def _unpacked(
         gaps=gaps and Gaps(unpack(gaps[0]), unpack(gaps[1]), bool(gaps[2]), str(gaps[3])),
     )
     complex_shape = None if header.get("complex_shape") is None else tuple(header["complex_shape"])
-    return Piecewise(domain, tuple(header["shape"]), unpack(header["cell_material"]), pieces, complex_shape)
+    fields = tuple(Field(name, tuple(shape), *rest) for name, shape, *rest in header.get("unknown", ()))
+    return Piecewise(domain, tuple(header["shape"]), unpack(header["cell_material"]), pieces, complex_shape, fields)

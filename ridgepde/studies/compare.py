@@ -80,7 +80,13 @@ def compare(
 class _Comparison:
     def __init__(self, file: ProblemFile, overrides: Mapping[str, Any], progress: Callable[[Run], None]) -> None:
         self._file, self._overrides, self._progress = file, overrides, progress
-        self._problem = problem = file.problem()
+        problem = file.problem()
+        self._problem = problem = problem.without_pressure or problem
+        if any(each.is_auxiliary for each in problem.law.fields):
+            raise InputError(
+                "compare has no finite elements for a pressure. To see how this problem converges, use ridgepde study "
+                "with --vary solve.tolerance=1e-2,1e-3,1e-4."
+            )
         if problem.law.complex_shape is not None:
             raise InputError(
                 "compare is for real problems, and this one is complex. To see how it converges, use ridgepde study "

@@ -106,6 +106,10 @@ class Program:
         return max((len(data) - 1 for data in self._leaves("state")), default=-1)
 
     @cached_property
+    def state_components(self) -> set[int]:
+        return {data[0] for data in self._leaves("state")}
+
+    @cached_property
     def samples(self) -> tuple[Sample, ...]:
         return tuple(dict.fromkeys(sample for sample, _ in self._leaves("sample")))
 

@@ -40,6 +40,7 @@ class Quantity:
     tip: Any = None  # the CrackTip of an intensity
     on_line: bool = False  # one of the values of a profile, which all have its name
     complex_shape: tuple[int, ...] | None = None  # of a complex one, which is read as real and imaginary parts in turn
+    rows: slice | None = None  # those of u among the components, if there are auxiliary fields too
 
     def of(self, program: Program, materials: Iterable[Mapping[str, Program]] = ()) -> Quantity:
         """With this expression, which may be complex, and with the stresses in the outputs of any `materials`."""
@@ -55,7 +56,8 @@ class Quantity:
     @property
     def shape(self) -> tuple[int, ...]:
         """Of its value, in real numbers."""
-        return self.programs[0].shape if self.programs else (self.components,) * (self.components > 1)
+        count = len(range(self.components)[self.rows or slice(None)])
+        return self.programs[0].shape if self.programs else (count,) * (count > 1)
 
     @property
     def sign(self) -> int:
@@ -68,7 +70,11 @@ class Quantity:
 
     @property
     def uses_gradient(self) -> bool:
-        return self.kind == "flux" or any(program.state_order > 0 for program in self.programs)
+        """Or a pressure, which is as rough."""
+        shown = range(self.components)[self.rows or slice(None)]
+        return self.kind == "flux" or any(
+            program.state_order > 0 or not program.state_components <= set(shown) for program in self.programs
+        )
 
     def program(self, material: int) -> Program:
         # One that is the same everywhere also serves the solution of a problem with other materials.

@@ -5,18 +5,22 @@ from __future__ import annotations
 from math import comb
 
 from ridgepde.adaptivity.formulation import Refinement, Task
+from ridgepde.adaptivity.galerkin.continuation import continued
 from ridgepde.adaptivity.galerkin.initial_partition import divide, keeps_tags_apart, partition_of, settled
 from ridgepde.adaptivity.galerkin.newton import carried, first_guess, newton
 from ridgepde.adaptivity.galerkin.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Refiner, first_degree
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
+from ridgepde.arrays import Floats
 from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.galerkin.discrete import GalerkinSolution
 from ridgepde.estimation.galerkin.validation import Validator
 from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import SpaceBuilder
-from ridgepde.formulations.galerkin.system import Galerkin
+from ridgepde.formulations.galerkin.system import Galerkin, System
 from ridgepde.law.uniqueness import free_parts
 from ridgepde.patches.patch import CutPatch
+
+UNSTEADY = ". No steady flow was found, and at this speed there may be none: follow it with `time`"
 
 
 class AdaptiveGalerkin:
@@ -53,6 +57,7 @@ class AdaptiveGalerkin:
         self._space = self._spaces(dict.fromkeys(partition, degree), partition.faces())
         self._last: GalerkinSolution | None = None
         self._parents: dict[CutPatch, CutPatch] = {}
+        self._stiffening: float | None = None  # of the last solve, if that reached a root
 
     @property
     def unknowns(self) -> int:
@@ -67,6 +72,8 @@ class AdaptiveGalerkin:
         if not self._task.subdomains.is_nonlinear:
             system, gap = self._galerkin.discretise(space), 0.0
             x = system.solve(system.load[..., None])[..., 0]
+        elif self._task.subdomains.is_mixed and not self._task.subdomains.jumps_with_state:
+            system, x, gap = self._continued(max(1e-3 * accuracy, 1e-14))
         else:
             if last is None or last.newton_gap > NEWTON_FAILED:
                 start = first_guess(space, self._task.guess)
@@ -75,6 +82,17 @@ class AdaptiveGalerkin:
             system, x, gap = newton(self._galerkin, space, start, max(1e-3 * accuracy, 1e-14))
         self._last = GalerkinSolution(system, x, self._fields(system, x), gap, self._validator)
         return self._last
+
+    def _continued(self, accuracy: float) -> tuple[System, Floats, float]:
+        space, last, subdomains = self._space, self._last, self._task.subdomains
+        starts = [(first_guess(space, self._task.guess), self._stiffening or 1.0)]
+        if last is not None and self._stiffening is not None:
+            starts.insert(0, (carried(space, last.space, last.x, self._parents), self._stiffening))
+        stage = continued(self._galerkin, space, starts, accuracy)
+        self._stiffening = stage.stiffening if stage.has_converged else None
+        is_flow = subdomains.may_bend and any(part.law.has_convection for part in space.patches)
+        self.remedy = UNSTEADY if is_flow and stage.distance > NEWTON_FAILED else ""
+        return stage.system, stage.x, stage.distance
 
     def refine(self, assessment: Assessment, most_unknowns: int) -> Refinement:
         assert self._last is not None

@@ -32,8 +32,12 @@ def partition_of(subdomains: Subdomains, quantities: Sequence[Quantity] = ()) ->
         is_outer = subdomains.mesh.facet_cells[:, 1] < 0
         reported = [domain.facets_in(quantity.tag) for quantity in quantities if quantity.tag is not None]
         markers = replace(markers, kinds=np.where(is_outer, subdomains.facet_kinds(reported), markers.kinds))
+    # So many given components make a clamp. Beside an open end, a wall is none.
+    clamped = int(subdomains.roles.has_flux[subdomains.roles.owners].sum()) + any(
+        c.is_open for c in subdomains.conditions
+    )
     ranks = np.array([*(condition.rank for condition in subdomains.conditions), 0])
-    return Partition(markers, ranks[:, None] > np.arange(0, subdomains.components, subdomains.parts))
+    return Partition(markers, ranks[:, None] > np.arange(0, clamped, subdomains.parts))
 
 
 def settled(partition: Partition, patches: Iterable[CutPatch], most: int, is_first: bool = False) -> list[CutPatch]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -16,6 +16,8 @@ from ridgepde.patches.patch import CutPatch
 from ridgepde.symbolic.program import Program
 
 MOST_STEPS = 60
+# A field below this share of what its family would make it, as a velocity at rest under a pressure, may be rounding.
+NOISE = 1e-6
 
 
 def first_guess(space: Space, guess: Sequence[Program] | None) -> Floats:
@@ -26,13 +28,15 @@ def first_guess(space: Space, guess: Sequence[Program] | None) -> Floats:
         programs = [guess[subdomains.law_materials[part.patch.subdomain]] for part in space.patches]
         parts = zip(space.patches, law_values_by_patch, programs, strict=True)
         return np.vstack([part.basis.fitted(part.rule, law_values(program)) for part, law_values, program in parts])
-    total, area = np.zeros(subdomains.components), 1e-300
+    total, area = np.zeros((2, subdomains.components))
     for face in space.faces:
         if len(face.sides) == 1 and (condition := subdomains.conditions[face.face.label]).is_held:
             points = face.rule.points
             total += points.weights @ CoefficientValues(face.sides[0].material, points, None, None)(condition.value)
-            area += points.weights.sum()
-    return np.outer(space.one, total / area)
+            area += points.weights.sum() * (np.array(condition.fixed) if subdomains.is_mixed else 1)
+    for each in subdomains.fields if subdomains.is_mixed else ():
+        total[each.rows] *= not each.is_vector(subdomains.mesh.dimension)  # a flow starts from rest
+    return np.outer(space.one, np.divide(total, area, out=0 * total, where=area > 0))
 
 
 def carried(space: Space, before: Space, x: Floats, parents: Mapping[CutPatch, CutPatch]) -> Floats:
@@ -49,7 +53,7 @@ def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> t
     """The last tangent system, still open; the last iterate; and its relative distance from the root."""
     if space.subdomains.jumps_with_state:
         return _picard(formulation, space, x, accuracy)
-    result = _damped(formulation, space, x, accuracy)
+    result = damped(formulation, space, x, accuracy)
     # A step in the diffusion that is narrower than the rule has no useful tangent either.
     if result[2] > NEWTON_FAILED and any(
         part.material.flux.gradient.localising_in_state.nodes for part in space.patches
@@ -61,7 +65,22 @@ def newton(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> t
     return result
 
 
-def _damped(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> tuple[System, Floats, float]:
+def _norm_at(system: System, x: Floats, step: Floats) -> Callable[[Floats], float]:
+    """One in which each of several fields counts by its own size, unless that is the others' rounding."""
+    space, roles = system.space, system.space.subdomains.roles
+    if not space.subdomains.is_mixed:
+        return space.norm
+    sizes = np.sqrt(np.bincount(roles.owners, space.masses @ np.maximum(x**2, (x + step) ** 2)))
+    shares = np.where(roles.families[:, None] == roles.families, NOISE, NOISE**2)
+    sizes = np.maximum(sizes, (shares * sizes * system.sizes).max(axis=1) / system.sizes) + 1e-300
+    return lambda each: space.norm(each / sizes[roles.owners])
+
+
+def damped(
+    formulation: Galerkin, space: Space, x: Floats, accuracy: float, most_halvings: int = MOST_HALVINGS
+) -> tuple[System, Floats, float]:
+    """As `newton`, with no other iteration to fall back on."""
+
     def correction(factored: System, tangent: System, state: Floats) -> Floats:
         return (
             factored.solve((tangent.residual(state) + factored.load - factored.residual(state))[..., None])[..., 0]
@@ -71,21 +90,22 @@ def _damped(formulation: Galerkin, space: Space, x: Floats, accuracy: float) -> 
     system, halvings = formulation.discretise(space, x), 0
     for _ in range(MOST_STEPS):
         step = system.solve(system.load[..., None])[..., 0] - x
-        length, size = space.norm(step), space.norm(x + step) or 1.0
+        norm = _norm_at(system, x, step)
+        length, size = norm(step), norm(x + step) or 1.0
         if length <= accuracy * size:
             return system, x + step, length / size
         fraction = 1.0
         while True:
             try:
                 tangent = formulation.discretise(space, trial := x + fraction * step)
-                left = space.norm(correction(system, tangent, trial))
+                left = norm(correction(system, tangent, trial))
             except NotFinite:
                 left = np.inf
             # A step this small is in the range where Newton's method converges, or in rounding.
             if left <= (1 - fraction / 4) * length or (length < 1e-6 * size and left < np.inf):
                 break
             fraction, halvings = fraction / 2, halvings + 1
-            if halvings > MOST_HALVINGS:
+            if halvings > most_halvings:
                 return system, x, length / size
         if length < 1e-6 * size and left > length / 2:
             return system, x + step, left / size

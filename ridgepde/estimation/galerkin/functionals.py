@@ -175,7 +175,8 @@ class Lineariser:
 
     def _flux(self, functional: Functional) -> Functional:
         system, direction, count = self._system, functional.quantity.direction, self._x.shape[1]
-        total = np.zeros(count)
+        total, rows = np.zeros(count), functional.quantity.rows or slice(None)
+        functional.loads = np.zeros((*self._x.shape, count))
         for face, side, share in self._tagged(functional.quantity):
             sign, facets = 1 - 2 * side, face.face.facets
             is_open = len(face.sides) == 2 and share < 1
@@ -183,17 +184,22 @@ class Lineariser:
                 continue
             total += system.flux(face, side, self._unknowns)
             system.add_flux_loads(face, side, functional.loads)
-            functional.gaps[face] = functional.gaps.get(face, 0) - sign * np.eye(count)
+            functional.gaps[face] = functional.gaps.get(face, 0) - sign * np.eye(count)[:, rows]
             if len(face.sides) == 1 and not (load := face.condition.load.value).is_zero:
                 law_values = face.sides[0].law_values(
                     face.validation_points, self._x[self._space.rows(face.face.sides[0])]
                 )
-                functional.tractions[face] = law_values(load).swapaxes(1, 2)
+                functional.tractions[face] = law_values(load).swapaxes(1, 2)[..., rows]
         walls = [
             system.flux(face, 0, self._unknowns) for face in system.faces if len(face.sides) == 1 or face.face.walls
         ]
-        magnitude = float(np.linalg.norm(walls, axis=1).sum()) if walls else 0.0
-        if self._field.domain.axisymmetric and self._space.subdomains.may_bend:  # radial forces cancel round the axis
+        magnitude = float(np.linalg.norm(np.array(walls)[:, rows], axis=1).sum()) if walls else 0.0
+        total, functional.loads = total[rows], functional.loads[..., rows]
+        if (
+            self._field.domain.axisymmetric
+            and len(total) == 2 * self._space.subdomains.parts
+            and self._space.subdomains.may_bend
+        ):  # radial forces cancel round the axis
             radial = slice(self._space.subdomains.parts)
             total[radial] = functional.loads[..., radial] = 0
         functional.reading = Reading(total.reshape(functional.quantity.shape), 0.0, None, magnitude)

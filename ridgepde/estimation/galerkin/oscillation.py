@@ -46,7 +46,7 @@ class Oscillation:
         some = [each for each in found if each is not None]
         # The rule knows nothing of those that the state brings about.
         probes = part.probes if found[1] is None else SparseProbes.of(Points.joined(some))
-        assembled = (volume.matrix @ state.ravel() + volume.constant).reshape(state.shape)
+        assembled = volume.embedded(volume.matrix @ volume.restricted(state.ravel()) + volume.constant).reshape(state.shape)
         return cls._of(volume, states, terms, assembled, probes)
 
     @classmethod

@@ -47,7 +47,8 @@ class FieldBuilder:
             pieces.append(
                 replace(piece, function=part.basis.function(own), fluxes=fluxes if self._has_fluxes else None)
             )
-        return Piecewise(self._law.domain, self._law.shape, self._law.cell_material, pieces, self._law.complex_shape)
+        law = self._law
+        return Piecewise(law.domain, law.shape, law.cell_material, pieces, law.complex_shape, law.fields)
 
     def _piece(self, part: PatchSpace, walls: list[tuple[CutFace, int]], own: Floats) -> Piece:
         subdomains, patch, mesh = self._subdomains, part.patch, self._law.domain.mesh

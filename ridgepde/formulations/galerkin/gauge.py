@@ -50,7 +50,7 @@ class Gauge:
             k = max(members, key=lambda k: _firmness(volumes[k], part))
             own = slice(starts[k], starts[k + 1]), slice(first, first := first + len(part.motions))
             self._springs[own] = springs = np.sqrt(volumes[k].softest)[:, None] * np.linalg.qr(self._loads[own])[0]
-            self.blocks[k] = springs @ springs.T
+            self.blocks[k] = self.blocks.get(k, 0) + springs @ springs.T
 
     def solver(self, with_springs: Solve, is_adjoint: bool) -> Solve:
         """An adjoint's loads are taken up by the pins, and it has no mean motion."""

@@ -51,4 +51,4 @@ def pieces_of(law: ConservationLaw, approximation: Approximation) -> Piecewise:
             approximation.patch_laws, approximation.functions, approximation.faces, strict=True
         )
     ]
-    return Piecewise(law.domain, law.shape, law.cell_material, pieces, law.complex_shape)
+    return Piecewise(law.domain, law.shape, law.cell_material, pieces, law.complex_shape, law.fields)

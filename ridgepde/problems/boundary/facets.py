@@ -38,13 +38,13 @@ ON_AXIS = 1e-7  # of the domain's size
 def boundary_conditions(
     equations: Sequence[LocalEquation],
     cell_equation: Ints,
-    entries: Sequence[BoundaryCondition],
+    given: Sequence[BoundaryCondition | None],
     loads: Loads | None = None,
 ) -> tuple[tuple[Condition, ...], Ints]:
-    """The distinct conditions, and the one (f, 2) on each side of each facet."""
+    """The distinct conditions, and the one (f, 2) on each side of each facet. None stands for an entry on another field."""
     scope = equations[0].scope
     mesh = scope.domain.mesh
-    entries, numbers = _on_facets(scope, entries)
+    entries, numbers = _on_facets(scope, given)
     facet_entry = _entry_of_each_facet(scope, entries, numbers)
     is_outer = mesh.facet_cells[:, 1] < 0
     inner = np.flatnonzero(~is_outer & (facet_entry >= 0))
@@ -95,9 +95,9 @@ def listed(given: Any) -> list[BoundaryCondition]:
     return entries
 
 
-def _on_facets(scope: Scope, given: Sequence[BoundaryCondition]) -> tuple[list[BoundaryCondition], list[int]]:
+def _on_facets(scope: Scope, given: Sequence[BoundaryCondition | None]) -> tuple[list[BoundaryCondition], list[int]]:
     """The entries that are no pins, with their companions; and the number of the given entry that each comes from."""
-    entries = {place: entry for place, entry in enumerate(given) if not is_pin(scope, entry)}
+    entries = {place: entry for place, entry in enumerate(given) if entry is not None and not is_pin(scope, entry)}
     companions = {place: entry.companion for place, entry in entries.items() if entry.companion is not None}
     return [*entries.values(), *companions.values()], [*entries, *companions]
 

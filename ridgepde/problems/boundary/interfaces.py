@@ -116,14 +116,16 @@ def _transmission(contact: _Contact, a: LocalEquation, b: LocalEquation, chosen:
             before = one_sided(a.at_exact(in_a, key), mesh, facets, cells[:, 0])
             program = combined(one_sided(b.at_exact(in_b, key), mesh, facets, cells[:, 1]), before, -1)
         else:
-            given = scope.expression(data, key, scope.shape)
+            given = scope.padded(scope.expression(data, key, scope.shape))
             program = scope.data(scope.weighted(given) if name == "flux_jump" else given, key, graph.NORMAL)
         inside.check(program, key)
         shape = (components(scope.lower),)
         return program.reshaped(shape) if is_exact(data) else scope.lower.in_rows(program, shape)
 
+    if len(scope.fields) > 1 and not scope.lower(resistance).is_zero:
+        raise InputError("resistance is for an equation with one field, and this has a pressure or others", key)
     return Transmission(
-        jump("jump", scope.unknown + resistance * a.normal_flux, scope.unknown),
-        jump("flux_jump", a.normal_flux, b.normal_flux),
+        jump("jump", scope.padded(scope.u + resistance * a.normal_flux), scope.padded(scope.u)),
+        jump("flux_jump", scope.padded(a.normal_flux), scope.padded(b.normal_flux)),
         scope.lower(resistance),
     )

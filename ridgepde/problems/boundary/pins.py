@@ -19,6 +19,7 @@ from ridgepde.problems.conditions.condition import BoundaryCondition, Wall
 from ridgepde.problems.conditions.dirichlet import Dirichlet
 from ridgepde.problems.statements import LocalEquation
 from ridgepde.solution.coupling import known_fields
+from ridgepde.symbolic.fields import Field
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope
 
@@ -56,7 +57,12 @@ def with_pins(
             inside = Inside(law.domain.mesh, cells[:1])
             inside.points = point[None]
             key = ("boundary", place, entry.key)
-            wall = Wall(equations[cell_equation[cells[0]]], inside, key, ufl.zero(*scope.shape), cells[:0])
+            equation = equations[cell_equation[cells[0]]]
+            if entry.field is not None and len(scope.fields) > 1:
+                equation = equation.of_field(scope.fields[entry.field])
+            elif scope.u is not scope.unknown:
+                equation = equation.of_field(Field("u", scope.shape))
+            wall = Wall(equation, inside, key, ufl.zero(*equation.scope.shape), cells[:0])
             pins += _pins(entry, wall, point, place)
     return replace(law, pins=tuple(pins))
 
@@ -105,4 +111,4 @@ def _pins(entry: BoundaryCondition, wall: Wall, point: Floats, place: int) -> It
     if not known_fields([values]):
         values = Program.of(values(point[None])[0])
     for component in np.flatnonzero(condition.fixed).tolist():
-        yield Pin(tuple(point.tolist()), component, values[component], place)
+        yield Pin(tuple(point.tolist()), (wall.equation.scope.rows.start or 0) + component, values[component], place)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import Field, dataclass, field, fields
+import dataclasses
+from dataclasses import Field, dataclass, fields
 from typing import Any, ClassVar
 
 import numpy as np
@@ -28,6 +29,8 @@ MAY_USE_U = graph.NORMAL | graph.STATE
 class BoundaryCondition:
     """It selects facets by `tag` (a name, a number or a list), by `where` (a test), or by neither: the rest.
 
+    In a mixed form it is on the `field` of that number.
+
     In a file it stands under `key`: its one field directly, several as a map, and none as `true`.
     """
 
@@ -35,8 +38,9 @@ class BoundaryCondition:
     may_be_inside: ClassVar[bool] = False  # on tagged facets within the domain
     unknown_rank: ClassVar[int | None] = None  # it is for a scalar (0), for a displacement (1), or for any
 
-    tag: Any = field(default=None, kw_only=True)
-    where: Any = field(default=None, kw_only=True)
+    tag: Any = dataclasses.field(default=None, kw_only=True)
+    where: Any = dataclasses.field(default=None, kw_only=True)
+    field: int | None = dataclasses.field(default=None, kw_only=True)  # of a MixedSpace; None for all
 
     @classmethod
     def own_fields(cls) -> list[Field[Any]]:
@@ -83,7 +87,7 @@ class Wall:
 
     @property
     def components(self) -> int:
-        return operators.components(self.equation.scope.lower)
+        return self.equation.scope.fields[-1].rows.stop
 
     def given(self, data: Any, key: Key, allowed: int, *shapes: Shape, requirement: Requirement | None = None) -> Any:
         """The data in UFL, checked on the facets. `key` continues the wall's own."""

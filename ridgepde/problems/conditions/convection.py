@@ -24,7 +24,7 @@ class Convection(Load):
 
     def inflow(self, wall: Wall) -> Any:
         coefficient = wall.given(self.coefficient, ("coefficient",), MAY_USE_U, requirement=NOT_NEGATIVE)
-        return coefficient * (self.surroundings(wall) - wall.equation.scope.unknown)
+        return coefficient * (self.surroundings(wall) - wall.equation.scope.u)
 
     def surroundings(self, wall: Wall) -> Any:
         return wall.given(self.ambient, ("ambient",), graph.NORMAL)

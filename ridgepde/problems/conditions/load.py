@@ -61,7 +61,10 @@ class Load(BoundaryCondition):
         selections = [(each.tag, each.where) for each in (self, other) if not each.is_rest] or [(None, None)]
         if repr(selections[0]) != repr(selections[-1]):
             raise InputError("conditions that are added share their facets; give the tag or where on one of them")
-        return _Sum(terms, tag=selections[0][0], where=selections[0][1])
+        own, *others = {each.field for each in (self, other)} - {None} or {None}
+        if others:
+            raise InputError("conditions that are added are on one field")
+        return _Sum(terms, tag=selections[0][0], where=selections[0][1], field=own)
 
 
 @dataclass(frozen=True, eq=False)

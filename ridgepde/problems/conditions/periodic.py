@@ -27,7 +27,7 @@ class Periodic(BoundaryCondition):
 
     @property
     def companion(self) -> BoundaryCondition:
-        return _Image(tag=self.with_)
+        return _Image(tag=self.with_, field=self.field)
 
     def on(self, wall: Wall) -> Condition:
         scope, free = wall.equation.scope, wall.unloaded("a periodic side")

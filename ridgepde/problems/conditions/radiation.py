@@ -37,7 +37,7 @@ class Radiation(Load):
 
     def inflow(self, wall: Wall) -> Any:
         emissivity = wall.given(self.emissivity, ("emissivity",), MAY_USE_U, requirement=_SHARE)
-        return emissivity * STEFAN_BOLTZMANN * (self.surroundings(wall) ** 4 - wall.equation.scope.unknown**4)
+        return emissivity * STEFAN_BOLTZMANN * (self.surroundings(wall) ** 4 - wall.equation.scope.u**4)
 
     def surroundings(self, wall: Wall) -> Any:
         return wall.given(self.ambient, ("ambient",), graph.NORMAL, requirement=_KELVIN)

@@ -23,4 +23,4 @@ class Robin(BoundaryCondition):
     def on(self, wall: Wall) -> Condition:
         scope = wall.equation.scope
         coefficient = wall.given(self.coefficient, ("coefficient",), MAY_USE_U, *dict.fromkeys(((), scope.shape * 2)))
-        return wall.loaded(self.value, ("value",), coefficient * scope.unknown)
+        return wall.loaded(self.value, ("value",), coefficient * scope.u)

@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import warnings
+from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any, Literal, Unpack
 
-from ufl import Identity, as_vector, div, grad, sym
+from ufl import Identity, as_matrix, as_vector
 
 from ridgepde.errors import InputError
 from ridgepde.mesh.domain import Domain
 from ridgepde.problems.checks import POSITIVE, Requirement
 from ridgepde.problems.equations.equation import Coefficient, Equation
-from ridgepde.problems.keywords import Data, ProblemKeywords
+from ridgepde.problems.equations.stresses import constrained, stressed, volume_strain
+from ridgepde.problems.keywords import Data, ProblemKeywords, SolveKeywords
 from ridgepde.problems.settings import Setting
-from ridgepde.problems.statements import Statement, padded, stress_outputs
-from ridgepde.solution import Solution
+from ridgepde.problems.statements import Statement, padded
+from ridgepde.solution import Solution, Step
+from ridgepde.symbolic.lowering import ComplexData
 from ridgepde.symbolic.text.scope import Scope
 
-NEAR_AXIS = 1e-4  # of the domain's size
-_COMPRESSIBLE = Requirement("above -1 and below 0.5", lambda ratio: (ratio > -1) & (ratio < 0.5))
-_THIN = Requirement("above -1 and at most 0.5", lambda ratio: (ratio > -1) & (ratio <= 0.5))
+# Above this Poisson ratio the pressure is an unknown of its own, since the strain's trace no longer tells it well.
+NEARLY_INCOMPRESSIBLE = 0.49
+_WITH_PRESSURE = {"u": 1, "p": 0}, ("p",)
+_STABLE = Requirement("above -1 and at most 0.5", lambda ratio: (ratio > -1) & (ratio <= 0.5))
 
 
 class Elasticity(Equation):
@@ -35,7 +40,7 @@ class Elasticity(Equation):
     time_order = 2
     coefficients = {
         "young": Coefficient(None, "Young's modulus, for elasticity.", requirement=POSITIVE, may_use_u=False),
-        "poisson": Coefficient(None, "Poisson's ratio, for elasticity.", requirement=_COMPRESSIBLE, may_use_u=False),
+        "poisson": Coefficient(None, "Poisson's ratio, for elasticity.", requirement=_STABLE, may_use_u=False),
         "source": Coefficient(0, ranks=(1,)),
         "expansion": Coefficient(0, "α, the thermal strain per degree, for elasticity.", may_use_u=False),
         "temperature": Coefficient(0, "The rise above the unstressed state, for elasticity.", may_use_u=False),
@@ -59,10 +64,6 @@ class Elasticity(Equation):
         **keywords: Unpack[ProblemKeywords],
     ) -> None:
         self.plane = None if plane is None else self.choices["plane"](plane, ("equation", "plane"))
-        if self.plane == "stress":
-            self.coefficients = self.coefficients | {
-                "poisson": replace(self.coefficients["poisson"], requirement=_THIN)
-            }
         if expansion is None and temperature is not None:
             raise InputError(
                 "temperature has no effect without expansion, the strain per degree; add it",
@@ -83,8 +84,14 @@ class Elasticity(Equation):
             while name in fields or name in (keywords.get("define") or ()):
                 name += "_"
             keywords["fields"], temperature = {**fields, name: temperature}, name
-        thermal = {"expansion": expansion, "temperature": temperature}
-        super().__init__(domain, young=young, poisson=poisson, source=source, density=density, **thermal, **keywords)
+        given: dict[str, Any] = {"young": young, "poisson": poisson, "source": source, "density": density, **keywords}
+        given |= {"expansion": expansion, "temperature": temperature}
+        self._poisson, self._most_poisson = poisson, 0.0
+        super().__init__(domain, **given)
+        if self._most_poisson > NEARLY_INCOMPRESSIBLE and self._may_gain_pressure():
+            self.without_pressure = copy(self)
+            self.fields, self._auxiliary = _WITH_PRESSURE
+            super().__init__(domain, **given)
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
         is_plane = self.domain.dimension == 2 and not self.domain.axisymmetric
@@ -96,28 +103,77 @@ class Elasticity(Equation):
         if not is_plane and self.plane is not None:
             where = "an axisymmetric domain" if self.domain.axisymmetric else "a domain in 3D"
             raise InputError(f"plane has no meaning on {where}; remove it", ("equation", "plane"))
+        self._scope = super()._new_scope(definitions)
+        if self.plane == "stress" or self._auxiliary:
+            return self._scope
+        self._most_poisson = self._largest(self._poisson)
+        if self._most_poisson < 0.5:
+            return self._scope
+        if self.is_dynamic:
+            raise InputError(
+                f"elasticity with {'time' if self.has_time else 'modes'} needs a Poisson ratio below 0.5, such as 0.499",
+                ("equation", "poisson"),
+            )
+        self.fields, self._auxiliary = _WITH_PRESSURE
         return super()._new_scope(definitions)
 
+    def _largest(self, poisson: Data) -> float:
+        try:
+            values, cell_piece = self._read("poisson", poisson, self.coefficients["poisson"])
+        except ComplexData:
+            return 0.0
+        programs = [(self._scope.lower(value), self._inside(cell_piece == k)) for k, (value, _) in enumerate(values)]
+        return max(
+            (float(each(at.points).max()) for each, at in programs if not each.differentiated_samples), default=0.0
+        )
+
+    def _may_gain_pressure(self) -> bool:
+        """Cracks need corner functions, which have no pressure; and contacts, waves and least squares take none."""
+        return not (
+            self._auxiliary
+            or self.is_dynamic
+            or self._scope.is_complex
+            or self.options.formulation == "least-squares"
+            or any(each.kind == "intensity" for each in self.reports)
+            or any(not each.resistance.is_zero for each in self.law.transmissions.values())
+        )
+
+    def solve(self, *, progress: Callable[[Step], None] | None = None, **options: Unpack[SolveKeywords]) -> Solution:
+        if self.without_pressure is not None and options.get("formulation") == "least-squares":
+            warnings.warn("Least squares would lock in this solid, so the variational form solves it.", stacklevel=2)
+            options["formulation"] = "variational"
+        return super().solve(progress=progress, **options)
+
     def statement(self, u: Any, given: Any) -> Statement:
-        young, nu, radius = given.young, given.poisson, self._scope.radius
+        if self._auxiliary:
+            return self._with_pressure(u, given)
+        young, nu = given.young, given.poisson
         shear = young / (2 * (1 + nu))
         bulk = young / (1 - nu if self.plane == "stress" else 1 - 2 * nu)  # the stress of a unit strain all round
         lame, thermal = bulk * nu / (1 + nu), bulk * given.expansion * given.temperature
 
-        def stress(hoop: Any) -> tuple[Any, Any]:
-            """In the domain's own axes, and across a plane domain."""
-            pressure = lame * (div(u) + hoop) - thermal
-            across = 0 if self.plane == "stress" else pressure + 2 * shear * hoop
-            return 2 * shear * sym(grad(u)) + pressure * Identity(len(u)), across
+        def stress(strain: Any, trace: Any) -> Any:
+            s = 2 * shear * strain + (lame * trace - thermal) * Identity(3)
+            return padded(as_matrix([[s[0, 0], s[0, 1]], [s[1, 0], s[1, 1]]]), 0) if self.plane == "stress" else s
 
-        (s, across), source = stress(0 if radius is None else u[0] / radius), given.source
-        flux = s
-        if radius is not None:
-            source = source - as_vector([across / radius, 0])
-            # On the axis u/r is ∂u/∂r, which the least error in u would otherwise swamp.
-            core = (NEAR_AXIS * self.domain.mesh.size) ** 2
-            if self.domain.bounds[0, 0] ** 2 < core:
-                s, across = stress((u[0] * radius + core * u[0].dx(0)) / (radius**2 + core))
-        return Statement(
-            flux, source, stress_outputs(padded(s, across), self._scope.is_complex), capacity=given.density
+        return replace(stressed(self._scope, stress, given.source), capacity=given.density)
+
+    def _with_pressure(self, u: Any, given: Any) -> Statement:
+        """Herrmann's form, in which p is minus the mean normal stress."""
+        scope, young, nu = self._scope, given.young, given.poisson
+        if scope.is_complex:
+            raise InputError(
+                "complex elasticity needs a Poisson ratio below 0.5, such as 0.499", ("equation", "poisson")
+            )
+        pressure, softness = u[len(scope.u)], 3 * (1 - 2 * nu) / young
+        swelling = volume_strain(scope) - 3 * given.expansion * given.temperature
+
+        def stress(strain: Any, trace: Any) -> Any:
+            return young / (1 + nu) * (strain - trace / 3 * Identity(3)) - pressure * Identity(3)
+
+        return constrained(
+            stressed(scope, stress, given.source),
+            -swelling - softness * pressure,
+            {"pressure": pressure},
+            implied=as_vector([*scope.u, -swelling / softness]) if self._most_poisson < 0.5 else None,
         )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
@@ -37,15 +37,16 @@ class Equation(Problem):
     kind: ClassVar[str]  # in a problem file
     coefficients: Mapping[str, Coefficient] = {}
     choices: ClassVar[Mapping[str, Setting]] = {}  # further keywords, which its constructor takes
-    fields: ClassVar[Mapping[str, int]] = {"u": 0}  # the rank of each, whose components follow one another in u
+    fields: Mapping[str, int] = {"u": 0}  # the rank of each, whose components follow one another in u
+    _auxiliary: tuple[str, ...] = ()  # the last of them, which are no part of the u that users see
 
     def _new_scope(self, definitions: Mapping[str, Any] | None) -> Scope:
-        fields = fields_of({name: (self.domain.dimension,) * rank for name, rank in self.fields.items()})
+        own = fields_of({name: (self.domain.dimension,) * rank for name, rank in self.fields.items()}, self._auxiliary)
         return Scope(
             self.domain,
-            shape_of(fields),
+            shape_of(own),
             definitions,
-            fields=fields,
+            fields=own,
             given=self._coupling.values,
             has_time=self.has_time,
         )
@@ -69,9 +70,7 @@ class Equation(Problem):
             elif stated.capacity is None:
                 stated = replace(stated, capacity=1)
             if key is not None:
-                stated = Manufactured(
-                    stated.flux, stated.source, stated.outputs, key, capacity=stated.capacity, damping=stated.damping
-                )
+                stated = Manufactured(**{each.name: getattr(stated, each.name) for each in fields(stated)}, key=key)
             statements.append(stated)
         return statements, cell_statement
 

@@ -20,6 +20,7 @@ from ridgepde.problems.reports.lines import ReportedLine, check_names, stations_
 from ridgepde.problems.settings import known_keys, relative_error
 from ridgepde.solution.profiles import checked_ends, labels_of
 from ridgepde.symbolic import graph
+from ridgepde.symbolic.fields import shown_rows
 from ridgepde.symbolic.quantity import KINDS, Quantity
 from ridgepde.symbolic.text.parser import quoted
 from ridgepde.symbolic.text.scope import Scope, keyed
@@ -129,6 +130,7 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
     with keyed((*key, "region")):
         cells = None if region is None else domain.cells_in(region)
     quantity = Quantity(str(name), kind, (), law.components, domain.dimension, region=region, tolerance=tolerance)
+    quantity = replace(quantity, rows=shown_rows(law.fields))
     if kind == "flux":
         direction = None if entry.get("direction") is None else _vector(scope, entry["direction"], (*key, "direction"))
         with keyed((*key, kind)):
@@ -172,6 +174,8 @@ def _quantity(scope: Scope, law: ConservationLaw, name: Any, entry: Any) -> Quan
 
 def _tip(scope: Scope, law: ConservationLaw, entry: Mapping[str, Any], key: Key) -> Any:
     with keyed((*key, "intensity")):
+        if len(law.fields) > 1:
+            raise InputError("intensity needs a solid with a Poisson ratio below 0.5")
         if scope.is_complex:
             raise InputError("intensity needs a real displacement, and this problem is complex")
         if law.domain.dimension != 2 or law.shape != (2,) or "stress" not in dict(law.materials[0].outputs):

@@ -58,7 +58,7 @@ def _covers(reported: Peak, found: Peak) -> bool:
 def _unreported(field: Piecewise, unbounded: Unbounded | None) -> list[Peak]:
     stresses = {piece.material: piece.outputs["von_mises"] for piece in field.pieces}
     programs = tuple(stresses.get(k, stresses[max(stresses)]) for k in range(max(stresses) + 1))
-    quantity = Quantity("von_mises", "max", programs, field.shape[0], field.domain.dimension)
+    quantity = Quantity("von_mises", "max", programs, field.components, field.domain.dimension, rows=field.rows)
     leading = sorted(field.pieces, key=_rough_height)[-LEADING:]
     _, values, points, _ = extremes.peaks(replace(field, pieces=leading), quantity)
     infinite = unbounded and unbounded(field, quantity, points[0])

@@ -46,8 +46,8 @@ def _in(field: Piecewise, piece: Piece, x: Floats, exact: Exact | None) -> dict[
             which = exact.cell_piece[locator_of(piece.mesh)(x, is_mine)]
         # A hair inside, since a formula may take the other side's value on a slit.
         inside = x + 1e-14 * (piece.function.space.frame.centre - x)
-        known = np.empty_like(values)
+        known = np.zeros_like(values)
         for formula, members in groups_of(which):
-            known[members] = exact.values[formula](inside[members])
+            known[members, field.rows] = exact.values[formula](inside[members])
         result["error"] = field.presented(piece.function(Points.at(inside)) - known)
     return result

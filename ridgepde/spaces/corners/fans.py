@@ -18,6 +18,7 @@ from ridgepde.symbolic.program import Program
 # Curved cells miss the angles of the shape that they stand for by up to this, in radians, by dimension.
 CURVED_SLACK = {2: 0.12, 3: 0.3}
 NEARLY_TANGENT = 0.02  # CAD programs take faces for tangent that turn by up to about a degree
+STIFF = 1e4  # a bulk modulus of this many shear moduli has the exponents of an incompressible body, to four digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,22 @@ class Fan:
         """From ∇u to F in each sector, (c, 2, c, 2), in the plane across the corner."""
         plane, materials = self.geometry.plane, self.subdomains.materials
         tensors = [self.near(materials[s.subdomain].flux.gradient, s, 0.5, [1e-12])[0] for s in self.sectors]
+        if not self.subdomains.roles.is_diffused.all():
+            tensors = [self._penalised(*each) for each in zip(tensors, self.sectors, strict=True)]
         return [np.einsum("ai,cidj,bj->cadb", plane, tensor, plane) for tensor in tensors]
+
+    def _penalised(self, tensor: Floats, sector: Sector) -> Floats:
+        """With a stiff bulk modulus in place of each pressure, which itself is given a plain diffusion."""
+        material, roles = self.subdomains.materials[sector.subdomain], self.subdomains.roles
+        pushes, reactions = (
+            self.near(each.value, sector, 0.5, [1e-12])[0] for each in (material.flux, material.source)
+        )
+        tensor, size = tensor.copy(), np.abs(tensor).max() or 1.0
+        for c in np.flatnonzero(~roles.is_diffused[roles.owners]):
+            push = pushes[..., c] / (scale := np.abs(pushes[..., c]).max() or 1.0)
+            tensor += np.multiply.outer(push, push) / (abs(reactions[c, c]) / scale**2 + 1 / (STIFF * size))
+            tensor[c, :, c] = size * np.eye(tensor.shape[1])
+        return tensor
 
     @cached_property
     def turned_tensors(self) -> list[Floats]:

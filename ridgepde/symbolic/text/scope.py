@@ -18,7 +18,7 @@ import ufl
 
 from ridgepde.errors import InputError, Key
 from ridgepde.symbolic import graph
-from ridgepde.symbolic.fields import Field
+from ridgepde.symbolic.fields import Field, shown_rows
 from ridgepde.symbolic.lowering import ComplexData, Lowering
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import STRESSES
@@ -84,7 +84,11 @@ class Scope:
     ) -> None:
         """`given` are the solutions of other problems, by name."""
         self.domain, self.shape, self.fields = domain, shape, fields or (Field("u", shape),)
-        self.unknown = ufl.Coefficient(space(domain, shape)) if unknown is None else unknown
+        is_whole = not any(each.is_auxiliary for each in self.fields)
+        whole = shape if is_whole else (self.fields[-1].rows.stop,)
+        self.unknown = ufl.Coefficient(space(domain, whole)) if unknown is None else unknown
+        self.rows = slice(None) if is_whole else shown_rows(self.fields)
+        self.u = self.unknown if is_whole else self._part(self.unknown)  # what the data and the conditions are about
         self.lower = Lowering(domain.dimension, self.unknown)
         self.normal = ufl.FacetNormal(domain.ufl_domain())
         position = ufl.SpatialCoordinate(domain.ufl_domain())
@@ -104,10 +108,10 @@ class Scope:
         else:
             self._missing["t"] = NO_TIME
         if shape:
-            self.names |= {"u" + axis: Term(self.unknown[i]) for i, axis in enumerate(AXES[: shape[0]])}
+            self.names |= {"u" + axis: Term(self.u[i]) for i, axis in enumerate(AXES[: shape[0]])}
             self._missing["u"] = f"u is a vector; use its components {', '.join('u' + a for a in AXES[: shape[0]])}"
         else:
-            self.names["u"] = Term(self.unknown)
+            self.names["u"] = Term(self.u)
         if len(self.fields) > 1:
             self.names |= {each.name: Term(self.unknown[each.start]) for each in self.fields if not each.shape}
         self._vectors, self._reserved = dict[str, Any](), set(RESERVED)
@@ -127,6 +131,29 @@ class Scope:
         scope.lower = Lowering(self.domain.dimension, self.unknown, is_complex=True)
         scope.fields = tuple(replace(each, start=2 * each.start, is_complex=True) for each in self.fields)
         return scope
+
+    def of_field(self, own: Field) -> Scope:
+        """For conditions on one of its fields, or on several as one."""
+        scope = copy(self)
+        scope.shape, scope.rows = own.shape, own.rows
+        scope.fields, scope.u = (replace(own, start=0),), scope._part(self.unknown)
+        return scope
+
+    def rows_of(self, whole: Any) -> Any:
+        """Those of u, of a UFL tensor with a row for each component of the unknown."""
+        return whole if self.u is self.unknown else self._part(whole)
+
+    def padded(self, expression: Any) -> Any:
+        """Data of the shape of u in UFL, with zeros for the unknown's other components."""
+        if self.u is self.unknown:
+            return expression
+        entries = [0] * len(self.unknown)
+        entries[self.rows] = list(expression) if self.shape else [expression]
+        return ufl.as_vector(entries)
+
+    def _part(self, whole: Any) -> Any:
+        rows = [whole[k, ...] for k in range(self.rows.start, self.rows.stop)]
+        return ufl.as_tensor(rows) if self.shape else rows[0]
 
     def weighted(self, expression: Any) -> Any:
         """Times the measure, which in a body of revolution is the circumference."""
@@ -159,8 +186,11 @@ class Scope:
 
     def for_reports(self, has_stresses: bool) -> Scope:
         """With derivatives and stresses too, unless a definition has taken their names."""
-        scope, gradient = copy(self), ufl.grad(self.unknown)
+        scope, gradient = copy(self), ufl.grad(self.u)
         names = {name: Term(gradient[index]) for name, index in self._derivatives("u", self.shape).items()}
+        for each in (each for each in self.fields if len(self.fields) > 1 and not (each.shape or each.is_complex)):
+            slopes = ufl.grad(self.unknown[each.start])
+            names |= {name: Term(slopes[index]) for name, index in self._derivatives(each.name, ()).items()}
         if has_stresses:
             stresses = ufl.TestFunction(space(self.domain, (2 * len(STRESSES),)))
             for i, (name, index) in enumerate(STRESSES.items()):
@@ -280,7 +310,7 @@ class Scope:
     def integrand(self, data: Any, key: Key, allowed: int = 0) -> Program:
         """A scalar or a list, in terms of u and the position. "u" is the whole unknown even if that is a vector."""
         if isinstance(data, str) and data.strip() == "u":
-            data = self.unknown
+            data = self.u
         items = data if isinstance(data, list | tuple) else [data]
         shape = (len(data),) if isinstance(data, list | tuple) and data else getattr(data, "ufl_shape", ())
         if not any(isinstance(item, ufl.classes.Expr) for item in items):
@@ -295,9 +325,10 @@ def program_of(
     definitions: Mapping[str, Any] | None = None,
     has_stresses: bool = False,
     is_complex: bool = False,
+    fields: tuple[Field, ...] = (),
 ) -> Program:
     """Text, UFL or a callable as a program whose state is an unknown u of this shape."""
     if isinstance(data, Program):
         return data
-    scope = Scope(domain, shape, definitions)
+    scope = Scope(domain, shape, definitions, fields=() if is_complex else fields)
     return (scope.complexified() if is_complex else scope).for_reports(has_stresses).integrand(data, ())
