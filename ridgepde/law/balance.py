@@ -116,7 +116,7 @@ def _carried(free: FreePart, patch: AnyPatch, face: Any, accuracy: float) -> Int
         """Across the wall, and the size of the whole, since one along it crosses it by rounding."""
         at = law_values_at(subdomains, patch, points)
         vectors = np.einsum("kc,qcea,qe->qka", levels, at(factors), at(condition.value, ("boundary",)))
-        return np.c_[np.einsum("qka,qa->qk", vectors, points.normals), np.linalg.norm(vectors, axis=2)]
+        return np.c_[np.einsum("qka,qa->qk", vectors, np.asarray(points.normals)), np.linalg.norm(vectors, axis=2)]
 
     pieces = Simplices.of_facets(subdomains.mesh, face.facets)
     least = np.tile((rough := some_points(pieces)).weights @ flows(rough)[:, len(levels) :], 2)

@@ -1,7 +1,7 @@
 """The part that each field plays in a law, read from the orders of its terms as by Douglis and Nirenberg (1955).
 
 A field with a diffusion of its own, or else with a reaction, leads a family. The others, such as a pressure, follow
-the field that they constrain, and take their stiffness from its Schur complement. Shapes use f for the number of fields.
+the field that they constrain, and take their stiffness from its Schur complement. Shapes use f for the fields.
 """
 
 from __future__ import annotations
@@ -124,6 +124,6 @@ def _undetermined(fields: tuple[Field, ...], orders: Ints, rest: list[int]) -> s
         if orders[k].max() == NO_TERM:
             return f"the form is ill posed: no term has both the test function of {fields[k].name} and an unknown"
     return (
-        f"the form is ill posed: {fields[rest[0]].name} has no diffusion or reaction of its own, and does not constrain "
-        "a field that has one, as a pressure does a velocity"
+        f"the form is ill posed: {fields[rest[0]].name} has no diffusion or reaction of its own, and does not "
+        "constrain a field that has one, as a pressure does a velocity"
     )

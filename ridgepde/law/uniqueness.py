@@ -116,7 +116,7 @@ def _unresisted(subdomains: Subdomains, part: Sequence[AnyPatch], motions: Motio
 
 
 def _free_followers(subdomains: Subdomains, part: Sequence[AnyPatch]) -> Floats:
-    """The constants (k, c, 1 + d) that may be added to a field with no diffusion, such as a pressure in a closed box."""
+    """The constants (k, c, 1 + d) that may be added to a field with no diffusion, as to a closed flow's pressure."""
     roles, count, mesh = subdomains.roles, subdomains.components, subdomains.mesh
     is_inert = ~roles.is_diffused[roles.owners]
     # On walls: whether the constant meets a condition as an unknown, and whether it does as a test function.
@@ -134,7 +134,7 @@ def _free_followers(subdomains: Subdomains, part: Sequence[AnyPatch]) -> Floats:
                 gaps = at(material.flux.value) - other(other.material.flux.value)
                 is_inert &= (np.abs(gaps).max(axis=(0, 2)) <= 1e-8 * scales).all(axis=0)
             elif not (condition := subdomains.conditions[face.label]).is_periodic:
-                normals, held, load = at.points.normals, at(condition.projector), at(condition.load.value)
+                normals, held, load = np.asarray(at.points.normals), at(condition.projector), at(condition.load.value)
                 fluxes = np.einsum("qcae,qa->qce", at(material.flux.value), normals), load
                 tests = -np.einsum("qeca,qa->qce", at(material.source.gradient), normals), load.swapaxes(1, 2)
                 for felt, (flux, given) in zip(is_felt, (fluxes, tests), strict=True):

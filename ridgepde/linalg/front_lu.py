@@ -1,6 +1,6 @@
 """A multifrontal LU factorisation on whole blocks, which also solves with the transpose.
 
-It pivots only within a front. That suffices where the symmetric part is not negative, as for a flow; `KeptSolver` checks.
+It pivots only within a front. That suffices where the symmetric part is not negative; `KeptSolver` checks.
 """
 
 from __future__ import annotations

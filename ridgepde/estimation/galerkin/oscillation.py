@@ -46,7 +46,8 @@ class Oscillation:
         some = [each for each in found if each is not None]
         # The rule knows nothing of those that the state brings about.
         probes = part.probes if found[1] is None else SparseProbes.of(Points.joined(some))
-        assembled = volume.embedded(volume.matrix @ volume.restricted(state.ravel()) + volume.constant).reshape(state.shape)
+        residual = volume.matrix @ volume.restricted(state.ravel()) + volume.constant
+        assembled = volume.embedded(residual).reshape(state.shape)
         return cls._of(volume, states, terms, assembled, probes)
 
     @classmethod

@@ -70,7 +70,7 @@ class Validator:
 
 
 def ripple(system: System, x: Floats, patch: int, point: Floats) -> Floats:
-    """The largest error of each field that the wall's facets beside a point cause. The validation points may miss those."""
+    """Each field's largest error from the wall's facets beside a point, which the validation points may miss."""
     part, result = system.space.patches[patch], Residuals.zero(1, 1, system.space.subdomains.roles)
     own, levels = x[system.space.rows(part.patch)], _levels(system, np.dstack([x, x]), {})
     for face in system.space.faces:

@@ -362,7 +362,7 @@ class SpaceBuilder:
     def __init__(self, subdomains: Subdomains, options: SpaceOptions, tolerance: float) -> None:
         self._subdomains, self._options, self._wants_digits = subdomains, options, tolerance < MOMENT_TOLERANCE
         self._laws = [SubdomainLaw.of(material, subdomains.is_nonlinear) for material in subdomains.materials]
-        self._corners = StrongCorners(subdomains, tolerance, options.corners and subdomains.roles.is_diffused.all())
+        self._corners = StrongCorners(subdomains, tolerance, options.corners and all(subdomains.roles.is_diffused))
         images = [k for k, condition in enumerate(subdomains.conditions) if condition.is_image]
         self.paired = PeriodicFaces(subdomains.periods, images)
         self._patches: dict[tuple[CutPatch, int], PatchSpace] = {}

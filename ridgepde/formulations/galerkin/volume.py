@@ -109,7 +109,7 @@ class VolumeBlock(LocalBlock):
 
 
 def definite_root(energy: Floats) -> tuple[Floats, Floats, bool]:
-    """The matrix with its eigenvalues made positive, the inverse of its Cholesky factor, and whether any were far from it."""
+    """The matrix made definite, the inverse of its Cholesky factor, and whether it was far from definite."""
     root, failure = lapack.dpotrf(energy, lower=True)
     if not failure:
         return energy, lapack.dtrtri(root, lower=True)[0], False

@@ -41,7 +41,7 @@ def boundary_conditions(
     given: Sequence[BoundaryCondition | None],
     loads: Loads | None = None,
 ) -> tuple[tuple[Condition, ...], Ints]:
-    """The distinct conditions, and the one (f, 2) on each side of each facet. None stands for an entry on another field."""
+    """The distinct conditions, and the one (f, 2) on each side of each facet. An entry on another field is None."""
     scope = equations[0].scope
     mesh = scope.domain.mesh
     entries, numbers = _on_facets(scope, given)

@@ -111,7 +111,7 @@ class Elasticity(Equation):
             return self._scope
         if self.is_dynamic:
             raise InputError(
-                f"elasticity with {'time' if self.has_time else 'modes'} needs a Poisson ratio below 0.5, such as 0.499",
+                f"elasticity with {'time' if self.has_time else 'modes'} needs a Poisson ratio below 0.5, as 0.499",
                 ("equation", "poisson"),
             )
         self.fields, self._auxiliary = _WITH_PRESSURE

@@ -16,9 +16,9 @@ from ridgepde.problems.statements import Statement
 
 
 class Stokes(Equation):
-    """−∇·σ = f and ∇·u = 0, with σ = −pI + μ(∇u + ∇uᵀ), `viscosity` μ and `source` f. In time, `density` multiplies ∂u/∂t.
+    """−∇·σ = f and ∇·u = 0, with σ = −pI + μ(∇u + ∇uᵀ), `viscosity` μ and `source` f.
 
-    Its outputs are "pressure", "speed", "stress" and "von_mises".
+    In time, `density` multiplies ∂u/∂t. Its outputs are "pressure", "speed", "stress" and "von_mises".
     """
 
     kind = "stokes"

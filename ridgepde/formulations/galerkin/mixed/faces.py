@@ -1,8 +1,8 @@
 """A face's part of the system for several fields.
 
-With the jump J, the mean flux Q and the adjoint's mean flux Q*, it adds −J(v)·Q(u) − Q*(v)·J(u) and penalties. For Stokes'
-equations that is the form of Hansbo and Larson (2002), in which every patch conserves mass. A field with a diffusion of
-its own has Bassi and Rebay's penalty. Any other is held by its stiffness, in those directions that a flux can feel.
+With the jump J, the mean flux Q and the adjoint's mean flux Q*, it adds −J(v)·Q(u) − Q*(v)·J(u) and penalties. For
+Stokes' equations that is the form of Hansbo and Larson (2002), in which every patch conserves mass. A field that
+diffuses has Bassi and Rebay's penalty. Any other is held by its stiffness, in those directions that a flux can feel.
 """
 
 from __future__ import annotations

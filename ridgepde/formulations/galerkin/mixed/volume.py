@@ -85,7 +85,7 @@ class MixedVolume(VolumeBlock):
 
 @lru_cache(maxsize=64)
 def _places(roles: Roles, degrees: tuple[int, ...], top: int) -> tuple[Ints, int, Floats]:
-    """The coefficients that are unknowns, first those below their field's top degree; how many those are; as columns."""
+    """The coefficients that are unknowns, first those below their field's top degree; their number; as columns."""
     ranks = np.add.outer(degrees, roles.is_multiplier[roles.owners]).ravel()
     places = np.r_[np.flatnonzero(ranks < top), np.flatnonzero(ranks == top)]
     return places, int((ranks < top).sum()), np.eye(len(ranks))[:, places]
@@ -97,7 +97,7 @@ def own_diffusion(roles: Roles, form: FormCoefficients) -> Floats:
 
 
 def _integrals(part: PatchSpace, state: Floats | None) -> list[Floats]:
-    """The matrix, the fields' own diffusions' part, the constant; and by field the magnitudes, diffusions and growths."""
+    """The matrix, its part from own diffusions, the constant; by field, the magnitudes, diffusions and growths."""
     basis, roles, count = part.basis, part.subdomains.roles, part.subdomains.components
     sums, growths = list[list[Floats]](), np.zeros(count)
     for points in part.rule.batches(BATCH):
