@@ -17,18 +17,18 @@ from mode_families import LSHAPE
 
 # The count, the tolerance, the shift, and NGSolve's settings: the order, and the layers toward the singularities.
 CASES = {
-    "lshape": (6, 1e-8, 0, list(product((7, 8, 9, 10, 11), (7, 8, 9, 10)))),
-    "bracket": (5, 1e-2, 0, [(2, 0), (2, 1), (3, 0), (3, 1)]),
-    "fork": (12, 1e-2, -1e6, [(2, 0), (3, 0)]),
+    "lshape": (6, 1e-8, 0, list(product((9, 10, 11), (6, 7, 8, 9)))),
+    "bracket": (5, 1e-2, 0, [(2, 0), (2, 1), (2, 2), (3, 0)]),
+    "fork": (12, 1e-2, -1e6, [(2, 0), (2, 1), (3, 0)]),
 }
-REFERENCES = {"bracket": (4, 2), "fork": (4, 1)}
+REFERENCES = {"bracket": (4, 1), "fork": (4, 1)}
 STEEL = {"young": 210000, "poisson": 0.3, "density": 7.85e-9}  # in mm, tonnes and seconds
 
 
 def write_fork(path):
     """Two prongs of 4 by 6 mm on a round bend, and a round stem."""
     import gmsh
-    from parts.meshing import generate, session
+    from parts.meshing import session
 
     with session():
         model = gmsh.model.occ
@@ -37,7 +37,15 @@ def write_fork(path):
             for r in (8, 4)
         )
         model.fuse(model.cut(outside, inside)[0], [(3, model.addCylinder(0, -6, 0, 0, -42, 0, 2.5))])
-        generate(3, 2, 1500, 8)
+        model.synchronize()
+        for name, value in {
+            "MeshSizeMax": 6,
+            "MeshSizeFromCurvature": 8,
+            "ElementOrder": 2,
+            "HighOrderOptimize": 2,
+        }.items():
+            gmsh.option.setNumber(f"Mesh.{name}", value)
+        gmsh.model.mesh.generate(3)
         for dimension, name in (2, "skin"), (3, "steel"):
             gmsh.model.addPhysicalGroup(dimension, [tag for _, tag in gmsh.model.getEntities(dimension)], name=name)
         gmsh.write(str(path))

@@ -58,6 +58,7 @@ V = rp.RidgeSpace(square)
 u, v = ufl.TrialFunction(V), ufl.TestFunction(V)
 form = ufl.inner(ufl.grad(u), ufl.grad(v)) * ufl.dx == v * ufl.dx
 solutions["weak form"] = rp.solve(form, walls, tolerance={TOLERANCE})
+solutions["a mode"] = rp.eigensolve(form.lhs, u * v * ufl.dx, walls, count=4, tolerance={TOLERANCE})[3]
 
 results = {{}}
 for name, solution in solutions.items():

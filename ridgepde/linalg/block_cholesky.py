@@ -98,14 +98,20 @@ class BlockCholesky:
         """For columns (n, k)."""
         x = loads[self._permutation]
         for own, rest, pivot, panel in self._fronts:
-            x[own] = blas.dtrsm(1.0, pivot, x[own], lower=True)
+            x[own] = _divided(pivot, x[own], False)
             x[rest] -= panel @ x[own]
         self._divide(x)
         for own, rest, pivot, panel in reversed(self._fronts):
-            x[own] = blas.dtrsm(1.0, pivot, x[own] - panel.T @ x[rest], lower=True, trans_a=1)
+            x[own] = _divided(pivot, x[own] - panel.T @ x[rest], True)
         result = np.empty_like(x)
         result[self._permutation] = x
         return result
+
+
+def _divided(triangle: Floats, columns: Floats, is_transposed: bool) -> Floats:
+    if columns.shape[1] == 1:  # over twice as fast, since the triangle is not copied
+        return blas.dtrsv(triangle, columns[:, 0], lower=True, trans=is_transposed)[:, None]
+    return blas.dtrsm(1.0, triangle, columns, lower=True, trans_a=is_transposed)
 
 
 def _ranges(starts: Ints, sizes: Ints) -> Ints:

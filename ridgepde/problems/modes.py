@@ -53,6 +53,8 @@ def check_has_modes(law: ConservationLaw) -> None:
             "about a steady solution, which the coefficients can read as a field",
             ("modes",),
         )
+    if any(each.damping is not None and not each.damping.is_zero for each in law.materials):
+        raise InputError("damping makes the eigenvalues complex, and modes are real; remove it", ("modes",))
     for pin in law.pins:
         raise InputError(
             "a point cannot hold a mode, since it carries no load; hold a wall, or remove the pin and get the free "

@@ -27,6 +27,8 @@ UNKNOWNS_PER_MODE, FIRST_SHIFT = 10, 0.02
 MOST_DOUBLINGS = 100  # of the eigenvalue that it is made for, until it has those
 # From this tolerance down, a plane problem ends at the highest degree, so it starts there.
 MANY_DIGITS = 1e-7
+# The model of plane waves overrates the error of an eigenvalue by about this factor, or less.
+OVERRATED = 10.0
 # The first guess of the eigenvalues' spread, as a share of that of diffusion across the domain: thin parts are soft.
 FIRST_SPREAD = 0.05
 # A patch whose waves are too short is cut across every axis with this share of the largest phase.
@@ -104,6 +106,12 @@ class AdaptiveModes(AdaptiveGalerkin):
             pass
         if near is not None and near > self._bottom:
             self._reach(near, FIRST_SHIFT * (near - self._bottom))
+            # Short waves fill the domain, and would take many steps of marking. Those of bending are overrated more.
+            needed_shift = OVERRATED * self._task.tolerance * max(abs(near), near - self._bottom)
+            while (
+                not self._task.subdomains.may_bend and self._resolved(near, needed_shift, most // 4) is Refinement.DONE
+            ):
+                pass
         for _ in range(MOST_DOUBLINGS):
             spread *= 2
             if self.unknowns >= UNKNOWNS_PER_MODE * needed:

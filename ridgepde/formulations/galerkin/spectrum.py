@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -98,8 +99,7 @@ class Spectrum:
     @property
     def is_rigid(self) -> Mask:
         """Which values are those of free motions."""
-        is_covered = not self.pairs.below or abs(self.pairs.shift) < self._distances.max()
-        return np.argsort(np.argsort(np.abs(self.values), kind="stable")) < self.rigid * is_covered
+        return (self._overlaps**2).sum(axis=1) > 0.5
 
     @property
     def margin(self) -> float:
@@ -144,9 +144,7 @@ class Spectrum:
         """The coefficients of the wanted. Free motions come as translations and then turns, and signs are fixed."""
         x, space = self.coefficients.copy(), self.system.space
         if self.is_rigid.any():
-            motions = self._motions()
-            overlaps = self.pairs.vectors[: len(motions), self.is_rigid].T @ self._inertia(motions)
-            x[..., self.is_rigid] = x[..., self.is_rigid] @ np.linalg.qr(overlaps)[0]
+            x[..., self.is_rigid] = x[..., self.is_rigid] @ np.linalg.qr(self._overlaps[self.is_rigid])[0]
         # Against a positive weight that has no symmetry, so that the sign does not depend on the space.
         mesh, slopes = space.subdomains.mesh, np.sqrt([2.0, 3.0, 5.0])[: space.subdomains.mesh.dimension]
         moments = [
@@ -170,9 +168,10 @@ class Spectrum:
         return near - gap, self._pencil.factor(near - gap)
 
     def _guard(self) -> None:
-        """Search on, until the guards are past any cluster that the wanted end in."""
+        """Search until the guards are past any cluster that the wanted end in, and the lowest hold every motion."""
         while (found := len(self.values)) < self._most:
-            if self.margin >= REACH * (self.values[-1] - self.floor) / (self.pairs.below + found):
+            spacing = (self.values[-1] - self.floor) / (self.pairs.below + found)
+            if self.margin >= REACH * spacing and (self.pairs.below or self.is_rigid.sum() == self.rigid):
                 return
             self.pairs.extend(min(max(2 * GUARDS, found // 3), self._most - found))
 
@@ -184,15 +183,22 @@ class Spectrum:
         widest = int(gaps.argmax())
         return float(outer[widest] + gaps[widest] / 2 if gaps[widest] > CLUSTER * inner else (1 - CLUSTER) * inner)
 
-    def _inertia(self, x: Floats) -> Floats:
-        return self._pencil.mass[: len(x), : len(x)] @ x
+    @property
+    def _overlaps(self) -> Floats:
+        """(values, rigid): of the modes with the free motions, in the mass."""
+        return self.pairs.vectors[: len(self._inertias)].T @ self._inertias
 
-    def _motions(self) -> Floats:
-        """(unknowns, rigid)."""
-        space, columns = self.system.space, []
+    @cached_property
+    def _inertias(self) -> Floats:
+        """The mass times the free motions (unknowns, rigid), once those are orthonormal in it."""
+        space, size, columns = self.system.space, self.system.starts[-1], []
+        if not self.rigid:
+            return np.zeros((size, 0))
         for free in self._free:
             columns.append(x := np.zeros((space.starts[-1], space.subdomains.components, len(free.motions))))
             for part in (part for part in space.patches if part.patch.origin in free.origins):
                 values = free.motions(part.rule.x).reshape(len(part.rule), -1)
                 x[space.rows(part.patch)] = part.basis.fitted(part.rule, values).reshape(-1, *x.shape[1:])
-        return self.system.restricted(np.dstack(columns))
+        motions = self.system.restricted(np.dstack(columns))
+        inertias = self._pencil.mass[:size, :size] @ motions
+        return np.linalg.solve(np.linalg.cholesky(motions.T @ inertias), inertias.T).T

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy import linalg, sparse
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Mask
 from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder, Blocks
 from ridgepde.linalg.eigen.indefinite import BlockLdl
@@ -20,8 +20,8 @@ from ridgepde.linalg.eigen.lanczos import Operator, dominant
 
 # A shift that is not below the spectrum is moved this many times as far, at most so often.
 RETREAT, MOST_RETREATS = 8.0, 40
-# Eigenvalues need a nearer shift if theirs is this many times as far as their own size and range.
-FAR = 30.0
+# Eigenvalues need a nearer shift if theirs is this many times their size, but not than this share of the first.
+FAR, NEAREST = 30.0, 1e-8
 # That shift is found to this share of its distance, and there are at most so many.
 ROUGH, MOST_SHIFTS = 1e-2, 10
 
@@ -98,8 +98,7 @@ class Eigenpairs:
         wanted, shift, solve = len(self.values) + count, self.shift, self._solve
         for left in reversed(range(MOST_SHIFTS)):
             values, found = self._nearest(shift, solve, wanted - len(self.values), self._accuracy)
-            scales = np.maximum(np.abs(values), np.abs(values[:, None] - values).max(axis=1, initial=0))
-            self._add(found[:, (np.abs(values - shift) <= FAR * scales) | (not left)])
+            self._add(found[:, self._are_sharp(values, shift) | (not left)])
             if len(self.values) == wanted:
                 break
             edge, found = self._nearest(shift, solve, 1, ROUGH)
@@ -134,6 +133,13 @@ class Eigenpairs:
         x = solve(root @ y)
         x -= self.vectors @ (known.T @ (root @ x))
         return shift + 1 / (y * (root @ x)).sum(axis=0), x / np.linalg.norm(root @ x, axis=0)
+
+    def _are_sharp(self, values: Floats, shift: float) -> Mask:
+        """Whether a shift is near enough to tell them from those beyond the farthest, or as near as it can be."""
+        distances = np.abs(values - self.shift)
+        farthest = np.abs(np.r_[values, self.values] - self.shift).max(initial=0)
+        scales = np.max([np.abs(values), farthest - distances, NEAREST * distances], axis=0)
+        return np.abs(values - shift) <= FAR * scales
 
     def _add(self, found: Floats) -> None:
         """By Rayleigh and Ritz."""
