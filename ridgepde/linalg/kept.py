@@ -11,6 +11,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
+from ridgepde.linalg.eigen.indefinite import BlockLdl
 from ridgepde.linalg.front_lu import BlockLU
 from ridgepde.linalg.linear import DIRECT_ENTRIES, LinearSolver, check_backend
 from ridgepde.linalg.options import SolverOptions
@@ -21,6 +22,7 @@ from ridgepde.parallel.communicator import Communicator
 TOLERANCE = 1e-10
 # A factor leaves rounding alone, which this many steps of a Krylov method polish.
 POLISHING = 2
+METHODS = {"definite": ("cg", "cholesky"), "symmetric": ("gmres", "ldl"), "general": ("gmres", "lu")}
 
 
 class KeptSolver:
@@ -44,7 +46,7 @@ class KeptSolver:
         if self._factor is None:
             self.report: dict[str, Any] = self._solver(False).report
         else:
-            ksp, pc = ("cg", "cholesky") if system.kind == "definite" else ("gmres", "lu")
+            ksp, pc = METHODS[system.kind]
             self.report = {"backend": check_backend(options), "ksp": ksp, "pc": pc, "iterations": 0}
 
     def solve(self, loads: Floats, is_rough: bool = False, is_transposed: bool = False) -> Floats:
@@ -69,16 +71,16 @@ class KeptSolver:
         self._factor, self._system = None, replace(self._system, blocks={})
 
     def _factorised(self, most_entries: float) -> BlockCholesky | BlockLU | None:
-        system = self._system
+        system, blocks = self._system, (self._system.blocks, self._system.sizes)
+        if system.kind == "symmetric" and not system.is_complex:
+            return None
+        if (order := BlockOrder(*blocks)).entries * (1 + (system.kind == "general")) > most_entries:
+            return None
         if system.kind == "definite":
-            order = BlockOrder(system.blocks, system.sizes)
-            return BlockCholesky(system.blocks, system.sizes, order) if order.entries <= most_entries else None
-        if system.kind == "symmetric" or system.scales is None:
-            return None
-        if 2 * (order := BlockOrder(system.blocks, system.sizes)).entries > most_entries:
-            return None
-        self._roots = np.sqrt(np.concatenate([system.scales(k) for k in range(len(system.sizes))]))
-        factor = BlockLU(system.blocks, system.sizes, order, self._roots**2)
+            return BlockCholesky(*blocks, order)
+        if system.scales is not None:
+            self._roots = np.sqrt(np.concatenate([system.scales(k) for k in range(len(system.sizes))]))
+        factor = BlockLU(*blocks, order, self._roots**2) if system.kind == "general" else BlockLdl(*blocks, order)
         # A front that is nearly singular by itself shows in the backward error of any load.
         x = factor.solve((load := np.sin(np.arange(1.0, len(self._roots) + 1)) * self._roots)[:, None])[:, 0]
         error = np.linalg.norm((load - self._times(x)) / self._roots)

@@ -270,5 +270,14 @@ class System(ExitStack):
         kind = "general" if not is_symmetric else "symmetric" if self.may_resonate else "definite"
         roles = self.space.subdomains.roles
         is_saddle = roles.is_multiplier.any() and (roles.is_multiplier | roles.is_diffused).all()
-        system = BlockSystem(np.array(sizes), owners, blocks, kind, coarse, scales, multipliers if is_saddle else None)
+        system = BlockSystem(
+            np.array(sizes),
+            owners,
+            blocks,
+            kind,
+            coarse,
+            self.space.subdomains.parts > 1,
+            scales,
+            multipliers if is_saddle else None,
+        )
         return KeptSolver(system, communicator, options, dimension)
