@@ -52,7 +52,7 @@ class BlockCholesky:
     def __init__(self, blocks: Blocks, sizes: Ints, ordering: BlockOrder) -> None:
         places, fronts, order = ordering.places.tolist(), ordering.fronts, ordering.order
         starts, ordered = np.r_[0, np.cumsum(sizes)], np.r_[0, np.cumsum(sizes[order])]
-        self._permutation = _ranges(starts[order], sizes[order])
+        self._permutation = ranges(starts[order], sizes[order])
         by_column = defaultdict(list)
         for (i, j), block in blocks.items():
             if places[i] >= places[j]:
@@ -79,7 +79,7 @@ class BlockCholesky:
             pivot, panel, update = self._eliminated(own, pivot, panel, update)
             if rest:
                 waiting[rest[0]].append((rest, update))
-            self._fronts.append((own, _ranges(ordered[rest], sizes[rest]), pivot, panel))
+            self._fronts.append((own, ranges(ordered[rest], sizes[rest]), pivot, panel))
 
     def _eliminated(self, own: slice, pivot: Floats, panel: Floats, update: Floats) -> tuple[Floats, Floats, Floats]:
         """A front's two parts of the factor, and what it leaves to its parent."""
@@ -114,7 +114,7 @@ def _divided(triangle: Floats, columns: Floats, is_transposed: bool) -> Floats:
     return blas.dtrsm(1.0, triangle, columns, lower=True, trans_a=is_transposed)
 
 
-def _ranges(starts: Ints, sizes: Ints) -> Ints:
+def ranges(starts: Ints, sizes: Ints) -> Ints:
     return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
 
 

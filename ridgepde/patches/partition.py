@@ -105,14 +105,19 @@ class Partition:
             face = faces[number]
             sides = tuple(side if k < 0 else children[k] for side, k in zip(face.sides, mine, strict=False))
             new_faces.append(CutFace(sides, face.label, face.is_wall, facets[span]))
-        _detach(list(patch.faces))
-        _attach(new_faces)
-        del self._patches[patch]
-        self._patches.update(dict.fromkeys(children))
-        self._forget_cells(children, radius)
+        self._replace([patch], children, list(patch.faces), new_faces)
         for child in children:
             _inherit_edges(patch, child)
         return children
+
+    def _replace(self, old: list[CutPatch], new: list[CutPatch], old_faces: list[CutFace], faces: list[CutFace]) -> None:
+        radius = max(patch.box.radius for patch in old)
+        _detach(old_faces)
+        _attach(faces)
+        for patch in old:
+            del self._patches[patch]
+        self._patches.update(dict.fromkeys(new))
+        self._forget_cells(new, radius)
 
     def _section(self, patch: CutPatch, plane: Floats) -> tuple[Ints, Floats, Ints]:
         if patch.is_convex:

@@ -146,12 +146,8 @@ class Program:
         normal: Floats | None = None,
         state: Sequence[Floats] | None = None,
         sampler: Sampler | None = None,
-        times: Floats | None = None,
     ) -> Floats:
-        """Values (n, *shape) at `x` (n, d), and at its own time or at `times` (n,).
-
-        `state` is u (n, c), ∇u (n, c, d), ∇∇u (n, c, d, d), as far as needed.
-        """
+        """Values (n, *shape) at `x` (n, d). `state` is u (n, c), ∇u (n, c, d), ∇∇u (n, c, d, d), as far as needed."""
         count = len(x)
         if self.constant is not None:
             return np.broadcast_to(self.constant, (count, *self.shape))
@@ -162,10 +158,7 @@ class Program:
                 rows = slice(first, first + CHUNK)
                 values = start.copy()
                 for slot, node in leaves:
-                    if node.op == "time":
-                        values[slot] = node.data if times is None else times[rows]
-                    else:
-                        values[slot] = _read(node, rows, x, normal, state, sampler)
+                    values[slot] = _read(node, rows, x, normal, state, sampler)
                 for slot, function, arguments, spent in steps:
                     values[slot] = function(*[values[i] for i in arguments])
                     for i in spent:
@@ -256,6 +249,8 @@ def _read(
 ) -> Floats:
     if node.op == "x":
         return x[rows, node.data[0]]
+    if node.op == "time":
+        return np.full(1, node.data)
     if node.op == "radius":
         return x[rows, 0] + node.data
     if node.op == "normal" and normal is not None:

@@ -15,7 +15,9 @@ from ridgepde.estimation.galerkin.validation import Validator
 from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin
+from ridgepde.law.free_parts import FreePart
 from ridgepde.law.uniqueness import free_parts
+from ridgepde.patches.partition import Partition
 from ridgepde.patches.patch import CutPatch
 
 
@@ -23,10 +25,11 @@ class AdaptiveGalerkin:
     name = "variational"
     reads_late = has_fallback = False
     remedy = ""
+    partition_kind = Partition
 
     def __init__(self, task: Task) -> None:
         subdomains, given, dimension = task.subdomains, task.options.space, task.law.domain.dimension
-        self._task, self._partition = task, (partition := partition_of(subdomains, task.quantities))
+        self._task, self._partition = task, (partition := partition_of(subdomains, task.quantities, self.partition_kind))
 
         def size(degree: int) -> int:
             return subdomains.components * comb(degree + dimension, degree)
@@ -37,8 +40,7 @@ class AdaptiveGalerkin:
         else:
             divide(partition, given.patches)
         self._spaces = SpaceBuilder(subdomains, given, task.tolerance)
-        periodic = [face for face in self._spaces.paired(partition.faces()) if face.walls]
-        self.free = free_parts(subdomains, list(partition), task.tolerance, periodic)
+        self.free = self._free_parts()
         self._galerkin = Galerkin(task.options, task.communicator, self.free)
         self._fields = FieldBuilder(task.law, subdomains, partition.edges, keeps_tags_apart(subdomains))
         self._validator = Validator(partition.edges)
@@ -53,6 +55,10 @@ class AdaptiveGalerkin:
         self._space = self._spaces(dict.fromkeys(partition, degree), partition.faces())
         self._last: GalerkinSolution | None = None
         self._parents: dict[CutPatch, CutPatch] = {}
+
+    def _free_parts(self) -> list[FreePart]:
+        periodic = [face for face in self._spaces.paired(self._partition.faces()) if face.walls]
+        return free_parts(self._task.subdomains, list(self._partition), self._task.tolerance, periodic)
 
     @property
     def unknowns(self) -> int:

@@ -26,14 +26,14 @@ def keeps_tags_apart(subdomains: Subdomains) -> bool:
     return len(subdomains.domain.boundaries) <= MOST_TAGS
 
 
-def partition_of(subdomains: Subdomains, quantities: Sequence[Quantity] = ()) -> Partition:
+def partition_of(subdomains: Subdomains, quantities: Sequence[Quantity] = (), kind: type[Partition] = Partition) -> Partition:
     markers, domain = subdomains.markers, subdomains.domain
     if not keeps_tags_apart(subdomains):
         is_outer = subdomains.mesh.facet_cells[:, 1] < 0
         reported = [domain.facets_in(quantity.tag) for quantity in quantities if quantity.tag is not None]
         markers = replace(markers, kinds=np.where(is_outer, subdomains.facet_kinds(reported), markers.kinds))
     ranks = np.array([*(condition.rank for condition in subdomains.conditions), 0])
-    return Partition(markers, ranks[:, None] > np.arange(0, subdomains.components, subdomains.parts))
+    return kind(markers, ranks[:, None] > np.arange(0, subdomains.components, subdomains.parts))
 
 
 def settled(partition: Partition, patches: Iterable[CutPatch], most: int, is_first: bool = False) -> list[CutPatch]:

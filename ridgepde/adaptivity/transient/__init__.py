@@ -1,0 +1,1 @@
+"""Marching to a tolerance: the steps, the space, and the runs."""

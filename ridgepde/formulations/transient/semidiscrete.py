@@ -1,0 +1,185 @@
+"""M u′ + R(u, t) = 0, or M u″ + D u′ + R(u, t) = 0, on one space: its residual, and its kept factors.
+
+Vectors are coefficients, by function and then component. Nothing here inverts M, or takes R's tangent to be definite.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from ridgepde.arrays import Floats, Mask
+from ridgepde.errors import InputError
+from ridgepde.formulations.galerkin.mass import mass_block
+from ridgepde.formulations.galerkin.space import PatchSpace, Space
+from ridgepde.formulations.galerkin.system import Galerkin
+from ridgepde.formulations.transient.remainder import Reference, Remainder, Rules, entries_of, volume_entries
+from ridgepde.formulations.transient.restating import Restatement, law_at, without_data
+from ridgepde.formulations.transient.tables import VARYING
+from ridgepde.law.subdomains import Subdomains
+from ridgepde.linalg.block_cholesky import BlockOrder
+from ridgepde.linalg.block_lu import BlockLu, BlockRows
+from ridgepde.symbolic import graph
+
+# The factors of the steps that are no longer in use are dropped beyond this many bytes.
+KEPT_BYTES = 1e9
+# So many steps' loads are kept, since the solution's companions take the same steps.
+KEPT_LOADS = 32
+
+
+def is_top(part: PatchSpace) -> Mask:
+    """Which functions are the top ones: two degrees, since symmetry may leave one empty.
+
+    The modes before a corner function also hold its expansion, so beside a corner only the last degree counts.
+    """
+    return part.basis.powers.sum(axis=1) >= part.degree - (not part.span.corners)
+
+
+class Semidiscretiser:
+    """Keeps what does not change from one space, state or time to the next."""
+
+    def __init__(self, subdomains: Subdomains, order: int, galerkin: Galerkin) -> None:
+        self._subdomains, self._order, self._galerkin, self.rules = subdomains, order, galerkin, Rules()
+        entries = [entry for material in subdomains.materials for entry in volume_entries(material, order)]
+        entries += [entry for condition in subdomains.conditions for entry in entries_of(condition.load)]
+        # Whether the matrices depend on the state or the time; and whether the diffusion or the flow does.
+        self.varies = any(not entry.is_datum for entry in entries)
+        self.varies |= any(each.resistance.uses & graph.TIME for each in subdomains.transmissions)
+        self.transport_varies = any(
+            (material.flux.gradient.uses | material.flux.value.uses | material.source.gradient.uses) & VARYING
+            for material in subdomains.materials
+        )
+        if subdomains.conductors and (self.transport_varies or any(entries_of(m.flux) for m in subdomains.materials)):
+            raise InputError(
+                "in time, a floating wall needs a diffusion and a flow that depend on neither u nor t; model the "
+                "conductor as a region of high diffusion",
+                ("boundary", subdomains.conductors[0].entry, "floating"),
+            )
+        self._has_time = any(program.uses & graph.TIME for program in subdomains.programs)
+        self._quiet = Restatement(without_data(subdomains) if self._has_time else subdomains)
+        self._masses: dict[PatchSpace, list[Floats]] = {}
+
+    def __call__(self, space: Space, x: Floats, time: float) -> Semidiscrete:
+        """With the matrices of that state (n,) and time."""
+        restated = self._quiet
+        if self.varies and self._has_time:
+            restated = Restatement(law_at(restated.subdomains, time))
+        twin, state = restated(space), x.reshape(-1, self._subdomains.components)
+        system = self._galerkin.discretise(twin, state if self._subdomains.is_nonlinear else None)
+        known, self._masses, blocks = self._masses, {}, []
+        for base, part in zip(space.patches, twin.patches, strict=True):
+            factors = [each for each in (part.material.capacity, part.material.damping) if each is not None]
+            blocks.append(known.get(base) or [mass_block(part, state[space.rows(part.patch)], f) for f in factors])
+            if not any(factor.uses & VARYING for factor in factors):
+                self._masses[base] = blocks[-1]
+        self.rules.keep(space)
+        reference = Reference(system, x[:, None, None], np.array([time]))
+        return Semidiscrete(space, self._order, reference, blocks, Remainder(space, self._order, reference, self.rules))
+
+
+class Semidiscrete:
+    def __init__(
+        self, space: Space, order: int, reference: Reference, masses: Sequence[Sequence[Floats]], remainder: Remainder
+    ) -> None:
+        """`masses` has each patch's block of M, and then that of D if it has one."""
+        self.space, self.order, self.system, self._remainder = space, order, reference.system, remainder
+        self.time, self.masses, self.is_linear = float(reference.times[0]), masses, not remainder.others
+        self._levels, count = len(self.system.conductors), space.subdomains.components
+        self._sizes = np.r_[np.diff(self.system.starts), np.ones(self._levels, int)]
+        self._rows, self._load = BlockRows(self.system.matrix, self._sizes), self.system.load.reshape(-1, 1, 1)
+        self._inertia = [_diagonal([own[0] for own in masses])]
+        if any(len(own) > 1 for own in masses):
+            self._inertia.append(_diagonal([own[1] if len(own) > 1 else 0 * own[0] for own in masses]))
+        self._tops = [is_top(part).repeat(count) for part in space.patches]
+        self.is_top = np.concatenate(self._tops)
+        self._is_symmetric = self.system.is_symmetric and (
+            count == 1 or all(np.array_equal(block, block.T) for own in masses for block in own)
+        )
+        self._factors: dict[tuple[complex, bool], tuple[BlockLu, float]] = {}
+        self._loads: dict[bytes, Floats] = {}
+        self.factorisations = self.substitutions = 0
+
+    @cached_property
+    def ordering(self) -> BlockOrder:
+        return BlockOrder(self.system.matrix, self._sizes)
+
+    def residual(self, states: Sequence[Floats], times: Floats) -> Floats:
+        """Of u and its derivatives in time, each (n, tracks, stages), at the stages' times."""
+        total = self._stiffness(states[0].reshape(len(self._load), -1))
+        for matrix, rates in zip(self._inertia, states[:0:-1], strict=False):
+            total += matrix @ rates.reshape(total.shape)
+        total = total.reshape(states[0].shape)
+        total += self._data(times)
+        for add in self._remainder.others:
+            add(states, times, total)
+        return total
+
+    def shifted(self, shift: float, x: Floats) -> Floats:
+        """The matrix of `solve`, times columns."""
+        terms = zip(self._inertia, (shift**self.order, shift), strict=False)
+        return self._stiffness(x) + sum(factor * (matrix @ x) for matrix, factor in terms)
+
+    def shift_block(self, number: int, shift: complex) -> Any:
+        """What the shift adds to a patch's block."""
+        return sum(f * block for block, f in zip(self.masses[number], (shift**self.order, shift), strict=False))
+
+    def solve(self, shift: complex, loads: Any, is_lower: bool = False) -> Any:
+        """With shift·M + K, or shift²·M + shift·D + K, for columns (n, k). If `is_lower`, without the top functions."""
+        key = complex(f"{shift:.13g}"), is_lower  # equal intervals differ by rounding
+        self._factors[key] = self._factors.pop(key, None) or self._factor(shift, is_lower)
+        self.substitutions += 1
+        is_used = ~self.is_top if is_lower else slice(None)
+        used, result = loads[is_used], np.zeros_like(loads)
+        padded = np.vstack([used, np.zeros((self._levels, used.shape[1]))]) if self._levels else used
+        result[is_used] = self._factors[key][0].solve(padded)[: len(used)]
+        return result
+
+    def forget(self, is_needed: Any) -> None:
+        """Drop the oldest factors while they take much room, but none whose shift is needed."""
+        for key in [key for key in self._factors if not is_needed(key[0])]:
+            if sum(size for _, size in self._factors.values()) > KEPT_BYTES or len(self._factors) > 24:
+                del self._factors[key]
+
+    def _factor(self, shift: complex, is_lower: bool) -> tuple[BlockLu, float]:
+        blocks, sizes = dict(self.system.matrix), self._sizes
+        for k in range(len(self.masses)):
+            blocks[k, k] = blocks[k, k] + self.shift_block(k, shift)
+        if is_lower:
+            kept = [*(np.flatnonzero(~top) for top in self._tops), *[np.zeros(1, int)] * self._levels]
+            picks = [slice(len(own)) if own[-1] < len(own) else own for own in kept]
+            blocks = {(i, j): block[picks[i]][:, picks[j]] for (i, j), block in blocks.items()}
+            sizes = np.array([len(own) for own in kept])
+        self.factorisations += 1
+        size = self.ordering.entries * (sizes.sum() / self._sizes.sum()) ** 2 * blocks[0, 0].itemsize
+        return BlockLu(blocks, sizes, self.ordering, self._is_symmetric), size * (2 - self._is_symmetric)
+
+    def _stiffness(self, x: Floats) -> Floats:
+        if not self._levels:
+            return self._rows @ x
+        conductors = self.system.conductors
+        return (self._rows @ np.vstack([x, -(conductors.rows @ x) / conductors.diagonal[:, None]]))[: len(x)]
+
+    def _data(self, times: Floats) -> Floats:
+        """The part (n, 1, stages) of the residual that needs no state."""
+        if not self._remainder.loads:
+            return -self._load
+        if (key := times.tobytes()) not in self._loads:
+            total = np.repeat(-self._load, len(times), axis=2)
+            for add in self._remainder.loads:
+                add((), times, total)
+            if not (is_finite := np.isfinite(total).all(axis=(0, 1))).all():
+                raise InputError(f"the data are not finite at t = {times[is_finite.argmin()]:.6g}; correct them there")
+            self._loads[key] = total
+            if len(self._loads) > KEPT_LOADS:
+                del self._loads[next(iter(self._loads))]
+        return self._loads[key]
+
+
+def _diagonal(blocks: Sequence[Floats]) -> sparse.csr_array:
+    if all(np.count_nonzero(block) == np.count_nonzero(block.diagonal()) for block in blocks):
+        return sparse.diags_array(np.concatenate([block.diagonal() for block in blocks]), format="csr")
+    return sparse.csr_array(sparse.block_diag(blocks))
