@@ -1,6 +1,6 @@
 """A multifrontal LU factorisation of real or complex blocks, for very many solves (Duff and Reid, 1983).
 
-It pivots within each front, so the matrix need be neither definite nor symmetric. A solve is two products for each front.
+It pivots within each front, so the matrix need be neither definite nor symmetric. A solve takes three products a front.
 """
 
 from __future__ import annotations

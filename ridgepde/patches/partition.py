@@ -110,7 +110,9 @@ class Partition:
             _inherit_edges(patch, child)
         return children
 
-    def _replace(self, old: list[CutPatch], new: list[CutPatch], old_faces: list[CutFace], faces: list[CutFace]) -> None:
+    def _replace(
+        self, old: list[CutPatch], new: list[CutPatch], old_faces: list[CutFace], faces: list[CutFace]
+    ) -> None:
         radius = max(patch.box.radius for patch in old)
         _detach(old_faces)
         _attach(faces)

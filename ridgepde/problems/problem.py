@@ -95,7 +95,7 @@ class Problem:
         if time is not None:
             check_series_names([each.name for each in self.reports], [line.name for line in self._lines])
             self._coupling.check_in_time(law)
-        self.guess = self._checked_guess(guess)
+        self.guess = None if self.has_time else self._checked_guess(guess)  # each step starts from the last
 
     def _stated_law(self, exact: Any, keywords: Mapping[str, Any], interfaces: Any, boundary: Any) -> ConservationLaw:
         scope, domain, timing = self._scope, self.domain, self._timing
@@ -187,10 +187,17 @@ class Problem:
 
             search: Any = partial(solve_modes, self.law, chosen, *self._modes, progress)
             return self._coupling.solved(search, chosen, ()) if self._coupling.known else search()
-        guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
-        solve = partial(solve_law, self.law, chosen, guess=guess, quantities=self._quantities, progress=progress)
+        solve: Callable[[], Solution]
+        if self._timing is None:
+            guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
+            solve = partial(solve_law, self.law, chosen, guess=guess, quantities=self._quantities, progress=progress)
+        else:
+            from ridgepde.drivers.evolution import evolve_law
+
+            solve = partial(evolve_law, self.law, chosen, self._timing.saved, self._quantities, progress)
         solution = self._coupling.solved(solve, chosen, self._quantities) if self._coupling.known else solve()
-        check_kelvin(self.law, solution)
+        for state in getattr(solution, "states", [solution]):
+            check_kelvin(self.law, state)
         return solution
 
     def _as_field(self, tolerance: float) -> Solution:

@@ -66,7 +66,7 @@ class Timing:
             if is_exact(data):
                 program = by_time(scope.lower(equation.exact(key)), order)
             else:
-                program = scope.program(scope.expression(data, key, scope.shape), key)
+                program = scope.data(scope.expression(data, key, scope.shape), key)
             programs.append(program.fixed_at(0.0).reshaped((len(program.nodes),)))
             inside(cells).check(programs[-1], key)
         return replace(equation, initial=tuple(programs))

@@ -11,11 +11,16 @@ from typing import Any
 import numpy as np
 
 from ridgepde.errors import InputError
+from ridgepde.law.exact import Exact
 from ridgepde.parallel.communicator import world
 from ridgepde.parallel.threads import serial_blas
 from ridgepde.plotting.field import SampledField
+from ridgepde.solution import integrals
 from ridgepde.solution.solution import Solution, Step
 from ridgepde.solution.storage import Saved
+
+# An error is relative to no less than this share of the largest size so far.
+FADED = 1e-3
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,16 @@ class Evolution(Solution):
         if not abs(self.times[nearest] - time) <= 1e-9 * self.times[-1]:
             raise InputError(f"t = {time:g} was not saved; the nearest saved time is {self.times[nearest]:.9g}")
         return self.states[nearest]
+
+    def errors(self, exact: Exact) -> dict[str, float | None]:
+        """The worst over the saved times."""
+        with serial_blas():
+            norms = [
+                integrals.error_norms(s.piecewise, exact.at(t)) for t, s in zip(self.times, self.states, strict=True)
+            ]
+            # The size at the start counts among the earlier ones.
+            first = integrals.error_norms(self.states[0].piecewise, exact.at(0.0))
+        return integrals.worst_errors([first * [0, 1], *norms], FADED)
 
     @property
     def caption(self) -> str:

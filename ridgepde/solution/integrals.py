@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -68,6 +68,19 @@ def over_parts(parts: list[Part], program_in: Callable[[Piece], Program], accura
 
 def errors(field: Piecewise, exact: Exact) -> dict[str, float | None]:
     """Relative to the exact solution, in L² and in H¹; the latter is None if its gradient is unknown."""
+    return worst_errors([error_norms(field, exact)], 0.0)
+
+
+def worst_errors(norms: Sequence[Floats], faded: float) -> dict[str, float | None]:
+    """Of `error_norms` at rising times, each relative to no less than `faded` times the largest size so far."""
+    gaps, sizes = np.moveaxis(np.array(norms), 2, 0)
+    sizes = np.maximum(sizes, faded * np.maximum.accumulate(sizes))
+    l2, h1 = (gaps / np.where(sizes > 0, sizes, 1)).max(axis=0).tolist()
+    return {"l2": l2, "h1": None if np.isnan(h1) else h1}
+
+
+def error_norms(field: Piecewise, exact: Exact) -> Floats:
+    """(2, 2): in L² and then in H¹, those of the error and of the exact solution; NaN where its gradient is unknown."""
     has_gradient = all(gradient is not None for gradient in exact.gradients)
     # Where each material has one formula, points need not be located in the mesh.
     formulas = {material: np.unique(exact.cell_piece[cells]) for material, cells in groups_of(field.cell_material)}
@@ -93,11 +106,7 @@ def errors(field: Piecewise, exact: Exact) -> dict[str, float | None]:
     total = _over(
         parts_of(field), squares, list(exact.values), 0.05, is_checked=np.array([True, True, False, False])
     ).value
-
-    def relative(error: float, size: float) -> float:
-        return float(np.sqrt(error / (size or 1)))
-
-    return {"l2": relative(*total[:2]), "h1": relative(*(total[:2] + total[2:])) if has_gradient else None}
+    return np.sqrt([total[:2], total[:2] + (total[2:] if has_gradient else np.nan)])
 
 
 def _over(

@@ -169,7 +169,12 @@ class Solution:
 
     def errors(self, exact: Exact) -> dict[str, float | None]:
         with serial_blas():
-            return integrals.errors(self._field, exact)
+            return integrals.errors(self._field, self._then(exact))
+
+    def _then(self, exact: Exact) -> Exact:
+        """At its own time, if it is a state of an evolution."""
+        time = getattr(self.history[-1], "time", None) if self.history else None
+        return exact if time is None else exact.at(time)
 
     def sampled(self, exact: Exact | None = None) -> SampledField:
         from ridgepde.solution.sampling.volume import sampled

@@ -29,7 +29,10 @@ class AdaptiveGalerkin:
 
     def __init__(self, task: Task) -> None:
         subdomains, given, dimension = task.subdomains, task.options.space, task.law.domain.dimension
-        self._task, self._partition = task, (partition := partition_of(subdomains, task.quantities, self.partition_kind))
+        self._task, self._partition = (
+            task,
+            (partition := partition_of(subdomains, task.quantities, self.partition_kind)),
+        )
 
         def size(degree: int) -> int:
             return subdomains.components * comb(degree + dimension, degree)

@@ -26,7 +26,9 @@ def keeps_tags_apart(subdomains: Subdomains) -> bool:
     return len(subdomains.domain.boundaries) <= MOST_TAGS
 
 
-def partition_of(subdomains: Subdomains, quantities: Sequence[Quantity] = (), kind: type[Partition] = Partition) -> Partition:
+def partition_of(
+    subdomains: Subdomains, quantities: Sequence[Quantity] = (), kind: type[Partition] = Partition
+) -> Partition:
     markers, domain = subdomains.markers, subdomains.domain
     if not keeps_tags_apart(subdomains):
         is_outer = subdomains.mesh.facet_cells[:, 1] < 0

@@ -72,10 +72,10 @@ class Collocation:
         times: Floats,
         length: float,
         guess: Floats | None,
-        excess: Callable[[Floats], float],
+        excess: Callable[[Floats, Floats], float],
         is_lower: bool = False,
     ) -> Stride | None:
-        """None if the iteration fails. It ends once the `excess` of what is left of the increments is below 1.
+        """None if the iteration fails. It ends once the `excess` of a correction to the increments is below 1.
 
         If `is_lower`, the top functions keep the increments that were guessed.
         """
@@ -94,7 +94,7 @@ class Collocation:
             except (NotFinite, np.linalg.LinAlgError):
                 return None
             increments -= correction.reshape(increments.shape)
-            if not np.isfinite(size := excess(correction.reshape(increments.shape))):
+            if not np.isfinite(size := excess(correction.reshape(increments.shape), increments)):
                 return None
             ratio, last = size / last, size
             if system.is_linear or size <= 1:

@@ -55,7 +55,9 @@ def projected(part: PatchSpace, program: Program, accuracy: float) -> Projection
     if missed > goal * np.sqrt(basis.volume) and (levels or np.linalg.norm(doubts) > goal):
 
         def products(points: Points) -> Floats:
-            return (basis.values(points, np.eye(basis.size))[..., None] * misfit(points)[:, None]).reshape(len(points), -1)
+            return (basis.values(points, np.eye(basis.size))[..., None] * misfit(points)[:, None]).reshape(
+                len(points), -1
+            )
 
         total = adaptive_integral(patch.interior, products, 0.0, goal * basis.volume, probes, levels)
         coefficients += total.value.reshape(doubts.shape) / basis.volume
@@ -74,7 +76,7 @@ def transferred(space: Space, before: Space, x: Floats, sources: Mapping[CutPatc
         if olds == [part]:
             parts.append(x[before.rows(part.patch)])
             continue
-        rules = [old.rule for old in olds] if len(olds) > 1 or olds[0].degree > part.degree else [part.rule]
+        rules = [old.rule for old in olds] if len(olds) > 1 else [part.rule]
         pairs = zip(olds, rules, strict=True)
         values = np.vstack([old.basis.values(rule, x[before.rows(old.patch)]) for old, rule in pairs])
         points = Points.joined(rules)

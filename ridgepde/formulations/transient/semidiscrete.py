@@ -46,9 +46,10 @@ class Semidiscretiser:
         self._subdomains, self._order, self._galerkin, self.rules = subdomains, order, galerkin, Rules()
         entries = [entry for material in subdomains.materials for entry in volume_entries(material, order)]
         entries += [entry for condition in subdomains.conditions for entry in entries_of(condition.load)]
-        # Whether the matrices depend on the state or the time; and whether the diffusion or the flow does.
+        # Whether the matrices depend on the state or the time; on the time; and whether the diffusion or the flow does.
         self.varies = any(not entry.is_datum for entry in entries)
         self.varies |= any(each.resistance.uses & graph.TIME for each in subdomains.transmissions)
+        self.varies_in_time = any(not entry.is_datum and entry.node.uses & graph.TIME for entry in entries)
         self.transport_varies = any(
             (material.flux.gradient.uses | material.flux.value.uses | material.source.gradient.uses) & VARYING
             for material in subdomains.materials
@@ -101,7 +102,6 @@ class Semidiscrete:
         )
         self._factors: dict[tuple[complex, bool], tuple[BlockLu, float]] = {}
         self._loads: dict[bytes, Floats] = {}
-        self.factorisations = self.substitutions = 0
 
     @cached_property
     def ordering(self) -> BlockOrder:
@@ -129,18 +129,18 @@ class Semidiscrete:
 
     def solve(self, shift: complex, loads: Any, is_lower: bool = False) -> Any:
         """With shift·M + K, or shift²·M + shift·D + K, for columns (n, k). If `is_lower`, without the top functions."""
-        key = complex(f"{shift:.13g}"), is_lower  # equal intervals differ by rounding
+        key = _rounded(shift), is_lower
         self._factors[key] = self._factors.pop(key, None) or self._factor(shift, is_lower)
-        self.substitutions += 1
         is_used = ~self.is_top if is_lower else slice(None)
         used, result = loads[is_used], np.zeros_like(loads)
         padded = np.vstack([used, np.zeros((self._levels, used.shape[1]))]) if self._levels else used
         result[is_used] = self._factors[key][0].solve(padded)[: len(used)]
         return result
 
-    def forget(self, is_needed: Any) -> None:
-        """Drop the oldest factors while they take much room, but none whose shift is needed."""
-        for key in [key for key in self._factors if not is_needed(key[0])]:
+    def make_room(self, shifts: Sequence[complex]) -> None:
+        """Drop the oldest factors while they are large or many, but not those of these shifts."""
+        needed = set(map(_rounded, shifts))
+        for key in [key for key in self._factors if key[0] not in needed]:
             if sum(size for _, size in self._factors.values()) > KEPT_BYTES or len(self._factors) > 24:
                 del self._factors[key]
 
@@ -153,7 +153,6 @@ class Semidiscrete:
             picks = [slice(len(own)) if own[-1] < len(own) else own for own in kept]
             blocks = {(i, j): block[picks[i]][:, picks[j]] for (i, j), block in blocks.items()}
             sizes = np.array([len(own) for own in kept])
-        self.factorisations += 1
         size = self.ordering.entries * (sizes.sum() / self._sizes.sum()) ** 2 * blocks[0, 0].itemsize
         return BlockLu(blocks, sizes, self.ordering, self._is_symmetric), size * (2 - self._is_symmetric)
 
@@ -177,6 +176,11 @@ class Semidiscrete:
             if len(self._loads) > KEPT_LOADS:
                 del self._loads[next(iter(self._loads))]
         return self._loads[key]
+
+
+def _rounded(shift: complex) -> complex:
+    """Equal intervals differ by rounding."""
+    return complex(f"{shift:.11g}")
 
 
 def _diagonal(blocks: Sequence[Floats]) -> sparse.csr_array:

@@ -1,0 +1,429 @@
+"""One run from t = 0 to the end, window by window. Each is taken again until its steps and its space will do."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import inf
+from typing import Protocol
+
+import numpy as np
+
+from ridgepde.adaptivity.formulation import Refinement, Task
+from ridgepde.adaptivity.stopping import LARGEST, NEAR_ROUNDING, ROUNDED, STALL_GROWTH, STALL_STEPS, STALLED, Stop
+from ridgepde.adaptivity.transient.space import MovingSpace
+from ridgepde.adaptivity.transient.start import InitialData
+from ridgepde.adaptivity.transient.steps import StepControl, method_for
+from ridgepde.adaptivity.transient.window import SOLUTION, STUNTED, Window
+from ridgepde.arrays import Floats
+from ridgepde.errors import InputError
+from ridgepde.estimation.assessment import Target
+from ridgepde.estimation.galerkin.discrete import Spectra
+from ridgepde.estimation.transient.lookout import Lookout
+from ridgepde.estimation.transient.saved import Carried, Examination
+from ridgepde.estimation.transient.tails import Tails
+from ridgepde.formulations.transient.projection import transferred
+from ridgepde.formulations.transient.restating import law_at
+from ridgepde.formulations.transient.semidiscrete import Semidiscrete
+from ridgepde.law.coefficients import NotFinite
+from ridgepde.law.events import Stretch
+from ridgepde.law.subdomains import Subdomains
+from ridgepde.solution.evolution import FADED
+
+# Newton's method aims at this share of the error that a window's steps may make.
+NEWTON_SHARE = 0.01
+# Its matrices are made anew once its corrections fall more slowly than this, and the steps grow only below that.
+STALE, EASY = 0.1, 0.3
+# A window's steps may make the root of its share of the run of their error, and at least this much of it.
+LEAST_SHARE = 0.03
+# An error below this share of the solution's norm is rounding.
+ROUNDING = 3e-13
+# A trial whose error is below this share of its size tells the size, and where the space is short.
+ROUGH = 0.05
+# The space may be short of a layer until this share of the time to the next saved one has passed.
+EARLY = 0.25
+# A window's space is refined at most so often.
+MOST_REFINEMENTS = 60
+# A solution has blown up if it has grown this much since its steps were last that share of their stretch.
+BLOWN_UP, CALM = 3.0, 1e-3
+
+
+@dataclass
+class Shares:
+    """Of the tolerance, for the errors that are made in one window."""
+
+    steps: float = 0.6
+    tails: float = 0.4
+    residuals: float = 0.7
+
+
+@dataclass(frozen=True, eq=False)
+class SavedTime:
+    time: float
+    examination: Examination
+    unknowns: int
+    seconds: float
+
+    @property
+    def excess(self) -> float:
+        return self.examination.assessment.excess
+
+
+class Ended(Exception):
+    """A run cannot go on."""
+
+    def __init__(self, stop: Stop) -> None:
+        self.stop = stop
+
+
+class Supervisor(Protocol):
+    @property
+    def seconds(self) -> float: ...
+
+    def heartbeat(self) -> None:
+        """Raises Ended once the time is up."""
+
+    def begin_trial(self) -> None: ...
+
+    def room(self, system: Semidiscrete, share: float) -> tuple[int, Stop]:
+        """The most unknowns, after a trial of that share of what is left of the run; and why no more."""
+
+    def report(self, time: float, estimate: float) -> None: ...
+
+
+@dataclass
+class _Trials:
+    """Of one window."""
+
+    refinements: list[tuple[int, float]] = field(default_factory=list)  # the unknowns and the excess before each
+    step_errors: list[float] = field(default_factory=list)
+    repeats: int = 0
+
+
+class March:
+    def __init__(self, task: Task, space: MovingSpace, end: float, shares: Shares, supervisor: Supervisor) -> None:
+        self._task, self._moving, self._end, self.shares, self._supervisor = task, space, end, shares, supervisor
+        self._order, self._tolerance = task.law.time_order, task.tolerance
+        self._needed = min([task.tolerance, *(quantity.tolerance or inf for quantity in task.quantities)])
+        self._method = method_for(self._order, self._needed)
+        self._steps, self._initial = StepControl(self._method, self._order), InitialData(self._needed, self._order)
+        self.saved: list[SavedTime] = []
+        self.time, self.steps = 0.0, 0
+        self.limit: Stop | None = None  # why the space or the steps were left short, if they were
+        self.unseen: Stop | None = None  # why a narrow feature of the data may have been missed, if one may
+        self.used = Shares(0.0, 0.0, 0.0)  # the most that any window has taken
+        self._largest = self._ahead = self._step_floor = 0.0
+        self._stuck = 1.0  # the excess in space that refinement has failed to lower
+        self._law = 0.0, law_at(task.subdomains, 0.0)
+        self._origin = 0.0  # the last jump
+        self._adopt()
+        self._largest = self._size(self._tracks[0, :, SOLUTION], 0.0)
+
+    @property
+    def steps_suffice(self) -> bool:
+        """Whether what it lacks is for the space to give."""
+        pairs = (zip(s.examination.assessment.targets, s.examination.by_steps, strict=True) for s in self.saved)
+        return all(own <= 0.3 * max(target.allowed, target.error) for each in pairs for target, own in each)
+
+    def stand_in(self, first: float) -> None:
+        """Keep the initial data, since no saved time was reached."""
+        self.time = 0.0
+        self._adopt()
+        self.save_start(first, may_refine=False)
+
+    def save_start(self, first: float, may_refine: bool = True) -> None:
+        """`first` is the end of the first stretch."""
+        trials = _Trials()
+        while True:
+            system, x = self._linearised(first / 2), self._tracks[0, :, SOLUTION]
+            self._largest = self._size(x, 0.0)
+            examination = self._examined(system, self._tracks, 0.0, 0.0)
+            errors, excess = self._initial.missed(self._tails, system, 0.0), examination.assessment.excess
+            if not may_refine or excess <= 1 or not self._refined_by_tails(errors, excess, x, trials, 0.0):
+                break
+        self.saved.append(SavedTime(0.0, examination, self._moving.unknowns, self._supervisor.seconds))
+
+    def cross(self, stretch: Stretch, next_saved: float) -> None:
+        self._steps.enter(stretch)
+        self._origin = stretch.start if stretch.follows_jump else self._origin
+        share = 0.0
+        while share < 1:
+            share = self._advanced(stretch, share, next_saved)
+
+    def _advanced(self, stretch: Stretch, start: float, next_saved: float) -> float:
+        """The share of the stretch at which the next window ends."""
+        trials = _Trials()
+        while True:
+            window = self._tried(stretch, start, trials)
+            time, x = stretch.time(window.end), window.solution
+            is_saved, span = window.end == 1 and stretch.is_saved, time - self.time
+            own = self._size(x, float(stretch.inside(np.array(time))))
+            size = max(own, FADED * self._largest, self._ahead * (not is_saved), self._largest * (self._order == 2))
+            if size > LARGEST:
+                raise Ended(self._breakdown())
+            floor = ROUNDING * self._tails.norm(x) + 1 / LARGEST
+
+            left, errors, worst, tail = self._tails_of(window, next_saved)
+            step_error, portion = window.step_error, span / (self._end - self.time)
+            unit = (
+                self._tolerance
+                * size
+                * max(1, EARLY * (next_saved - self._origin) / (time - self._origin)) ** (2 - self._order)
+            )
+            tail_excess = tail / max(self.shares.tails * unit, floor)
+            step_unit = self._needed * size * max(np.sqrt(span / self._end), LEAST_SHARE)
+            # There is no use in steps that are far better than the space.
+            step_excess = step_error / max(
+                self.shares.steps * step_unit * max(1, tail_excess / 4), floor, self._step_floor * size
+            )
+            if step_error < ROUGH * own:
+                self._ahead = max(self._ahead, own)
+            is_refined = False
+            if tail_excess > self._stuck and step_error < max(ROUGH * size, tail):
+                is_refined = self._refined_by_tails(errors, tail_excess, worst, trials, portion)
+            if step_excess > 1:
+                self._shorten(window, step_excess, step_error / (size or inf), trials)
+            if is_refined or step_excess > 1:
+                continue
+            if (tracks := window.completed(self._tracks, left)) is None:
+                self._retreat(window)
+                continue
+            self.used.steps = max(self.used.steps, step_error / (step_unit or inf))
+            self.used.tails = max(self.used.tails, tail / (unit or inf))
+            if not is_saved or self._is_saved(window, tracks, own, trials, portion):
+                break
+
+        self._tracks, self.time, self.steps = tracks, time, self.steps + 2 * len(window.pairs)
+        self._largest, self._ahead = max(self._largest, own), self._ahead * (not is_saved)
+        if window.width > CALM:
+            self._peak = max(self._peak, float(np.abs(x).max()))
+        if window.contraction < EASY:
+            self._steps.lengthen(stretch, window.width, step_excess)
+        if window.contraction > STALE or self._moving.semidiscretiser.transport_varies:
+            self._system = None
+        estimate = self._tails.norm(tracks[0, :, SOLUTION] - tracks[0, :, STUNTED]) / (size or inf)
+        self._supervisor.report(time, self.saved[-1].examination.assessment.estimate if is_saved else estimate)
+        allowed = self.shares.tails * self._tolerance * max(own, FADED * self._largest)
+        if self._order == 1 and time < self._end and self._moving.coarsen(self._tails, x, allowed):
+            self._adopt()
+        return window.end
+
+    def _tried(self, stretch: Stretch, start: float, trials: _Trials) -> Window:
+        """A window whose data are in sight, and on which Newton's method has worked."""
+        length, size = stretch.end - stretch.start, self._size(self._tracks[0, :, SOLUTION], self._law[0])
+        share = NEWTON_SHARE * self.shares.steps * self._needed
+
+        def accuracy(change: float) -> float:
+            return (
+                share * max(np.sqrt(width * length / self._end), LEAST_SHARE) * max(size, change, FADED * self._largest)
+            )
+
+        while True:
+            width, count = self._steps.window(stretch, start)
+            times = stretch.inside(stretch.time(start) + length * width * (np.arange(2 * count) + 1) / 2)
+            self._lookout = self._lookout or Lookout(self._tails.space, self._moving.semidiscretiser.rules, self._end)
+            if (hiding := self._lookout(times)) and self._may_refine():
+                trials.refinements.append((self._moving.unknowns, inf))
+                if len(trials.refinements) > MOST_REFINEMENTS:
+                    self.limit = self.unseen = STALLED
+                elif self._is_done(self._moving.halve(hiding, self._task.max_unknowns), None):
+                    continue
+                self.unseen = self.limit
+            self._supervisor.begin_trial()
+            system = self._linearised(float(times[0]))
+            shifts = [shift for share in (0.5, 1) for shift in self._method.shifts(share * width * length)]
+            system.make_room(shifts)
+            window = Window(
+                self._method, system, self._tails, stretch, start, width, accuracy, self._supervisor.heartbeat
+            )
+            with np.errstate(all="ignore"):
+                if window.march(self._tracks, count):
+                    return window
+            self._retreat(window)
+
+    def _retreat(self, window: Window) -> None:
+        """After Newton's method has failed: with new matrices, or else with shorter steps."""
+        if self._linearised_at == self.time or not self._moving.semidiscretiser.varies:
+            if not self._steps.shorten(window.stretch, window.start, window.width, 1.0):
+                raise Ended(self._breakdown())
+            if not self._moving.semidiscretiser.varies_in_time:
+                return
+        self._system = None
+
+    def _shorten(self, window: Window, excess: float, error: float, trials: _Trials) -> None:
+        """`error` is relative. One that is small and no longer falls is rounding."""
+        trials.step_errors.append(error)
+        if len(trials.step_errors) > 2 and 10 * NEAR_ROUNDING > error > trials.step_errors[-3] / 2:
+            self._step_floor, self.limit = 2 * max(trials.step_errors[-3:]), ROUNDED
+        elif not self._steps.shorten(window.stretch, window.start, window.width, excess):
+            raise Ended(self._breakdown())
+
+    def _breakdown(self) -> Stop:
+        peak, place = float(np.abs(self._tracks[0, :, SOLUTION]).max()), f"t = {self.time:.6g}"
+        if peak > BLOWN_UP * self._peak:
+            return Stop("blow_up", f"the solution blows up at about {place}; end the run before that")
+        if not self._moving.semidiscretiser.varies:
+            return Stop("stalled", f"the steps have shrunk to nothing at {place}; the data may be singular there")
+        return Stop(
+            "newton",
+            f"Newton's method fails on ever shorter steps at {place}; the solution may blow up there, or leave the "
+            "range in which the coefficients are finite and positive",
+        )
+
+    def _tails_of(self, window: Window, next_saved: float) -> tuple[Floats, Floats, Floats, float]:
+        """What the space lacks: as shares (pairs, patches); each patch's worst error, and its function then; in all."""
+        tails, energies = self._tails, window.energies()
+        if self._order == 2:  # a share that changed would excite waves, and a standing one passes through zero
+            self._energies = self._energies + energies.sum(axis=0)
+        left = np.array([tails.left(self._energies if self._order == 2 else each) for each in energies])
+        squares = left**2 * energies[:, 0]
+        if self._order == 1 and self.time == self._origin:  # the layers that a jump leaves are at first too thin
+            squares[: len(squares) // 2] = 0
+            squares[-1] = left[-1] ** 2 * tails.energies(window.solution)[0] if len(squares) == 1 else squares[-1]
+        if self.time == 0:
+            squares += self._initial.missed(tails, window.system, next_saved) ** 2
+        solutions = np.array([pair[1].state[0, :, 0] for pair in window.pairs])
+        worst = solutions[squares.argmax(axis=0)[tails.owners], np.arange(len(tails.owners))]
+        return left, np.sqrt(squares.max(axis=0)), worst, float(np.sqrt(squares.sum(axis=1).max()))
+
+    def _is_saved(self, window: Window, tracks: Floats, size: float, trials: _Trials, portion: float) -> bool:
+        """Keep the end of a window as a saved time, unless the window must be taken again."""
+        time = window.stretch.end
+        examination = self._examined(window.system, tracks, time, float(window.stretch.inside(np.array(time))))
+        targets = [replace(each, allowed=self.shares.residuals * each.allowed) for each in examination.local]
+        excess, assessment = max(target.excess for target in targets), examination.assessment
+        if assessment.floor > max(self._tolerance, assessment.estimate / 3):
+            self.limit = ROUNDED
+        elif excess > self._stuck and self._refined(targets, examination.spectra, excess, trials, portion):
+            return False
+        self.used.residuals = max(self.used.residuals, self.shares.residuals * excess)
+        saved = SavedTime(time, examination, self._moving.unknowns, self._supervisor.seconds)
+        # An error that this window has made alone needs no new run.
+        last = self.saved[-1] if self.saved else None
+        is_new = self.time == (last.time if last else 0) and saved.excess > max(1, 2 * last.excess if last else 0)
+        if is_new and trials.repeats < 3 and self.limit is None:
+            trials.repeats += 1
+            self.shares = tightened(self.shares, self.used, [saved])
+            self.used = Shares(0.0, 0.0, 0.0)
+            return False
+        self.saved.append(saved)
+        self._lost = 0.0
+        return True
+
+    def _examined(self, system: Semidiscrete, tracks: Floats, time: float, inside: float) -> Examination:
+        x, doubled, stunted = tracks[0].T
+        lost = self._initial.missed(self._tails, system, time)
+        lost[0] = np.hypot(lost[0], self._lost)
+        carried = Carried(x - doubled, doubled - stunted, lost, self._initial.inherited)
+        allowances = self.saved[-1].examination.allowances if self.saved else {}
+        try:
+            return self._moving.examiner(
+                system, self._tails, self._law_at(inside), time, x.copy(), carried, self._largest, allowances
+            )
+        except NotFinite as error:
+            if not self._task.subdomains.is_nonlinear:
+                raise InputError(f"at t = {time:.6g}, {error}", error.key) from None
+            raise Ended(Stop("newton", f"at t = {time:.6g}, {str(error).split(';')[0]}")) from None
+
+    def _refined_by_tails(self, errors: Floats, excess: float, x: Floats, trials: _Trials, portion: float) -> bool:
+        assert self._system is not None
+        roots, total = (
+            np.concatenate([block.roots for block in self._system.system.volumes]),
+            float(np.linalg.norm(errors)),
+        )
+        if not total:
+            return False
+        target = Target(total, total / excess, errors**2 / total)
+        return self._refined([target], self._tails.spectra(x, roots), excess, trials, portion)
+
+    def _refined(
+        self, targets: Sequence[Target], spectra: Spectra, excess: float, trials: _Trials, portion: float
+    ) -> bool:
+        assert self._system is not None
+        if not self._may_refine():
+            return False
+        trials.refinements.append((self._moving.unknowns, excess))
+        self._supervisor.report(self.time, excess * self._tolerance)
+        if _has_stalled(trials.refinements, self._tolerance):
+            self.limit, self._stuck = ROUNDED if excess * self._tolerance < NEAR_ROUNDING else STALLED, 2 * excess
+            return False
+        room, stop = self._supervisor.room(self._system, portion)
+        return self._is_done(self._moving.refine_by(targets, spectra, room), stop)
+
+    def _may_refine(self) -> bool:
+        return self._task.options.space.resolution is None
+
+    def _is_done(self, refinement: Refinement, no_room: Stop | None) -> bool:
+        if refinement is Refinement.DONE:
+            self._adopt()
+        else:
+            self.limit = (no_room or STALLED) if refinement is Refinement.NO_ROOM else STALLED
+        return refinement is Refinement.DONE
+
+    def _adopt(self) -> None:
+        """Bring the tracks into the present space. What that loses of the solution counts as error."""
+        space, tails = self._moving.space, Tails(self._moving.space)
+        if self.time == 0:
+            self._tracks, self._lost = self._initial.tracks(space), 0.0
+            self._peak = float(np.abs(self._tracks).max())
+        else:
+            before, old = self._tails, np.moveaxis(self._tracks, 0, -1)
+            new = transferred(space, before.space, old.reshape(before.space.starts[-1], -1), self._moving.sources)
+            self._tracks = np.moveaxis(new.reshape(-1, *old.shape[1:]), -1, 0).copy()
+            self._lost += self._moving.lost
+        self._tails, self._energies = tails, np.zeros((2, len(space.patches)))
+        self._system: Semidiscrete | None = None
+        self._lookout: Lookout | None = None
+        self._moving.examiner.forget()
+
+    def _linearised(self, time: float) -> Semidiscrete:
+        """About the present state; or about its means, where the state overshoots the range of the coefficients."""
+        if self._system is None:
+            space, x = self._tails.space, self._tracks[0, :, SOLUTION]
+            try:
+                self._system = self._moving.semidiscretiser(space, x, time)
+            except NotFinite:
+                try:
+                    means = x * (space.one != 0).repeat(space.subdomains.components)
+                    self._system = self._moving.semidiscretiser(space, means, time)
+                except NotFinite as error:
+                    cause = f"at t = {self.time:.6g}, {str(error).split(';')[0]}"
+                    if self.time == 0 or not space.subdomains.is_nonlinear:
+                        raise InputError(cause, error.key) from None
+                    raise Ended(Stop("newton", cause)) from None
+            self._linearised_at = self.time
+        return self._system
+
+    def _law_at(self, time: float) -> Subdomains:
+        if self._law[0] != time:
+            self._law = time, law_at(self._task.subdomains, time)
+        return self._law[1]
+
+    def _size(self, x: Floats, time: float) -> float:
+        return self._tails.size(x, self._law_at(time), self._tolerance)
+
+
+def tightened(shares: Shares, used: Shares, saved: Sequence[SavedTime], growth: float = 1.0) -> Shares:
+    """For `growth` times the errors at these times to come within the tolerance, if they follow what was used."""
+    steps = space = 0.0
+    for each in saved:
+        for target, by_steps in zip(each.examination.assessment.targets, each.examination.by_steps, strict=True):
+            if target.excess > 1:
+                own = by_steps / (target.allowed or 1e-300)
+                steps, space = max(steps, growth * own / 0.15), max(space, growth * (target.excess - own) / 0.55)
+    return Shares(
+        min(shares.steps, used.steps) / min(steps, 1e4) if steps > 1 else shares.steps,
+        min(shares.tails, used.tails) / min(space, 1e3) if space > 1 else shares.tails,
+        max(shares.residuals / np.sqrt(space), 0.3) if space > 1 else shares.residuals,
+    )
+
+
+def _has_stalled(refinements: Sequence[tuple[int, float]], tolerance: float) -> bool:
+    """Whether many refinements and a great growth have failed to halve the excess."""
+    sizes, excesses = np.array(refinements).T
+    settled = int(np.flatnonzero(excesses <= 2 * excesses[-min(len(excesses), 3) :].min())[0])
+    patience = 0.4 if excesses[-1] * tolerance < NEAR_ROUNDING else 1.0
+    is_long = len(sizes) - 1 - settled >= int(patience * STALL_STEPS) and excesses[-1] * tolerance < 0.1
+    return len(sizes) > MOST_REFINEMENTS or (
+        is_long and sizes[-1] >= patience * STALL_GROWTH * max(sizes[settled], 1000)
+    )

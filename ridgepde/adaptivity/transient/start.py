@@ -1,0 +1,63 @@
+"""The initial data in each space that a run tries, and what becomes of the part that the space misses."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ridgepde.adaptivity.transient.window import STUNTED
+from ridgepde.arrays import Floats
+from ridgepde.estimation.transient.tails import Tails
+from ridgepde.formulations.galerkin.space import PatchSpace, Space
+from ridgepde.formulations.transient.projection import Projection, projected
+from ridgepde.formulations.transient.semidiscrete import Semidiscrete
+from ridgepde.solution.coupling import known_fields
+
+# Their quadrature aims at this share of the tolerance.
+QUADRATURE_SHARE = 0.02
+
+
+class InitialData:
+    def __init__(self, tolerance: float, time_order: int) -> None:
+        self._accuracy, self._order = QUADRATURE_SHARE * tolerance, time_order
+        self._known: dict[PatchSpace, list[Projection]] = {}
+        self._missed, self._rates = np.zeros((time_order, 0)), np.zeros(0)
+        self.inherited = 0.0  # the root mean square error of the fields that they use
+
+    def tracks(self, space: Space) -> Floats:
+        """The companion in space starts with the error of the quadrature."""
+        self._known = {
+            part: self._known.get(part) or [projected(part, each, self._accuracy) for each in part.material.initial]
+            for part in space.patches
+        }
+        by_order = list(zip(*self._known.values(), strict=True))
+        x, doubts = (
+            np.array([np.vstack([getattr(each, name) for each in own]).ravel() for own in by_order])
+            for name in ("coefficients", "doubts")
+        )
+        self._missed, self._rates = np.array([[each.missed for each in own] for own in by_order]), np.zeros(0)
+        self.inherited = sum(each.error for each in known_fields(m.initial[0] for m in space.subdomains.materials))
+        tracks = x[..., None].repeat(3, axis=2)
+        tracks[..., STUNTED] -= doubts
+        return tracks
+
+    def missed(self, tails: Tails, system: Semidiscrete, time: float) -> Floats:
+        """What is left at a time of the norm that each patch missed; or in all, as that of the first, on a later space.
+
+        It has waves that are shorter than the patch's functions. Diffusion damps those, and a rate moves them little.
+        """
+        if not len(self._rates):
+            self._rates = np.array(
+                [
+                    (volume.diffusion * (volume.part.degree / volume.part.patch.box.halves) ** 2).min()
+                    * volume.part.basis.volume
+                    / masses[0].diagonal().max()
+                    for volume, masses in zip(system.system.volumes, system.masses, strict=True)
+                ]
+            )
+        if self._order == 1:
+            left = self._missed[0] * np.exp(-self._rates * time)
+        else:
+            left = self._missed[0] + self._missed[1] * np.minimum(time, self._rates**-0.5)
+        if list(self._known) == list(tails.space.patches):
+            return left
+        return np.linalg.norm(left) * (np.arange(len(tails.space.patches)) == 0)
