@@ -36,6 +36,9 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.equations.poisson import Poisson as Poisson
     from ridgepde.problems.equations.wave import Wave as Wave
     from ridgepde.problems.forms.eigen import eigensolve as eigensolve
+    from ridgepde.problems.forms.evolving import Dt as Dt
+    from ridgepde.problems.forms.evolving import Time as Time
+    from ridgepde.problems.forms.evolving import evolve as evolve
     from ridgepde.problems.forms.weak import Constant as Constant
     from ridgepde.problems.forms.weak import Function as Function
     from ridgepde.problems.forms.weak import RidgeSpace as RidgeSpace
@@ -84,6 +87,9 @@ _HOMES = {
     "Constant": "problems.forms.weak",
     "solve": "problems.forms.weak",
     "eigensolve": "problems.forms.eigen",
+    "evolve": "problems.forms.evolving",
+    "Dt": "problems.forms.evolving",
+    "Time": "problems.forms.evolving",
     "read_problem": "problem_file",
     "study": "studies.sweep",
 }

@@ -58,7 +58,7 @@ class Function(Alias):
 
     def assign(self, data: Any) -> None:
         """Hold a solution, a number, text, a callable or a UFL expression. Other Functions enter as they are now."""
-        scope = Scope(self.space.domain, self.space.shape).complexified()
+        scope = Scope(self.space.domain, self.space.shape, has_time=True).complexified()
         expression = scope.expression(data, (), self.space.shape)
         scope.data(expression, ())
         present = {each: each.expression for each in extract_type(expression, Alias)}

@@ -80,7 +80,9 @@ class WeakForm(Problem):
         # UFL differentiates only by a coefficient, so one stands in for a trial function.
         is_trial = isinstance(self._solved_for, ufl.Argument)
         unknown = None if is_trial else self._solved_for
-        return Scope(self.domain, self._space.shape, definitions, unknown, given=self._coupling.values)
+        return Scope(
+            self.domain, self._space.shape, definitions, unknown, given=self._coupling.values, has_time=self.has_time
+        )
 
     def _integrands(self, kind: str, count: int, members_of: Callable[[Any], Ints]) -> tuple[list[Any], Ints]:
         """The sums of integrands of one kind that occur, and the sum (count,) that each cell or facet takes."""
