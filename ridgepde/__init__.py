@@ -31,11 +31,16 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.equations.elasticity import Elasticity as Elasticity
     from ridgepde.problems.equations.equation import Coefficient as Coefficient
     from ridgepde.problems.equations.equation import Equation as Equation
+    from ridgepde.problems.equations.flow import NavierStokes as NavierStokes
+    from ridgepde.problems.equations.flow import Stokes as Stokes
     from ridgepde.problems.equations.helmholtz import Helmholtz as Helmholtz
     from ridgepde.problems.equations.poisson import Interface as Interface
     from ridgepde.problems.equations.poisson import Poisson as Poisson
     from ridgepde.problems.equations.wave import Wave as Wave
     from ridgepde.problems.forms.eigen import eigensolve as eigensolve
+    from ridgepde.problems.forms.evolving import Dt as Dt
+    from ridgepde.problems.forms.evolving import Time as Time
+    from ridgepde.problems.forms.evolving import evolve as evolve
     from ridgepde.problems.forms.weak import Constant as Constant
     from ridgepde.problems.forms.weak import Function as Function
     from ridgepde.problems.forms.weak import RidgeSpace as RidgeSpace
@@ -74,6 +79,8 @@ _HOMES = {
     "ConvectionDiffusion": "problems.equations.convection_diffusion",
     "Helmholtz": "problems.equations.helmholtz",
     "Wave": "problems.equations.wave",
+    "Stokes": "problems.equations.flow",
+    "NavierStokes": "problems.equations.flow",
     "Equation": "problems.equations.equation",
     "Coefficient": "problems.equations.equation",
     "Statement": "problems.statements",
@@ -84,6 +91,9 @@ _HOMES = {
     "Constant": "problems.forms.weak",
     "solve": "problems.forms.weak",
     "eigensolve": "problems.forms.eigen",
+    "evolve": "problems.forms.evolving",
+    "Dt": "problems.forms.evolving",
+    "Time": "problems.forms.evolving",
     "read_problem": "problem_file",
     "study": "studies.sweep",
 }

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ridgepde.arrays import Floats, Ints
+from ridgepde.arrays import Floats, Ints, Mask
 
 
 @dataclass
@@ -16,3 +16,6 @@ class BlockSystem:
     kind: str  # "definite" (symmetric positive definite), "symmetric" (indefinite) or "general"
     coarse: Callable[[int], Floats]  # for an owned patch, (size, m) columns that span its smoothest functions
     is_complex: bool = False  # its unknowns are real and imaginary parts in turn
+    # For a patch, about its diagonal (size,); for a multiplier, that of its Schur complement.
+    scales: Callable[[int], Floats] | None = None
+    multipliers: Callable[[int], Mask] | None = None  # of a saddle point: which of a patch's unknowns are such
