@@ -45,9 +45,10 @@ class ModeIndicators:
             change = (x[rows] - lower[rows]).reshape(len(mass), -1)
             recent[k] = (change * (volume.energy @ change)).sum(axis=0)
             form, capacity = part.law.form, part.material.capacity
-            is_exact = not (part.wants_digits and (part.span.corners or part.patch.is_curved))  # its rule, as needed
-            if is_exact and form is not None and capacity is not None and capacity.constant is not None:
+            if form is not None and capacity is not None and capacity.constant is not None:
                 sources = form.factors[0, 0, :, :, 0] @ x[rows] - capacity.constant @ x[rows] * spectrum.values
+                if part.wants_digits and (part.span.corners or part.patch.is_curved):  # whose rules are not exact
+                    quadrature[k] = _checked(volume, mass, x[rows], spectrum.values)[1]
             else:
                 sources, misfit, quadrature[k] = _oscillation(volume, mass, x[rows], spectrum.values)
                 energies[k, FLUX, :PAIRED] += misfit
@@ -91,15 +92,27 @@ def _unbalanced(volume: VolumeBlock, x: Floats, sources: Floats) -> Floats:
     return basis.volume * (loads * np.minimum(loads / stiffnesses[:, None], amplitudes)).sum(axis=0)
 
 
+def _residual_terms(part: PatchSpace, points: Points, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats]:
+    """The jets, and −S and F with λCu in S."""
+    jets, terms, inertia = balances(part, points, x, eigenvalues)
+    terms[:, 0] -= inertia
+    return jets, terms
+
+
+def _checked(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats]:
+    """Those terms on a richer rule, and what that rule would add to each eigenvalue."""
+    part, unknowns = volume.part, x.reshape(len(mass), -1)
+    jets, terms = _residual_terms(part, part.check_rule, x, eigenvalues)
+    assembled = (unknowns * (volume.matrix @ unknowns - mass @ unknowns * eigenvalues)).sum(axis=0)
+    missed = np.abs(np.einsum("q,qacm,qacm->m", part.check_rule.weights, jets, terms) - assembled)
+    # Round a narrow feature, the rule that checks another may be half as wrong.
+    return terms, missed * (1 if part.probes is None else 2)
+
+
 def _oscillation(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats, Floats]:
     """The fit (size, c, m) of −S, the energies (m,) of what it and that of F leave, and the rule's errors (m,)."""
     part, basis, box = volume.part, volume.part.basis, volume.part.patch.box
     rows = 1 if part.span.corners or part.law.has_constant_flux else None
-
-    def sampled(points: Points) -> tuple[Floats, Floats]:
-        jets, terms, inertia = balances(part, points, x, eigenvalues)
-        terms[:, 0] -= inertia
-        return jets, terms
 
     def energies(points: Points, misfits: Floats) -> Floats:
         factors = part.form(points, None).factors
@@ -108,11 +121,7 @@ def _oscillation(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floa
         squares, weights = (misfits**2).sum(axis=2), np.abs(points.weights) * compliance
         return (weights * length) @ squares[:, 0] + (weights / length) @ squares[:, 1:].sum(axis=1)
 
-    rule, unknowns = part.check_rule, x.reshape(len(mass), -1)
-    jets, terms = sampled(rule)
-    assembled = (unknowns * (volume.matrix @ unknowns - mass @ unknowns * eigenvalues)).sum(axis=0)
-    # Round a narrow feature, the rule that checks another may be half as wrong.
-    missed = np.abs(rule.weights @ (jets * terms).sum(axis=(1, 2)) - assembled) * (1 if part.probes is None else 2)
+    rule, (terms, missed) = part.check_rule, _checked(volume, mass, x, eigenvalues)
     misfits = terms[:, :rows].reshape(len(rule), -1)
     fit = np.zeros((basis.size, misfits.shape[1]))
     for _ in range(2):  # the rule's own error would be left by one projection
@@ -121,7 +130,7 @@ def _oscillation(volume: VolumeBlock, mass: Floats, x: Floats, eigenvalues: Floa
         fit, misfits = fit + step, misfits - basis.values(rule, step)
     found = energies(rule, misfits.reshape(terms[:, :rows].shape))
     if (probes := part.probes) is not None:  # the rule can follow a peak, but only samples a long, thin layer
-        jets, terms = sampled(probes)
+        jets, terms = _residual_terms(part, probes, x, eigenvalues)
         between = terms[:, :rows] - basis.values(probes, fit).reshape(terms[:, :rows].shape)
         hidden = energies(probes, between)
         if isinstance(probes, SparseProbes):

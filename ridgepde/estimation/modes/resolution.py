@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 from scipy.special import spherical_jn
@@ -29,6 +30,8 @@ LEAST_PHASE = 0.3
 BENDING = 2.15
 # The terms of Rayleigh's expansion that are summed beyond the degree.
 TAIL = 12
+# Coefficients that differ from their mirror images by this share are not symmetric.
+ASYMMETRY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +53,9 @@ class Medium:
         else:
             points = Points.joined([each for each in (part.inner_rule(0), part.probes) if each is not None])
         factors, capacity = part.form(points, None).factors, values(material.capacity, part.law_values(points, None))
+        mirrored = factors.transpose(0, 4, 3, 2, 1)
+        for rows, columns in product((0, slice(1, None)), repeat=2):  # whose units differ
+            _check_symmetric(factors[:, rows, :, :, columns], mirrored[:, rows, :, :, columns])
         extremes = np.linalg.eigvalsh(capacity)[:, [0, -1]]
         if (extremes <= 0).any():
             place = shown(points.x[extremes[:, 0].argmin()])
@@ -120,6 +126,16 @@ class Media:
         self._thicknesses = kept | {patch: self._thicknesses[parent] for patch, parent in parents.items()}
 
 
+def _check_symmetric(factors: Floats, mirrored: Floats) -> None:
+    """In the blocks of the system, rounding could not be told from this."""
+    if np.abs(factors - mirrored).max() > ASYMMETRY * np.abs(factors).max():
+        raise InputError(
+            "modes need a symmetric operator, and this one is not: convection, or a matrix coefficient that is not "
+            "symmetric, makes the eigenvalues complex in general. Remove that term",
+            ("modes",),
+        )
+
+
 def _thickness(part: PatchSpace) -> float:
     """That of a plate with its volume, and with its free walls and interfaces as the two sides."""
     conditions = part.subdomains.conditions
@@ -137,7 +153,11 @@ def _surface_growth(part: PatchSpace, compliances: Floats) -> float:
     """A wall whose load is βu holds waves along it, as a reaction of −β²/κ would."""
     most = 0.0
     for face in part.patch.faces:
-        if len(face.sides) == 1 and not (load := part.subdomains.conditions[face.label].load.value).is_zero:
-            springs = values(load, part.law_values(rough_points(face.pieces), None), BOUNDARY)
+        load = part.subdomains.conditions[face.label].load if len(face.sides) == 1 else None
+        if load is not None and not (load.value.is_zero and load.gradient.is_zero):
+            law_values = part.law_values(rough_points(face.pieces), None)
+            springs, slopes = (values(each, law_values, BOUNDARY) for each in (load.value, load.gradient))
+            _check_symmetric(springs, springs.swapaxes(1, 2))
+            _check_symmetric(slopes, 0 * slopes)
             most = max(most, float(np.linalg.eigvalsh(springs).max()))
     return most and most**2 * float(np.median(np.einsum("qcaa->qca", compliances).max(axis=(1, 2))))

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
-from ridgepde.errors import InputError
 from ridgepde.formulations.galerkin.mass import mass_block
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.law.free_parts import FreePart
@@ -59,12 +58,6 @@ class Spectrum:
         accuracy: float,
         library: str,
     ) -> None:
-        if not system.is_symmetric:
-            raise InputError(
-                "modes need a symmetric operator, and this one is not: convection, or a matrix coefficient that is "
-                "not symmetric, makes the eigenvalues complex in general. Remove that term",
-                ("modes",),
-            )
         self.system, self._free, self._wanted, self._floor = system, free, wanted, prospect.floor
         self.rigid = sum(len(part.motions) for part in free)
         self.masses = [mass_block(part) for part in system.space.patches]
