@@ -94,23 +94,19 @@ class AdaptiveModes(AdaptiveGalerkin):
 
     def _prepare(self, needed: int, spread: float) -> None:
         """Before the first solve: close in on any well, follow the waves of `near`, and make room for the count."""
-        near, most, refiner = self._wanted.near, self._task.max_unknowns, self._refiner
-        if (
-            self._task.tolerance <= MANY_DIGITS
-            and self._task.subdomains.mesh.dimension == 2
-            and 2 * self.unknowns < most
-        ):
+        task, near, refiner = self._task, self._wanted.near, self._refiner
+        most, is_plane = task.max_unknowns, task.subdomains.mesh.dimension == 2
+        if task.tolerance <= MANY_DIGITS and is_plane and 2 * self.unknowns < most:
             refiner.first = refiner.most
             self._space = self._spaces(dict.fromkeys(self._partition, refiner.most), self._partition.faces())
         while self._resolved(self._floor, FIRST_SHIFT * (self._floor - self._bottom), most) is Refinement.DONE:
             pass
-        if near is not None and near > self._bottom:
-            self._reach(near, FIRST_SHIFT * (near - self._bottom))
-            # Short waves fill the domain, and would take many steps of marking. Those of bending are overrated more.
-            needed_shift = OVERRATED * self._task.tolerance * max(abs(near), near - self._bottom)
-            while (
-                not self._task.subdomains.may_bend and self._resolved(near, needed_shift, most // 4) is Refinement.DONE
-            ):
+        if near is not None and (depth := near - self._bottom) > 0:
+            self._reach(near, FIRST_SHIFT * depth)
+            # Short waves fill the domain, and would take many steps of marking. The model of bending is too rough.
+            is_hasty = not (task.subdomains.may_bend or task.options.max_seconds)
+            most_shift = OVERRATED * task.tolerance * max(abs(near), depth)
+            while is_hasty and self._resolved(near, most_shift, most // 4) is Refinement.DONE:
                 pass
         for _ in range(MOST_DOUBLINGS):
             spread *= 2
