@@ -6,7 +6,7 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from ridgepde import __version__
-from ridgepde.plotting import COMPLEX_VIEWS, VIEWS
+from ridgepde.plotting import COMPLEX_VIEWS, FLOW_VIEWS, VIEWS
 
 
 def parser() -> ArgumentParser:
@@ -44,7 +44,7 @@ def parser() -> ArgumentParser:
         action="append",
         default=[],
         type=str.lower,
-        choices=VIEWS + COMPLEX_VIEWS,
+        choices=VIEWS + FLOW_VIEWS + COMPLEX_VIEWS,
         help="also draw this, as VIEW.png; repeatable",
     )
     solve.add_argument("--animate", action="store_true", help="also draw the saved times, as solution.gif")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from ridgepde.cli import terminal
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
-from ridgepde.plotting import COMPLEX_VIEWS, VIEWS, pictures
+from ridgepde.plotting import COMPLEX_VIEWS, FLOW_VIEWS, VIEWS, pictures
 from ridgepde.plotting.dynamics.pvd import grids_of, remove_pvd
 from ridgepde.plotting.field import SampledField, SampledModes
 from ridgepde.plotting.pictures import Renderer, RenderingError
@@ -36,14 +36,36 @@ Writers = Mapping[str, Callable[[Path], object]]
 
 def check_places(folder: Path, settings: Mapping[str, Any]) -> None:
     """Refuse, before the solve, whatever stands in the way of a file."""
-    lines = [name for name, entry in settings.get("report", {}).items() if "line" in entry]
+    lines = _lines(settings)
     names = [RESULT, SAVED, GRID, *(f"{name}.png" for name in (*VIEWS, *lines)), *(f"{name}.csv" for name in lines)]
-    for name in (*names, *OF_TIME * ("time" in settings)):
-        if os.path.isdir(folder / name):
-            raise InputError(f"cannot write {folder / name}: it is a folder. Move it, or choose another --out.")
+    _check_files(folder, [*names, *OF_TIME * ("time" in settings)])
     grids = grids_of(folder / COLLECTION)
     if "time" in settings and os.path.lexists(grids) and not os.path.isdir(grids):
         raise InputError(f"cannot make the folder {grids}: a file has its name. Move it, or choose another --out.")
+
+
+def check_pictures(folder: Path, views: Sequence[str], settings: Mapping[str, Any]) -> None:
+    """The same, once the equation has told which views are drawn."""
+    _check_files(folder, [picture_name(view, _lines(settings)) for view in views])
+
+
+def picture_name(view: str, profiles: Iterable[str]) -> str:
+    """A profile may well be named "pressure", and then keeps its files."""
+    return _picture_names(view)[view in (str(name).casefold() for name in profiles)]
+
+
+def _picture_names(view: str) -> tuple[str, str]:
+    return f"{view}.png", f"solution.{view}.png"
+
+
+def _lines(settings: Mapping[str, Any]) -> list[str]:
+    return [name for name, entry in settings.get("report", {}).items() if "line" in entry]
+
+
+def _check_files(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        if os.path.isdir(folder / name):
+            raise InputError(f"cannot write {folder / name}: it is a folder. Move it, or choose another --out.")
 
 
 def outputs_of(folder: Path, problem: Problem, solution: Any, result: dict[str, Any]) -> Outputs:
@@ -87,6 +109,9 @@ class Outputs:
                 write(drafts[name])
             stale = {GRID, *(f"{view}.png" for view in VIEWS), *self._charts, *OF_TIME * self._held_series()}
             stale |= {f"{view}.png" for view in COMPLEX_VIEWS if self.problem.law.complex_shape is not None}
+            # These names may be the user's, or a profile's.
+            others = [(name, view) for view in FLOW_VIEWS + COMPLEX_VIEWS for name in _picture_names(view)]
+            stale |= {name for name, view in others if pictures.holds_view(self.folder / name, view)}
             if COLLECTION in stale:
                 remove_pvd(self.folder / COLLECTION)
             for name in stale.difference(writers):
@@ -105,8 +130,9 @@ class Outputs:
 
     def _render(self, renderer: Renderer, views: Sequence[str], is_animated: bool) -> None:
         for view, field in self.pictured(views).items():
-            renderer.draw(field, self.folder / f"{view}.png", view, self.solution.caption)
-            self._added(f"{view}.png")
+            name = picture_name(view, self._profiles)
+            renderer.draw(field, self.folder / name, view, self.solution.caption)
+            self._added(name)
 
     def _added(self, name: str) -> Path:
         self.written.append(name)

@@ -10,17 +10,19 @@ from typing import TYPE_CHECKING, Any
 
 from ridgepde.cli import terminal
 from ridgepde.cli.interrupts import interruptible, status_of
-from ridgepde.cli.outputs import check_places, outputs_of
+from ridgepde.cli.outputs import check_pictures, check_places, outputs_of
 from ridgepde.cli.settings import output_folder, overrides_of
 from ridgepde.cli.summary import print_summary
 from ridgepde.cli.terminal import Status
 from ridgepde.errors import InputError
 from ridgepde.parallel.communicator import world
-from ridgepde.plotting.pictures import Renderer, RenderingError, check_complex_view
+from ridgepde.plotting import FLOW_VIEWS
+from ridgepde.plotting.pictures import Renderer, RenderingError, check_complex_view, check_flow_view
 from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import collected_warnings, result_of
 
 if TYPE_CHECKING:
+    from ridgepde.law.conservation import ConservationLaw
     from ridgepde.problems.problem import Problem
     from ridgepde.solution import Step
 
@@ -39,10 +41,8 @@ def run(arguments: Namespace) -> Status:
         start = time.perf_counter()
         with collected_warnings() as warned:
             problem = file.problem()
-            for view in arguments.view:
-                check_complex_view(view, problem.law.complex_shape)
-            if views and problem.law.complex_shape is not None:
-                views = list(dict.fromkeys([*views, "modulus"]))
+            views = _suited(views, arguments.view, problem.law)
+            check_pictures(folder, views, file.settings)
             if "time" in file.settings:
                 solution, interruption = _evolved(problem, tell)
             else:
@@ -64,7 +64,7 @@ def run(arguments: Namespace) -> Status:
     if arguments.json:
         terminal.say_json(result)
     else:
-        print_summary(arguments.file, result, solution.warnings)
+        print_summary(arguments.file, result, solution.warnings, "speed" in _outputs(problem.law))
         terminal.say(f"Wrote {', '.join(outputs.written)} in {folder}")
     if interruption:
         return status_of(interruption)
@@ -115,11 +115,25 @@ def _views(arguments: Namespace, settings: Mapping[str, Any]) -> list[str]:
         raise InputError("--animate asks for pictures and --no-plot for none. Leave out one of them.")
     if arguments.animate and "time" not in settings:
         raise InputError(f"--animate shows a solution in time, and {arguments.file} has no 'time'. Leave it out.")
-    if "modes" in settings and (others := sorted({"error", "gradient"}.intersection(arguments.view))):
+    if "modes" in settings and (others := sorted({"error", "gradient", *FLOW_VIEWS}.intersection(arguments.view))):
         raise InputError(f"--view {others[0]} is of one solution, and not of modes. Leave it out.")
     if "error" in arguments.view and "exact" not in settings:
         raise InputError(f"--view error needs the known solution. Give it as 'exact' in {arguments.file}.")
     return [] if arguments.no_plot else list(dict.fromkeys(["solution", *arguments.view]))
+
+
+def _suited(views: list[str], asked: list[str], law: ConservationLaw) -> list[str]:
+    """With the second picture of a complex solution or a flow. Those that the law cannot give are refused."""
+    is_vector = law.complex_shape is None and law.shape == (law.domain.dimension,)
+    for view in asked:
+        check_complex_view(view, law.complex_shape)
+        check_flow_view(view, _outputs(law), is_vector)
+    usual = ["modulus"] * (law.complex_shape is not None) + ["pressure"] * ("speed" in _outputs(law))
+    return views and list(dict.fromkeys([*views, *usual]))
+
+
+def _outputs(law: ConservationLaw) -> list[str]:
+    return [name for name, _ in law.materials[0].outputs]
 
 
 def _progress(step: Step) -> str:

@@ -13,12 +13,13 @@ from ridgepde.plotting.bars import with_bar
 from ridgepde.problem_file.results import number_of
 
 
-def print_summary(path: Path, result: dict[str, Any], notes: Sequence[str]) -> None:
+def print_summary(path: Path, result: dict[str, Any], notes: Sequence[str], is_flow: bool = False) -> None:
     terminal.say(f"{path}: {_verdict(result)} {result['seconds']:.2f} s")
-    solver, rows = result["solver"], [("error estimate", terminal.number(result["error_estimate"], ".1e"))]
+    of = " in the velocity" * is_flow  # the tolerance does not hold the pressure
+    solver, rows = result["solver"], [("error estimate", terminal.number(result["error_estimate"], ".1e") + of)]
     if errors := result.get("errors"):
         l2, h1 = (terminal.number(errors[norm], ".1e") for norm in ("l2", "h1"))
-        rows.append(("true error", f"{l2} (H1: {h1})"))
+        rows.append(("true error", f"{l2} (H1: {h1}){of}"))
     rows += [
         ("formulation", result["formulation"]),
         ("unknowns", f"{result['unknowns']:,}"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from ridgepde.plotting.field import SampledField
 
 SHOWN_FRACTION = 0.995  # of the domain lies within the colour bar, where the quantity may be singular
 SPIKE = 2  # a largest sample of stress that is more than this times above that is left to the arrow
+TAIL = 0.02  # of the domain may lie beyond each end of a pressure's colour bar, as it is far more singular
 SIGNED_SHARE = 0.25  # a field whose smaller extreme is this share of the larger is coloured about zero
 DEFORMATION = 0.1  # the largest displacement drawn, over the domain's size
 
@@ -22,8 +24,9 @@ class Colouring:
     label: str
     limits: tuple[float, float]
     colours: str = "viridis"
-    is_clipped: bool = False  # the true values pass the limits
+    is_clipped: bool = False  # the true values pass the upper limit
     has_contours: bool = True
+    is_clipped_below: bool = False
 
     @property
     def fractions(self) -> Floats:
@@ -32,13 +35,27 @@ class Colouring:
 
 
 def is_displacement(field: SampledField) -> bool:
-    return "von_mises" in field.point_data and field.point_data["u"].shape[1:] == (field.dimension,)
+    data = field.point_data
+    return "von_mises" in data and "speed" not in data and data["u"].shape[1:] == (field.dimension,)
+
+
+def has_streamlines(field: SampledField, view: str) -> bool:
+    return view == "streamlines" or (view == "solution" and "speed" in field.point_data)
+
+
+def shown_apart(field: SampledField, view: str) -> list[SampledField]:
+    """The fields that a view draws beside each other."""
+    return [field] if view in ("patches", "gradient", "pressure") else field.split()
 
 
 def colouring_of(field: SampledField, view: str) -> Colouring:
-    data = field.point_data
+    data, name = field.point_data, _symbol(field)
     if view == "gradient":
-        return _without_peaks(field, _magnitude(data["gradient"]), r"$|\nabla u|$", "magma")
+        return _without_peaks(field, _magnitude(data["gradient"]), rf"$|\nabla {name}|$", "magma")
+    if view == "pressure":
+        return _without_tails(field, data["pressure"], "pressure")
+    if has_streamlines(field, view):
+        return _speed(field, "speed" if "speed" in data else f"$|{name}|$")
     if view == "solution" and is_displacement(field):
         return _stress(field)
     if view == "error":
@@ -47,15 +64,27 @@ def colouring_of(field: SampledField, view: str) -> Colouring:
         if error.ndim > 1 or np.iscomplexobj(error):
             return size
         signed, reach = np.copysign(size.values, error), size.limits[1]
-        return replace(size, values=signed, label="error", limits=(-reach, reach), colours="RdBu_r")
+        return replace(
+            size,
+            values=signed,
+            label="error",
+            limits=(-reach, reach),
+            colours="RdBu_r",
+            is_clipped_below=size.is_clipped,
+        )
     if view == "phase":
         return Colouring(
             np.nan_to_num(np.angle(data["u"])), r"$\arg u$", (-np.pi, np.pi), "twilight", has_contours=False
         )
-    u, name = data["u"], "u"
+    u = data["u"]
     if np.iscomplexobj(u) and view != "modulus":
-        u, name = (u.imag, r"\mathrm{Im}\,u") if view == "imaginary" else (u.real, r"\mathrm{Re}\,u")
+        u, name = (u.imag, rf"\mathrm{{Im}}\,{name}") if view == "imaginary" else (u.real, rf"\mathrm{{Re}}\,{name}")
     values, label = (u, f"${name}$") if u.ndim == 1 and view != "modulus" else (_magnitude(u), f"$|{name}|$")
+    # Any field of a mixed form may be as singular as a pressure.
+    return _without_tails(field, values, label) if field.parts else _in_full(values, label)
+
+
+def _in_full(values: Floats, label: str) -> Colouring:
     finite = values[np.isfinite(values)]
     low, high = (float(finite.min()), float(finite.max())) if finite.size else (0.0, 0.0)
     values, reach = np.nan_to_num(values, nan=low, posinf=high, neginf=low), max(-low, high)
@@ -80,6 +109,13 @@ def volumes(field: SampledField) -> Floats:
     return measures(field.points[field.cells] / np.ptp(field.points, axis=0).max())
 
 
+def _symbol(field: SampledField) -> str:
+    """Its name, as mathematics."""
+    name = next(iter(field.parts)) if len(field.parts) == 1 else "u"
+    letters, digits = re.sub(r"[\W_]|[\d_]+$", "", name, flags=re.ASCII), re.findall(r"[0-9]+$", name)
+    return (letters if len(letters) == 1 else rf"\mathrm{{{letters or 'u'}}}") + "".join(f"_{{{d}}}" for d in digits)
+
+
 def _magnitude(values: Floats) -> Floats:
     return np.linalg.norm(values.reshape(len(values), -1), axis=1)
 
@@ -101,6 +137,29 @@ def _stress(field: SampledField) -> Colouring:
     is_bounded = any(peak.is_overall for peak in finite)
     limit = max(reached if is_bounded else [*reached, usual.limits[1]]) or 1
     return replace(usual, values=np.fmin(values, limit), limits=(0, limit), is_clipped=not is_bounded)
+
+
+def _speed(field: SampledField, label: str) -> Colouring:
+    """Walls are at rest, and the cut may miss the fastest place, so the limit is that of the inside too."""
+    values = np.nan_to_num(_magnitude(field.point_data["u"]))
+    top = float(max(values.max(), np.nanmax(_magnitude((field.interior or field).point_data["u"]))))
+    top *= max(1.0, 10 * field.accuracy)  # a fluid at rest has only its error, which is not to show as a pattern
+    return Colouring(values, label, (0, top or 1), has_contours=False)
+
+
+def _without_tails(field: SampledField, values: Floats, label: str) -> Colouring:
+    """An extreme is left to an arrow if it lies further beyond the bulk of the values than that is wide."""
+    whole = _in_full(values, label)
+    values, (least, most) = whole.values, (whole.values.min(), whole.values.max())
+    means = values[field.cells].mean(axis=1)
+    low, high = np.quantile(means, [TAIL, 1 - TAIL], weights=volumes(field), method="inverted_cdf")
+    if high - low <= 1e-3 * (most - least) or not whole.has_contours:  # all the field is in a small part, or constant
+        return whole
+    low, high = low if low - least > high - low else least, high if most - high > high - low else most
+    limits = (bulk := _in_full(np.array([low, high]), label)).limits
+    return replace(
+        bulk, values=values.clip(*limits), is_clipped=bool(most > limits[1]), is_clipped_below=bool(least < limits[0])
+    )
 
 
 def _without_peaks(field: SampledField, values: Floats, label: str, colours: str) -> Colouring:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from math import prod
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from ridgepde.plotting.viewpoint import Viewpoint
 
 # Where a triangle of an opened solid lies: on its surface, behind the cut or before it; or on the cut.
 KEPT, REMOVED, SECTION = range(3)
+# The arrays that have a row for each component of u. Any other is of its first field.
+BY_COMPONENT = ("u", "gradient", "flux", "error")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class SampledField:
 
     `point_data` has "u" (n,) or (n, c); "gradient", NaN where it is unbounded; "flux"; any "stress" and
     "von_mises"; and "error" when the exact solution is known. `cell_data` has "patch" and "material".
+    A flow has "pressure" and "speed", and a nearly incompressible solid has "pressure".
 
     Those of a complex solution are complex, but for "von_mises".
 
@@ -47,10 +51,28 @@ class SampledField:
     viewpoint: Viewpoint | None = None
     normals: Floats | None = None  # (n, 3), of an opened solid
     patches: int | None = None  # how many there are, if some may have no cell here
+    # The names and shapes of the fields that "u" holds in turn, if it is all or part of a solution of several.
+    parts: dict[str, tuple[int, ...]] = field(default_factory=dict)
+    interior: SampledField | None = None  # for the streamlines in an opened solid: "u" on tetrahedra
+    accuracy: float = 0.0  # the error of "u", over its own size
 
     @property
     def dimension(self) -> int:
         return self.points.shape[1]
+
+    def split(self) -> list[SampledField]:
+        """One for each of its `parts`, or else itself."""
+        if len(self.parts) < 2:
+            return [self]
+        fields, start = [], 0
+        for name, shape in self.parts.items():
+            rows = slice(start, start + prod(shape)) if shape else start
+            data = {key: values for key, values in self.point_data.items() if not start and key not in BY_COMPONENT}
+            # An opened solid has only the length of the whole gradient.
+            data |= {k: v[:, rows] for k, v in self.point_data.items() if k in BY_COMPONENT and v.ndim > 1}
+            fields.append(replace(self, point_data=data, parts={name: shape}, peaks=() if start else self.peaks))
+            start += prod(shape)
+        return fields
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,16 @@ from scipy.spatial import KDTree
 from ridgepde.arrays import Floats, Ints
 from ridgepde.patches.simplicial.patch import components
 from ridgepde.plotting import marks, page, solid
-from ridgepde.plotting.colouring import Colouring, colouring_of, is_displacement, magnification
+from ridgepde.plotting.colouring import (
+    Colouring,
+    colouring_of,
+    has_streamlines,
+    is_displacement,
+    magnification,
+    shown_apart,
+)
 from ridgepde.plotting.field import SampledField
+from ridgepde.plotting.flow.drawing import Streams
 from ridgepde.plotting.scene import FLAT, INK, LIT, Panel, UnitScale
 
 CONTOURS = 14  # at most, at round values
@@ -28,13 +37,14 @@ LEVEL_LINE = {"color": "#d9d9d9", "line_width": 2}
 EDGE_LINE = {"cmap": LinearSegmentedColormap.from_list("", ["#8a849c", INK]), "clim": (0.05, 0.3), "line_width": 3}
 LIFT = 2e-3  # of lines above their surface, as a share of the domain
 GHOST = "#8c8c8c"  # the undeformed outline of a plane domain
+GLASS = LIT | {"color": GHOST, "opacity": 0.1}  # walls that are seen through
 
 
 class View:
     """One view of a field as meshes in a frame."""
 
     def __init__(self, field: SampledField, view: str) -> None:
-        self.field = field
+        self.field, self.has_streamlines = field, has_streamlines(field, view)
         self.colouring = None if view == "patches" else colouring_of(field, view)
         self.factor = magnification(field) if view == "solution" and is_displacement(field) else None
         points = field.points + self.factor * field.point_data["u"].real if self.factor else field.points
@@ -71,6 +81,10 @@ class View:
         (mesh.point_data if self.colouring else mesh.cell_data)["shade"] = self.shade
         return mesh
 
+    @cached_property
+    def streams(self) -> Streams:
+        return Streams(self.field, self.frame)
+
     def contours(self, surface: Any) -> Floats:
         """Segments (k, 2, 3) of the level lines on a mesh, in the scene."""
         if self.colouring and self.colouring.has_contours and surface.n_cells:
@@ -96,6 +110,10 @@ class View:
                 if self.field.viewpoint and mesh.n_cells:
                     parts += self._edges(solid.creases(mesh), eye)
             panels.append(Panel(self.frame, parts, eye, self.points))
+        if self.has_streamlines and self.colouring:
+            edges = lifted_lines(self.points[solid.creases(surface)], eye, color=GHOST, line_width=3)
+            parts = [*self.streams.tubes(self.colouring.limits[1], self.style), *edges, (surface, GLASS)]
+            return [replace(panels[0], parts=parts), panels[1]], ["streamlines", viewpoint.caption]
         return panels, [self.caption or "surface", viewpoint.caption]
 
     def _edges(self, ends: Ints, eye: Floats) -> list[tuple[Any, dict[str, Any]]]:
@@ -123,8 +141,9 @@ def outermost(segments: Floats) -> Floats:
 
 
 def draw_field(field: SampledField, path: Path, name: str, title: str | None) -> None:
-    view = View(field, name)
-    page.save(laid_out(view, *view.panels()), path, title)
+    views = [View(each, name) for each in shown_apart(field, name)]
+    pages = [laid_out(view, *view.panels()) for view in views]
+    page.save(pages[0] if len(pages) == 1 else page.together(pages), path, title, name)
 
 
 def laid_out(view: View, panels: list[Panel], captions: list[str]) -> Axes:
@@ -137,6 +156,8 @@ def laid_out(view: View, panels: list[Panel], captions: list[str]) -> Axes:
         else:
             ink = "white" if view.colouring.colours == "viridis" else INK
             page.add_lines(axes, view.frame.from_scene(view.contours(view.plane)), color=ink, linewidth=0.5, alpha=0.6)
+        if view.has_streamlines:
+            view.streams.add_to(axes)
         page.add_lines(axes, outermost(field.outline) if view.factor else field.outline, color=view.ink, linewidth=0.9)
         marks.add_marks(axes, view.peaks, view.frame.from_scene(view.spots))
     else:
@@ -155,7 +176,7 @@ def add_bar(axes: Any, colouring: Colouring) -> None:
     numbers = ScalarFormatter(useMathText=True)
     numbers.set_powerlimits((-3, 4))
     scale = ScalarMappable(Normalize(*colouring.limits), colouring.colours)
-    extend = ("both" if colouring.limits[0] < 0 else "max") if colouring.is_clipped else "neither"
+    extend = ("neither", "max", "min", "both")[colouring.is_clipped + 2 * colouring.is_clipped_below]
     bar = axes.figure.colorbar(scale, cax=axes, format=numbers, extend=extend)
     if colouring.label.startswith("$"):  # a symbol stays upright: on its side, u reads as n
         bar.set_label(colouring.label, fontsize=12, rotation=0, ha="left", va="center")
@@ -165,7 +186,7 @@ def add_bar(axes: Any, colouring: Colouring) -> None:
 
 
 def show_field(field: SampledField, name: str) -> None:
-    view = View(field, name)
+    view = View(shown_apart(field, name)[0], name)
     panels, captions = view.panels()
     plotter = pyvista.Plotter(shape=(1, len(panels)), border=False, title="ridgepde")
     for column, (panel, caption) in enumerate(zip(panels, captions, strict=True)):
@@ -174,6 +195,8 @@ def show_field(field: SampledField, name: str) -> None:
             inner = view.contours(view.plane) if view.colouring else view.frame.to_scene(field.seams)
             panel.parts.extend(lifted_lines(view.frame.to_scene(field.outline), color=view.ink, line_width=2))
             panel.parts.extend(lifted_lines(inner, color=INK))
+            if view.has_streamlines and view.colouring:
+                panel.parts.extend(view.streams.tubes(1.0, {**FLAT, "color": "white"}))
         panel.stage(plotter)
         if view.peaks:
             labels = [marks.label_of(peak, float(np.ptp(field.points, axis=0).max())) for peak in view.peaks]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
+from PIL import Image
 
 from ridgepde.arrays import Floats
+from ridgepde.plotting.pictures import signature
 from ridgepde.plotting.scene import INK, Panel
 
 PANEL_INCHES = {2: 5.0, 3: 3.6}
@@ -112,7 +115,33 @@ def box_of(axes: Axes) -> Bbox:
     return figure.get_tightbbox(FigureCanvasAgg(figure).get_renderer()).padded(0.12)
 
 
-def save(axes: Axes, path: Path, title: str | None = None) -> None:
+def pixels_of(axes: Axes, box: Bbox, sharpness: float = 1.0) -> Image.Image:
+    file = BytesIO()  # TIFF, as it is not compressed
+    figure_of(axes).savefig(file, format="tiff", dpi=sharpness * DOTS_PER_INCH, bbox_inches=box, facecolor="white")
+    return Image.open(file).convert("RGB")
+
+
+def tiled(images: Sequence[Image.Image]) -> Image.Image:
+    """In as many columns as bring the whole nearest to the shape of a screen."""
+    count, (width, height) = len(images), np.max([image.size for image in images], axis=0).tolist()
+    columns = min(range(1, count + 1), key=lambda k: max(k * width / 1.5, -(-count // k) * height))
+    whole = Image.new("RGB", (columns * width, -(-count // columns) * height), "white")
+    for number, image in enumerate(images):
+        whole.paste(image, (number % columns * width, (number // columns + 1) * height - image.height))
+    return whole
+
+
+def together(pages: Sequence[Axes]) -> Axes:
+    """Several pages as one."""
+    image = tiled([pixels_of(axes, box_of(axes)) for axes in pages])
+    axes = Figure(figsize=tuple(np.divide(image.size, DOTS_PER_INCH)), dpi=DOTS_PER_INCH).add_axes((0, 0, 1, 1))
+    axes.imshow(image, interpolation="nearest")
+    axes.set_axis_off()
+    return axes
+
+
+def save(axes: Axes, path: Path, title: str | None = None, view: str | None = None) -> None:
     if title:
         add_title(axes, title)
-    figure_of(axes).savefig(path, bbox_inches=box_of(axes), facecolor="white")
+    metadata = {"Description": signature(view)} if view and path.suffix.lower() == ".png" else None
+    figure_of(axes).savefig(path, bbox_inches=box_of(axes), facecolor="white", metadata=metadata)

@@ -6,14 +6,14 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ridgepde.errors import InputError
 from ridgepde.files import replacing
-from ridgepde.plotting import COMPLEX_VIEWS, VIEWS
+from ridgepde.plotting import COMPLEX_VIEWS, FLOW_VIEWS, VIEWS
 from ridgepde.plotting.field import SampledField, SampledModes
 
 if TYPE_CHECKING:
@@ -76,12 +76,38 @@ def check_complex_view(view: str, complex_shape: tuple[int, ...] | None) -> None
         raise InputError("the view 'phase' is of a scalar. The VTU file has that of each component, as u_arg.")
 
 
+def check_flow_view(view: str, outputs: Collection[str], is_vector: bool) -> None:
+    """`is_vector`: whether u is real, with a component along each axis."""
+    if view == "pressure" and "pressure" not in outputs:
+        raise InputError(
+            "the view 'pressure' is of a flow or a nearly incompressible solid, and this solution has no pressure."
+        )
+    if view == "streamlines" and not is_vector:
+        raise InputError("the view 'streamlines' is of one real vector field, with a component along each axis.")
+
+
+def signature(view: str) -> str:
+    """What a PNG file says of itself."""
+    return f"ridgepde view: {view}"
+
+
+def holds_view(path: Path, view: str) -> bool:
+    """Whether the file is a picture of this view, and not another of that name."""
+    with suppress(OSError), path.open("rb") as file:
+        return signature(view).encode() in file.read(512)
+    return False
+
+
 def _check_view(field: SampledField, view: str) -> None:
     if view in COMPLEX_VIEWS:
         u = field.point_data["u"]
         check_complex_view(view, u.shape[1:] if u.dtype.kind == "c" else None)
+    elif view in FLOW_VIEWS:
+        u = field.point_data["u"]
+        is_vector = u.shape[1:] == (field.dimension,) and u.dtype.kind != "c" and len(field.parts) < 2
+        check_flow_view(view, field.point_data, is_vector)
     elif view not in VIEWS:
-        raise InputError(f"there is no view {view!r}. The choices are {', '.join(VIEWS)}.")
+        raise InputError(f"there is no view {view!r}. The choices are {', '.join(VIEWS + FLOW_VIEWS)}.")
     if view == "error" and "error" not in field.point_data:
         raise InputError("the view 'error' needs the known solution. Give the problem an 'exact'.")
 

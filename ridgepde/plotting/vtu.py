@@ -12,13 +12,14 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.files import replacing
-from ridgepde.plotting.field import SampledField
+from ridgepde.plotting.field import BY_COMPONENT, SampledField
 
 if TYPE_CHECKING:
     import pyvista
 
 VTK_SIMPLEX = {1: 3, 2: 5, 3: 10}  # line, triangle, tetrahedron
 VTK_NUMBERS = {"<f8": "Float64", "<i4": "Int32"}
+ATTRIBUTES = {(): "Scalars", (3,): "Vectors"}
 BLOCK = 1 << 20  # bytes that are compressed together
 
 
@@ -48,28 +49,32 @@ def write_vtu(field: SampledField, path: str | os.PathLike[str]) -> None:
             "offsets": width * np.arange(1, count + 1),
             "types": np.full(count, VTK_SIMPLEX[field.dimension]),
         },
-        "PointData": _real_arrays(field.point_data),
+        "PointData": _point_arrays(field),
         "CellData": field.cell_data,
     }
     for title, arrays in sections.items():
         section = ElementTree.SubElement(piece, title)
-        for name in {"u", "u_real", "mode_1"}.intersection(arrays):  # which ParaView shows first
-            section.set("Scalars" if arrays[name].ndim == 1 else "Vectors", name)
+        for name in {*field.parts, "u", "u_real", "mode_1"}.intersection(arrays):  # which ParaView shows first
+            if kind := ATTRIBUTES.get(in_space(arrays[name][:1], field.dimension).shape[1:]):
+                section.set(kind, min(name, section.get(kind, name)))
         for name, values in arrays.items():
             _add_array(section, name, in_space(values, field.dimension))
     with replacing(path) as draft:
         ElementTree.ElementTree(root).write(draft, encoding="utf-8", xml_declaration=True)
 
 
-def _real_arrays(data: dict[str, Floats]) -> dict[str, Floats]:
-    """VTK has no complex numbers."""
+def _point_arrays(field: SampledField) -> dict[str, Floats]:
+    """Each of several fields has its own, such as p and p_gradient. VTK has no complex numbers."""
     arrays = {}
-    for name, values in data.items():
-        is_complex = np.iscomplexobj(values)
-        arrays |= {f"{name}_real": values.real, f"{name}_imag": values.imag} if is_complex else {name: values}
-        if is_complex and name == "u":
-            arrays |= {"u_abs": np.abs(values), "u_arg": np.angle(values)}
-    return arrays
+    for part in field.split():
+        own = next(iter(part.parts), "u")
+        for key, values in part.point_data.items():
+            name = own if key == "u" else f"{own}_{key}" if key in BY_COMPONENT and part is not field else key
+            is_complex = np.iscomplexobj(values)
+            arrays |= {f"{name}_real": values.real, f"{name}_imag": values.imag} if is_complex else {name: values}
+            if is_complex and key == "u":
+                arrays |= {f"{name}_abs": np.abs(values), f"{name}_arg": np.angle(values)}
+    return arrays | ({"velocity": arrays["u"]} if {"speed", "u"} <= arrays.keys() else {})
 
 
 def _add_array(section: ElementTree.Element, name: str, values: Floats) -> None:
@@ -89,7 +94,7 @@ def to_pyvista(field: SampledField) -> pyvista.UnstructuredGrid:
 
     points = in_space(field.points, field.dimension).astype(float)
     grid = pyvista.UnstructuredGrid({VTK_SIMPLEX[field.dimension]: field.cells}, points)
-    for name, values in _real_arrays(field.point_data).items():
+    for name, values in _point_arrays(field).items():
         grid.point_data[name] = in_space(values, field.dimension)
     for name, values in field.cell_data.items():
         grid.cell_data[name] = values

@@ -66,7 +66,7 @@ class Evolution(Solution):
 
         with serial_blas():
             frames = frames_of([state.piecewise for state in self.states])
-        return [(_caption(self.times[number]), field) for number, field in frames.items()]
+        return [(_caption(self.times[k]), self.states[k]._with_accuracy(field)) for k, field in frames.items()]
 
     def animate(self, path: str | PathLike[str]) -> None:
         """Draw the saved times to a GIF or WebP file, with one colour scale and one camera."""

@@ -211,7 +211,11 @@ class Solution:
         from ridgepde.solution.sampling.volume import sampled
 
         with serial_blas():
-            return sampled(self._field, exact, self.error_estimate)
+            return self._with_accuracy(sampled(self._field, exact, self.error_estimate))
+
+    def _with_accuracy(self, field: SampledField) -> SampledField:
+        error = self.error_estimate * self.error_scale
+        return replace(field, accuracy=error if np.isfinite(error) else 0.0)
 
     def pictured(
         self,
@@ -232,7 +236,8 @@ class Solution:
                 return dict.fromkeys(views, replace(filled or self.sampled(exact), peaks=peaks))
             from ridgepde.solution.sampling.surface import for_views  # it loads Numba
 
-            return for_views(self._field, views, exact, peaks)
+            fields = for_views(self._field, views, exact, peaks)
+            return {view: self._with_accuracy(field) for view, field in fields.items()}
 
     def to_pyvista(self) -> Any:
         from ridgepde.plotting.vtu import to_pyvista
@@ -242,6 +247,7 @@ class Solution:
     def plot(self, path: str | PathLike[str] | None = None, view: str = "solution") -> None:
         """Draw the "solution", its "gradient" or its "patches" to a PNG file, or without a path in a window.
 
+        A flow has a "pressure", and any vector field has "streamlines". Several fields are drawn side by side.
         Of a complex one, "solution" is the real part, and there are also "imaginary", "modulus" and "phase".
         """
         from ridgepde.plotting import pictures

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from copy import copy
 from dataclasses import replace
-from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +24,8 @@ PALETTE_FRAMES = 8
 
 def draw_animation(frames: Sequence[tuple[str, SampledField]], path: Path) -> None:
     titles, fields = zip(*frames, strict=True)
-    images = list(_images(fields, titles))
+    films = [_images(part, titles) for part in zip(*(field.split() for field in fields), strict=True)]
+    images = [page.tiled(parts) for parts in zip(*films, strict=True)]
     if path.suffix.lower() == ".gif":
         images = _with_one_palette(images)
     each = 10 * round(np.clip(MILLISECONDS / len(images), *FRAME_MILLISECONDS) / 10)  # GIF counts hundredths
@@ -35,7 +35,7 @@ def draw_animation(frames: Sequence[tuple[str, SampledField]], path: Path) -> No
 
 def _images(fields: Sequence[SampledField], titles: Sequence[str]) -> Iterator[Image.Image]:
     starts = np.cumsum([0, *(len(field.points) for field in fields)])
-    whole, box = View(_joined(fields, starts), "solution"), None
+    whole, box = View(_joined(fields), "solution"), None
     for field, title, start, end in zip(fields, titles, starts, starts[1:], strict=False):
         view = copy(whole)
         view.field, view.points, view.shade = field, whole.points[start:end], whole.shade[start:end]
@@ -44,12 +44,8 @@ def _images(fields: Sequence[SampledField], titles: Sequence[str]) -> Iterator[I
             fitted = None if field.dimension == 2 else _extremes(whole, panels[0].basis)
         axes = laid_out(view, [replace(panel, fitted=fitted, sharpness=SHARPNESS) for panel in panels], captions)
         page.add_title(axes, title)
-        box, file = box or page.box_of(axes), BytesIO()
-        # TIFF, as it is not compressed.
-        page.figure_of(axes).savefig(
-            file, format="tiff", dpi=SHARPNESS * page.DOTS_PER_INCH, bbox_inches=box, facecolor="white"
-        )
-        yield Image.open(file).convert("RGB")
+        box = box or page.box_of(axes)
+        yield page.pixels_of(axes, box, SHARPNESS)
 
 
 def _extremes(view: View, basis: Floats) -> Floats:
@@ -58,14 +54,16 @@ def _extremes(view: View, basis: Floats) -> Floats:
     return view.points[np.r_[seen.argmin(axis=0), seen.argmax(axis=0)]]
 
 
-def _joined(fields: Sequence[SampledField], starts: Ints) -> SampledField:
+def _joined(fields: Sequence[SampledField]) -> SampledField:
     """All the frames as one field, whose colours, magnification and extent then serve each."""
-    first = fields[0]
+    first, starts = fields[0], np.cumsum([0, *(len(field.points) for field in fields)])
     return replace(
         first,
         points=np.concatenate([field.points for field in fields]),
         cells=np.concatenate([field.cells + start for field, start in zip(fields, starts, strict=False)]),
         point_data={name: np.concatenate([field.point_data[name] for field in fields]) for name in first.point_data},
+        interior=first.interior and _joined([field.interior or field for field in fields]),
+        accuracy=min(field.accuracy for field in fields),
     )
 
 

@@ -13,6 +13,7 @@ from ridgepde.quadrature.points import Simplices
 from ridgepde.solution import extremes
 from ridgepde.solution.pieces import Piece, Piecewise
 from ridgepde.solution.readings import Reading
+from ridgepde.solution.sampling.values import is_flow
 from ridgepde.symbolic.quantity import Quantity
 
 # A reading without a value if the quantity, whose largest value was found at the point, is infinite; otherwise None.
@@ -30,7 +31,7 @@ def stress_peaks(
 ) -> tuple[Peak, ...]:
     """The reported maxima of von Mises stress, and that of the whole domain. Finite ones come first."""
     programs = {piece.material: piece.outputs.get("von_mises") for piece in field.pieces}
-    if None in programs.values():
+    if None in programs.values() or is_flow(field):
         return ()
     peaks = [
         Peak(each.point, None if each.value is None else float(each.value), each.bar, quantity.name, is_overall)

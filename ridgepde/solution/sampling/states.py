@@ -13,6 +13,7 @@ from ridgepde.plotting.field import SampledField
 from ridgepde.solution.evaluation import in_piece
 from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.sampling import volume
+from ridgepde.solution.sampling.values import is_flow
 from ridgepde.spaces.local import LocalFunction
 
 # So many states are each sampled as finely as one alone. More share that budget, down to the least share.
@@ -22,6 +23,7 @@ MODES_PER_STATE = 8  # a mode has only its values, and shares its cells
 FRAMES, FRAME_CELLS = (21, 200), 10_000_000
 # A solid's surface is sampled so many times more coarsely in a frame or a panel than in a picture of its own.
 COARSENESS = 1.6
+INTERIOR_SHARE = 0.25  # of the budget of cells, for the streamlines of a frame in 3D
 
 
 def filled_states(fields: Sequence[Piecewise], accuracy: float) -> Iterator[SampledField]:
@@ -35,7 +37,10 @@ def filled_states(fields: Sequence[Piecewise], accuracy: float) -> Iterator[Samp
 def frames_of(fields: Sequence[Piecewise]) -> dict[int, SampledField]:
     """What an animation shows, by the numbers of the states."""
     last = next(_frames(fields[-1:]))
-    count = min(len(fields), int(np.clip(FRAME_CELLS // len(last.cells), *FRAMES)))
+    count = min(
+        len(fields),
+        int(np.clip(FRAME_CELLS // (len(last.cells) + (len(last.interior.cells) if last.interior else 0)), *FRAMES)),
+    )
     numbers = np.linspace(len(fields) - 1, 0, count).round().astype(int).tolist()
     frames = dict(zip(numbers, _frames([fields[number] for number in numbers]), strict=True))
     return dict(reversed(frames.items()))
@@ -51,11 +56,13 @@ def _surfaces(fields: Sequence[Piecewise]) -> Iterator[SampledField]:
     """All are cut and seen as the first is."""
     from ridgepde.solution.sampling.surface import Surface  # it loads Numba
 
-    surface = Surface(fields[0], coarseness=COARSENESS)
+    surface, cells = Surface(fields[0], coarseness=COARSENESS), None
     for field, previous in zip(fields, [fields[0], *fields], strict=False):
         if not _has_same_patches(field, previous):
-            surface = Surface(field, viewpoint=surface.viewpoint, coarseness=COARSENESS)
-        yield surface.with_values(None, field)
+            surface, cells = Surface(field, viewpoint=surface.viewpoint, coarseness=COARSENESS), None
+        if is_flow(field):
+            cells = cells or volume.cells_of(field, INTERIOR_SHARE)
+        yield replace(surface.with_values(None, field), interior=cells and volume.interior(field, cells))
 
 
 def filled_modes(modes: Sequence[Piecewise], accuracy: float) -> SampledField:

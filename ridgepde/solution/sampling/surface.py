@@ -13,12 +13,14 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.law.exact import Exact
 from ridgepde.mesh.simplices import measures
 from ridgepde.patches.simplicial.patch import Facets, bent
+from ridgepde.plotting.colouring import has_streamlines
 from ridgepde.plotting.field import Peak, SampledField
 from ridgepde.plotting.viewpoint import Viewpoint
 from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.sampling import volume
 from ridgepde.solution.sampling.owners import Owners
 from ridgepde.solution.sampling.skin import NEXT, NORMAL, POINT, Skin, section
-from ridgepde.solution.sampling.values import values_at
+from ridgepde.solution.sampling.values import parts_of, values_at
 from ridgepde.solution.selection import spread
 
 # An edge is no longer than the side of one of so many squares that cover the skin, nor than this share of the domain.
@@ -44,6 +46,10 @@ def for_views(
     surface, fields = Surface(field, peaks), {}
     if others := [view for view in views if view != "patches"]:
         fields = dict.fromkeys(others, surface.with_values(exact if "error" in views else None))
+    is_vector = field.shape == (3,) and field.complex_shape is None
+    if traced := [view for view in views if is_vector and view in fields and has_streamlines(fields[view], view)]:
+        interior = volume.interior(field, volume.cells_of(field))
+        fields |= {view: replace(fields[view], interior=interior) for view in traced}
     return {view: surface.with_patches() if view == "patches" else fields[view] for view in views}
 
 
@@ -76,7 +82,9 @@ class Surface:
         """Its field's, or those of another on the same patches. Of the gradient it has only the length."""
         field, (skin, sampled) = other or self._field, self.refined
         data = _shown(field, sampled.points, skin.owners, exact)
-        return replace(sampled, point_data=data | _without_jumps(field, skin, sampled.points, data))
+        return replace(
+            sampled, point_data=data | _without_jumps(field, skin, sampled.points, data), parts=parts_of(field)
+        )
 
     def with_patches(self) -> SampledField:
         """Fine only where patches meet, and without values."""

@@ -24,6 +24,16 @@ def values_at(field: Piecewise, x: Floats, owners: Ints, exact: Exact | None = N
     return data
 
 
+def is_flow(field: Piecewise) -> bool:
+    return "speed" in field.pieces[0].outputs
+
+
+def parts_of(field: Piecewise) -> dict[str, tuple[int, ...]]:
+    """The `parts` of a SampledField. A velocity or a displacement that has a pressure beside it is just u."""
+    shown = {each.name: each.shape for each in field.fields if not each.is_auxiliary}
+    return {} if len(field.fields) < 2 or (len(shown) == 1 and "stress" in field.pieces[0].outputs) else shown
+
+
 def _jet(piece: Piece, points: Points) -> Floats:
     """u beside ∇u: (n, c, 1 + d)."""
     return np.dstack(piece.function.jet(points, 1))
@@ -36,7 +46,7 @@ def _in(field: Piecewise, piece: Piece, x: Floats, exact: Exact | None) -> dict[
         values[is_singular] = in_piece(piece, x[is_singular], lambda piece, points: piece.function(points), False)
     result = {"u": field.presented(values), "gradient": field.presented(gradients)}
     for name, program in piece.outputs.items():
-        if name not in ("measure", "guessed_szz"):
+        if name not in ("measure", "guessed_szz") and not (name == "von_mises" and is_flow(field)):
             result[name] = np.array(program(x, None, (values, gradients)))
     result["flux"] = field.presented(result["flux"])
     if exact is not None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 from itertools import permutations
 from typing import NamedTuple
@@ -15,8 +16,9 @@ from ridgepde.mesh.simplices import edge_lengths
 from ridgepde.patches.simplicial.patch import bent, groups_of
 from ridgepde.plotting.field import SampledField
 from ridgepde.quadrature.points import Simplices
+from ridgepde.solution.evaluation import in_piece
 from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewise
-from ridgepde.solution.sampling.values import values_at
+from ridgepde.solution.sampling.values import parts_of, values_at
 
 # By dimension: steps across a patch for each degree of its space, and at least this many across the domain.
 STEPS_PER_DEGREE, STEPS_ACROSS = {2: 2.5, 3: 1.2}, {2: 160, 3: 36}
@@ -43,9 +45,18 @@ def sampled(field: Piecewise, exact: Exact | None, accuracy: float, cells: Sampl
     """`accuracy` is the solution's relative error."""
     cells = cells or cells_of(field)
     data = values_at(field, cells.points, cells.owners, exact)
-    # All of u is kept, since it may vary little about a large level.
-    data |= {name: shortened(values, SPARE * accuracy) for name, values in data.items() if name != "u"}
-    return with_data(field, cells, data)
+    # All of u and of a pressure is kept, since they may vary little about a large level.
+    data |= {name: shortened(v, SPARE * accuracy) for name, v in data.items() if name not in ("u", "pressure")}
+    return replace(with_data(field, cells, data), parts=parts_of(field))
+
+
+def interior(field: Piecewise, cells: SampleCells) -> SampledField:
+    """With u alone, which is all that streamlines need."""
+    u = np.empty((len(cells.points), *field.shape))
+    for owner, members in groups_of(cells.owners):
+        values = in_piece(field.pieces[owner], cells.points[members], lambda piece, at: piece.function(at), False)
+        u[members] = field.presented(values)
+    return SampledField(cells.points, cells.simplices, {"u": u}, {})
 
 
 def cells_of(field: Piecewise, share: float = 1.0) -> SampleCells:
