@@ -80,7 +80,11 @@ class KeptSolver:
             return BlockCholesky(*blocks, order)
         if system.scales is not None:
             self._roots = np.sqrt(np.concatenate([system.scales(k) for k in range(len(system.sizes))]))
-        factor = BlockLU(*blocks, order, self._roots**2) if system.kind == "general" else BlockLdl(*blocks, order)
+        factor = (
+            BlockLU(*blocks, order, self._roots**2)
+            if system.kind == "general"
+            else BlockLdl(*blocks, order, counts=False)
+        )
         # A front that is nearly singular by itself shows in the backward error of any load.
         x = factor.solve((load := np.sin(np.arange(1.0, len(self._roots) + 1)) * self._roots)[:, None])[:, 0]
         error = np.linalg.norm((load - self._times(x)) / self._roots)

@@ -42,6 +42,8 @@ class View:
         self.points = self.frame.to_scene(points)
         self.style: dict[str, Any] = {**(FLAT if field.dimension == 2 else LIT), "scalars": "shade", "clim": (0, 1)}
         self.style["cmap"] = self.colouring.colours if self.colouring else "Set3"
+        if view == "phase":  # colours are blended, since values would pass through all the others between −π and π
+            self.style["interpolate_before_map"] = False
         # Numbers that differ by a multiple of the count share a colour; the second term breaks up such rows.
         patch = field.cell_data["patch"]
         by_patch = ((patch + 5 * (patch // PATCH_COLOURS)) % PATCH_COLOURS + 0.5) / PATCH_COLOURS

@@ -91,7 +91,9 @@ def over(rows: Floats, divisor: Floats | complex) -> Floats:
 
 def conjugated(rows: Floats, first: int = 0) -> Floats:
     """With the imaginary ones negated. They are those of a matrix from its row `first` on."""
-    return rows * (-1.0) ** (first + np.arange(len(rows)))[:, None]
+    result = rows.copy()
+    result[1 - first % 2 :: 2] *= -1
+    return result
 
 
 def is_complex_symmetric(matrix: Floats) -> bool:

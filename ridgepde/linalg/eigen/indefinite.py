@@ -3,35 +3,38 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder, Blocks
+
+STRIP = 192  # columns of an update at a time, so that little of its upper triangle is computed
 
 
 class BlockLdl(BlockCholesky):
     """A front that is not definite becomes a block of D in L D Lᵀ. No pivot moves between fronts.
 
-    `negatives` is the number of the matrix's negative eigenvalues, by Sylvester's law. Raises LinAlgError if a front
-    is singular.
+    If it `counts`, `negatives` is the number of the matrix's negative eigenvalues, by Sylvester's law. Raises
+    LinAlgError if a front is singular.
     """
 
-    def __init__(self, blocks: Blocks, sizes: Ints, ordering: BlockOrder) -> None:
-        self.negatives, self._diagonal = 0, list[tuple[slice, Floats, Ints]]()
+    def __init__(self, blocks: Blocks, sizes: Ints, ordering: BlockOrder, counts: bool = True) -> None:
+        self.negatives, self._counts, self._diagonal = 0, counts, list[tuple[slice, Floats, Ints]]()
         super().__init__(blocks, sizes, ordering)
 
     def _eliminated(self, own: slice, pivot: Floats, panel: Floats, update: Floats) -> tuple[Floats, Floats, Floats]:
         try:
             return super()._eliminated(own, pivot.copy("F"), panel, update)
         except np.linalg.LinAlgError:
-            self.negatives += _negatives(pivot)
+            self.negatives += self._counts and _negatives(pivot)
         factors, rows, failure = lapack.dgetrf(np.tril(pivot) + np.tril(pivot, -1).T)
         if failure:
             raise np.linalg.LinAlgError("the matrix is singular")
         self._diagonal.append((own, factors, rows))
         if len(panel):
             panel, below = lapack.dgetrs(factors, rows, panel.T)[0].T, panel
-            update = blas.dgemm(-1.0, panel, below, 1.0, update, trans_b=1, overwrite_c=True)
+            for first in range(0, len(panel), STRIP):
+                update.T[first : first + STRIP, first:] -= below[first : first + STRIP] @ panel[first:].T
         return np.eye(len(pivot), order="F"), panel, update
 
     def _divide(self, x: Floats) -> None:
