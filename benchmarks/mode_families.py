@@ -279,12 +279,12 @@ def plate(draw):
         k = np.pi * np.linalg.norm(orders / lengths[1:])
         lines.append(lamb(k) if k else (lame + 2) * shear)
         lines += [shear + k**2] * (dimension == 3 and all(orders))
-    domain, beyond = draw.brick(lengths), lamb(np.pi * (14 if dimension == 2 else 7))[0]
+    domain, k = draw.brick(lengths), np.pi * (14 if dimension == 2 else 7)
     boundary = [rp.Symmetry(tag=list(range(3, 2 * dimension + 1)))] + [rp.Dirichlet([0] * dimension, tag=1)] * bool(
         is_held
     )
     keywords |= {"boundary": boundary} | ({"plane": "strain"} if dimension == 2 else {})
-    values = _merged(lines, beyond if not is_held else 0.9 * min(beyond, *(each[0] for each in lines[-1:])))
+    values = _merged(lines, min(lamb(k)[0], shear[0] + k**2))
     return Known(rp.Elasticity, domain, keywords, values, (2, 6 if dimension == 2 else 3.5), 1e-9, most=12)
 
 
