@@ -1,5 +1,7 @@
 """Complex problems, against closed forms."""
 
+import importlib
+
 import numpy as np
 import pytest
 from scipy.special import hankel1, jv
@@ -223,6 +225,13 @@ def test_the_gradient_at_a_notch_is_infinite_at_any_phase():
     problem = rp.Poisson(notched, diffusion=1j, boundary=boundary, report=report, tolerance=1e-2)
     with pytest.warns(rp.AccuracyWarning, match=r"infinite at \(0, 0\)"):
         assert problem.report(problem.solve())["peak"] is None
+
+
+@pytest.mark.parametrize("seed", [29, 30, 34, 35, 44, 49, 51, 56, 59, 61])
+def test_a_slice_of_the_random_benchmark(root, monkeypatch, seed):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    run = importlib.import_module("random_complex").run(seed)
+    assert run.converged and run.error <= min(run.tolerance, 3 * run.estimate) and run.bars <= 1, str(run)
 
 
 @pytest.mark.parametrize(
