@@ -151,9 +151,10 @@ def _without_tails(field: SampledField, values: Floats, label: str) -> Colouring
     """An extreme is left to an arrow if it lies further beyond the bulk of the values than that is wide."""
     whole = _in_full(values, label)
     values, (least, most) = whole.values, (whole.values.min(), whole.values.max())
-    means = values[field.cells].mean(axis=1)
-    low, high = np.quantile(means, [TAIL, 1 - TAIL], weights=volumes(field), method="inverted_cdf")
-    if high - low <= 1e-3 * (most - least) or not whole.has_contours:  # all the field is in a small part, or constant
+    means, weights = values[field.cells].mean(axis=1), volumes(field)
+    low, high = np.quantile(means, [TAIL, 1 - TAIL], weights=weights, method="inverted_cdf")
+    beyond = np.average(np.abs(means - means.clip(low, high)), weights=weights)
+    if high - low <= 2 * beyond or not whole.has_contours:  # the field lies mostly in its tails, or is constant
         return whole
     low, high = low if low - least > high - low else least, high if most - high > high - low else most
     limits = (bulk := _in_full(np.array([low, high]), label)).limits

@@ -66,13 +66,23 @@ class SampledField:
             return [self]
         fields, start = [], 0
         for name, shape in self.parts.items():
-            rows = slice(start, start + prod(shape)) if shape else start
-            data = {key: values for key, values in self.point_data.items() if not start and key not in BY_COMPONENT}
-            # An opened solid has only the length of the whole gradient.
-            data |= {k: v[:, rows] for k, v in self.point_data.items() if k in BY_COMPONENT and v.ndim > 1}
-            fields.append(replace(self, point_data=data, parts={name: shape}, peaks=() if start else self.peaks))
-            start += prod(shape)
+            rows = slice(start, start + prod(shape))
+            own = replace(self, point_data=self._data_of(rows, shape), parts={name: shape}, peaks=(), interior=None)
+            if not start:
+                inside = self.interior and replace(self.interior, point_data=self.interior._data_of(rows, shape))
+                own = replace(own, peaks=self.peaks, interior=inside)
+            fields.append(own)
+            start = rows.stop
         return fields
+
+    def _data_of(self, rows: slice, shape: tuple[int, ...]) -> dict[str, Floats]:
+        data = {}
+        for key, values in self.point_data.items():
+            if key in BY_COMPONENT and values.ndim > 1:  # an opened solid has only the length of the whole gradient
+                data[key] = values[:, rows].reshape(len(values), *shape, *values.shape[2:])
+            elif key not in BY_COMPONENT and not rows.start:
+                data[key] = values
+        return data
 
 
 @dataclass(frozen=True, eq=False)

@@ -214,7 +214,9 @@ class Solution:
             return self._with_accuracy(sampled(self._field, exact, self.error_estimate))
 
     def _with_accuracy(self, field: SampledField) -> SampledField:
-        error = self.error_estimate * self.error_scale
+        from ridgepde.solution.sampling.values import rounding_of
+
+        error = max(self.error_estimate * self.error_scale, rounding_of(self._field, field))
         return replace(field, accuracy=error if np.isfinite(error) else 0.0)
 
     def pictured(

@@ -37,10 +37,8 @@ def filled_states(fields: Sequence[Piecewise], accuracy: float) -> Iterator[Samp
 def frames_of(fields: Sequence[Piecewise]) -> dict[int, SampledField]:
     """What an animation shows, by the numbers of the states."""
     last = next(_frames(fields[-1:]))
-    count = min(
-        len(fields),
-        int(np.clip(FRAME_CELLS // (len(last.cells) + (len(last.interior.cells) if last.interior else 0)), *FRAMES)),
-    )
+    cells = len(last.cells) + (len(last.interior.cells) if last.interior else 0)
+    count = min(len(fields), int(np.clip(FRAME_CELLS // cells, *FRAMES)))
     numbers = np.linspace(len(fields) - 1, 0, count).round().astype(int).tolist()
     frames = dict(zip(numbers, _frames([fields[number] for number in numbers]), strict=True))
     return dict(reversed(frames.items()))

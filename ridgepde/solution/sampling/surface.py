@@ -20,7 +20,7 @@ from ridgepde.solution.pieces import Piecewise
 from ridgepde.solution.sampling import volume
 from ridgepde.solution.sampling.owners import Owners
 from ridgepde.solution.sampling.skin import NEXT, NORMAL, POINT, Skin, section
-from ridgepde.solution.sampling.values import parts_of, values_at
+from ridgepde.solution.sampling.values import is_flow, parts_of, values_at
 from ridgepde.solution.selection import spread
 
 # An edge is no longer than the side of one of so many squares that cover the skin, nor than this share of the domain.
@@ -46,7 +46,7 @@ def for_views(
     surface, fields = Surface(field, peaks), {}
     if others := [view for view in views if view != "patches"]:
         fields = dict.fromkeys(others, surface.with_values(exact if "error" in views else None))
-    is_vector = field.shape == (3,) and field.complex_shape is None
+    is_vector = is_flow(field) or (field.shape == (3,) and field.complex_shape is None)
     if traced := [view for view in views if is_vector and view in fields and has_streamlines(fields[view], view)]:
         interior = volume.interior(field, volume.cells_of(field))
         fields |= {view: replace(fields[view], interior=interior) for view in traced}

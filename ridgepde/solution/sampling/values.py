@@ -8,6 +8,7 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.law.exact import Exact
 from ridgepde.mesh.locate import locator_of
 from ridgepde.patches.simplicial.patch import groups_of
+from ridgepde.plotting.field import SampledField
 from ridgepde.quadrature.points import Points
 from ridgepde.solution.evaluation import in_piece
 from ridgepde.solution.pieces import Piece, Piecewise
@@ -28,9 +29,21 @@ def is_flow(field: Piecewise) -> bool:
     return "speed" in field.pieces[0].outputs
 
 
+def rounding_of(field: Piecewise, sampled: SampledField) -> float:
+    """The velocity that the rounding of a flow's pressure drives, over its own. A fluid at rest has no other."""
+    if not is_flow(field) or "pressure" not in sampled.point_data:
+        return 0.0
+    piece, data, dimension = field.pieces[0], sampled.point_data, sampled.dimension
+    values, gradients = np.zeros((1, field.components)), np.zeros((1, field.components, dimension))
+    speed = np.nanmax(np.abs((sampled.interior or sampled).point_data["u"]))
+    gradients[0, 0, 1] = speed / np.ptp(sampled.points, axis=0).max()
+    shear = np.abs(piece.outputs["stress"](piece.simplices[:1].mean(axis=1), None, (values, gradients))).max()
+    return float(np.finfo(float).eps * np.nanmedian(np.abs(data["pressure"])) / shear) if shear > 0 else 0.0
+
+
 def parts_of(field: Piecewise) -> dict[str, tuple[int, ...]]:
     """The `parts` of a SampledField. A velocity or a displacement that has a pressure beside it is just u."""
-    shown = {each.name: each.shape for each in field.fields if not each.is_auxiliary}
+    shown = {each.name.replace(" ", "_"): each.shape for each in field.fields if not each.is_auxiliary}
     return {} if len(field.fields) < 2 or (len(shown) == 1 and "stress" in field.pieces[0].outputs) else shown
 
 
