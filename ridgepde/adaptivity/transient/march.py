@@ -106,11 +106,12 @@ class March:
         self._order, self._tolerance = task.law.time_order, task.tolerance
         self._needed = min([task.tolerance, *(quantity.tolerance or inf for quantity in task.quantities)])
         self._method = method_for(self._order, self._needed)
-        self._steps, self._initial = StepControl(self._method, self._order), InitialData(self._needed, self._order)
+        self._steps, self._initial = StepControl(self._method, self._order), InitialData(self._order)
         self.saved: list[SavedTime] = []
         self.time, self.steps = 0.0, 0
         self.limit: Stop | None = None  # why the space or the steps were left short, if they were
         self.unseen: Stop | None = None  # why a narrow feature of the data may have been missed, if one may
+        self.has_moved = False  # whether its space has changed after the start
         self.used = Shares(0.0, 0.0, 0.0)  # the most that any window has taken
         self._largest = self._ahead = self._step_floor = 0.0
         self._stuck = 1.0  # the excess in space that refinement has failed to lower
@@ -184,6 +185,11 @@ class March:
             if step_excess > 1:
                 self._shorten(window, step_excess, step_error / (size or inf), trials)
             if is_refined or step_excess > 1:
+                continue
+            if self.time == 0 and self._initial.polish(
+                self._tails.space, self.shares.tails * self._needed * size, time
+            ):
+                self._tracks = self._initial.tracks(self._tails.space)
                 continue
             if (tracks := window.completed(self._tracks, left)) is None:
                 self._retreat(window)
@@ -280,6 +286,8 @@ class March:
         if self._order == 1 and self.time == self._origin:  # the layers that a jump leaves are at first too thin
             squares[: len(squares) // 2] = 0
             squares[-1] = left[-1] ** 2 * tails.energies(window.solution)[0] if len(squares) == 1 else squares[-1]
+            # Coefficients that vary feel those layers, and the steps' ends show nothing of them.
+            left[0] = 1 if self._moving.semidiscretiser.varies else left[0]
         if self.time == 0:
             squares += self._initial.missed(tails, window.system, next_saved) ** 2
         solutions = np.array([pair[1].state[0, :, 0] for pair in window.pairs])
@@ -292,16 +300,19 @@ class March:
         examination = self._examined(window.system, tracks, time, float(window.stretch.inside(np.array(time))))
         targets = [replace(each, allowed=self.shares.residuals * each.allowed) for each in examination.local]
         excess, assessment = max(target.excess for target in targets), examination.assessment
+        # A wave keeps the errors that it has, and a space that followed those would mend nothing.
+        may_mend = self._order == 1 or self.time == 0
         if assessment.floor > max(self._tolerance, assessment.estimate / 3):
             self.limit = ROUNDED
-        elif excess > self._stuck and self._refined(targets, examination.spectra, excess, trials, portion):
-            return False
+        elif excess > self._stuck and (may_mend or not trials.refinements):
+            if self._refined(targets, examination.spectra, excess, trials, portion):
+                return False
         self.used.residuals = max(self.used.residuals, self.shares.residuals * excess)
         saved = SavedTime(time, examination, self._moving.unknowns, self._supervisor.seconds)
         # An error that this window has made alone needs no new run.
         last = self.saved[-1] if self.saved else None
         is_new = self.time == (last.time if last else 0) and saved.excess > max(1, 2 * last.excess if last else 0)
-        if is_new and trials.repeats < 3 and self.limit is None:
+        if is_new and may_mend and trials.repeats < 3 and self.limit is None:
             trials.repeats += 1
             self.shares = tightened(self.shares, self.used, [saved])
             self.used = Shares(0.0, 0.0, 0.0)
@@ -371,6 +382,7 @@ class March:
             new = transferred(space, before.space, old.reshape(before.space.starts[-1], -1), self._moving.sources)
             self._tracks = np.moveaxis(new.reshape(-1, *old.shape[1:]), -1, 0).copy()
             self._lost += self._moving.lost
+            self.has_moved = True
         self._tails, self._energies = tails, np.zeros((2, len(space.patches)))
         self._system: Semidiscrete | None = None
         self._lookout: Lookout | None = None

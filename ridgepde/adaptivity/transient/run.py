@@ -18,7 +18,7 @@ from ridgepde.linalg.linear import check_backend
 from ridgepde.solution import Solution, Step
 from ridgepde.solution.evolution import Evolution, TimeStep
 
-MOST_RUNS = 6
+MOST_RUNS = 8
 # A run that has passed its tolerance is begun again at once within this share of its time, or by this excess.
 EARLY, HOPELESS = 0.25, 1e3
 # A factor has at most this many entries, so that those of a window take about 6 GB.
@@ -61,7 +61,7 @@ class TimeRun:
                 raise
 
     def _runs(self) -> Stop | None:
-        shares, excesses = Shares(), list[float]()
+        shares, excesses, is_scout = Shares(), list[float](), False
         for number in range(MOST_RUNS):
             march = March(self._task, self._space, self._saved[-1], shares, self)
             self._marches = [self._best, march] if self._marches else [march]
@@ -76,6 +76,11 @@ class TimeRun:
             excesses += [excess] * is_whole
             if len(excesses) > 2 and excess > 0.7 * excesses[-3]:
                 break
+            # Waves that were refined on the way may do as they are, in the space that they have found.
+            is_scout = self._task.law.time_order == 2 and march.has_moved and not is_scout
+            if is_scout:
+                shares = replace(march.shares, steps=tightened(march.shares, march.used, march.saved).steps)
+                continue
             # Errors that have begun to add up go on doing so.
             growth = min(self._saved[-1] / march.time, 1 / EARLY) if len(march.saved) > 1 else 1.0
             shares = tightened(march.shares, march.used, march.saved, growth)
@@ -91,7 +96,10 @@ class TimeRun:
             march.cross(stretch, next_saved)
             if stretch.is_saved and stretch.end < self._saved[-1]:
                 next_saved, excess = next(coming), march.saved[-1].excess
-                is_lost = excess > (1 if stretch.end <= EARLY * self._saved[-1] else HOPELESS)
+                is_early = stretch.end <= EARLY * self._saved[-1] and not (
+                    march.has_moved and self._task.law.time_order == 2
+                )
+                is_lost = excess > (1 if is_early else HOPELESS)
                 if is_lost and may_leave and march.limit is None and not self._is_fixed:
                     return False
         return True

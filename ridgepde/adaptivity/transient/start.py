@@ -8,17 +8,17 @@ from ridgepde.adaptivity.transient.window import STUNTED
 from ridgepde.arrays import Floats
 from ridgepde.estimation.transient.tails import Tails
 from ridgepde.formulations.galerkin.space import PatchSpace, Space
-from ridgepde.formulations.transient.projection import Projection, projected
+from ridgepde.formulations.transient.projection import Projection
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
 from ridgepde.solution.coupling import known_fields
 
-# Their quadrature aims at this share of the tolerance.
-QUADRATURE_SHARE = 0.02
+# The quadrature is polished if it may have this share of the allowed error wrong.
+DOUBTFUL = 0.1
 
 
 class InitialData:
-    def __init__(self, tolerance: float, time_order: int) -> None:
-        self._accuracy, self._order = QUADRATURE_SHARE * tolerance, time_order
+    def __init__(self, time_order: int) -> None:
+        self._order, self._polished = time_order, set[PatchSpace]()
         self._known: dict[PatchSpace, list[Projection]] = {}
         self._missed, self._rates = np.zeros((time_order, 0)), np.zeros(0)
         self.inherited = 0.0  # the root mean square error of the fields that they use
@@ -26,7 +26,7 @@ class InitialData:
     def tracks(self, space: Space) -> Floats:
         """The companion in space starts with the error of the quadrature."""
         self._known = {
-            part: self._known.get(part) or [projected(part, each, self._accuracy) for each in part.material.initial]
+            part: self._known.get(part) or [Projection(part, each) for each in part.material.initial]
             for part in space.patches
         }
         by_order = list(zip(*self._known.values(), strict=True))
@@ -39,6 +39,23 @@ class InitialData:
         tracks = x[..., None].repeat(3, axis=2)
         tracks[..., STUNTED] -= doubts
         return tracks
+
+    def polish(self, space: Space, allowed: float, duration: float) -> bool:
+        """Integrate the data better where that matters beside an error of this norm. Whether any have changed."""
+        rms, scales = DOUBTFUL * allowed / np.sqrt(space.volumes.sum()), (1.0, duration)[: self._order]
+        doubts = [
+            [s * np.linalg.norm(each.doubts) for each, s in zip(own, scales, strict=True)]
+            for own in self._known.values()
+        ]
+        if np.average(np.square(doubts).sum(axis=1), weights=space.volumes) <= rms**2 or self._polished >= set(
+            self._known
+        ):
+            return False
+        for part, own in self._known.items():
+            for each, scale in zip(own, scales, strict=True) if part not in self._polished else ():
+                each.polish(rms / scale)
+        self._polished = set(self._known)
+        return True
 
     def missed(self, tails: Tails, system: Semidiscrete, time: float) -> Floats:
         """What is left at a time of the norm that each patch missed; or in all, as that of the first, on a later space.
