@@ -11,8 +11,8 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
+from ridgepde.linalg.block_lu import BlockLU
 from ridgepde.linalg.eigen.indefinite import BlockLdl
-from ridgepde.linalg.front_lu import BlockLU
 from ridgepde.linalg.linear import DIRECT_ENTRIES, LinearSolver, check_backend
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from ridgepde.linalg import block_lu
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
 
 
@@ -30,3 +31,17 @@ def test_an_indefinite_matrix_is_refused():
     _, blocks, sizes = random_blocks(4, 20, -5)
     with pytest.raises(np.linalg.LinAlgError):
         BlockCholesky(blocks, sizes, BlockOrder(blocks, sizes))
+
+
+@pytest.mark.parametrize("is_symmetric", [False, True])
+@pytest.mark.parametrize("shift", [-3.0, 1 + 2j])
+def test_the_lu_factor_solves_real_and_complex_systems_and_their_transposes(monkeypatch, is_symmetric, shift):
+    monkeypatch.setattr(block_lu, "STRIP", 4)
+    matrix, blocks, sizes = random_blocks(5, 60, 0)
+    rows, random = np.split(np.arange(len(matrix)), np.cumsum(sizes)[:-1]), np.random.default_rng(0)
+    matrix = matrix * (1 + (not is_symmetric) * np.tri(len(matrix))) + shift * np.eye(len(matrix))
+    blocks = {(i, j): matrix[np.ix_(rows[i], rows[j])] for i, j in blocks}
+    loads, scales = random.normal(size=(len(matrix), 2)), random.uniform(0.5, 2, len(matrix))
+    factor = block_lu.BlockLU(blocks, sizes, BlockOrder(blocks, sizes), scales, is_symmetric)
+    np.testing.assert_allclose(matrix @ factor.solve(loads), loads, atol=1e-9)
+    np.testing.assert_allclose(matrix.T @ factor.solve(loads, is_transposed=True), loads, atol=1e-9)

@@ -16,7 +16,8 @@ from scipy import sparse
 
 from ridgepde.arrays import Floats
 from ridgepde.formulations.galerkin.coefficients import values
-from ridgepde.formulations.galerkin.faces import face_block
+from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
+from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space, has_penalty
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.formulations.transient.restating import Restatement, is_datum, law_at
@@ -252,7 +253,7 @@ class Remainder:
                     volumes = [system.volumes[space.index[side.patch]] for side in face.sides]
                     for track, x in enumerate(states[0][..., stage].T):
                         own = [x.reshape(-1, count)[space.rows(side.patch)] for side in face.sides]
-                        now = face_block(twin, volumes, own)
+                        now = face_block(twin, volumes, own, MixedTerms if space.subdomains.is_mixed else FaceTerms)
                         change = (now.matrix - before.matrix) @ x[rows] + now.constant - before.constant
                         np.add.at(total[:, track, stage], rows, change)
 

@@ -22,7 +22,7 @@ from ridgepde.formulations.transient.restating import Restatement, law_at, witho
 from ridgepde.formulations.transient.tables import VARYING
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.linalg.block_cholesky import BlockOrder
-from ridgepde.linalg.block_lu import BlockLu, BlockRows
+from ridgepde.linalg.block_lu import BlockLU, BlockRows
 from ridgepde.symbolic import graph
 
 # The factors of the steps that are no longer in use are dropped beyond this many bytes.
@@ -100,7 +100,7 @@ class Semidiscrete:
         self._is_symmetric = self.system.is_symmetric and (
             count == 1 or all(np.array_equal(block, block.T) for own in masses for block in own)
         )
-        self._factors: dict[tuple[complex, bool], tuple[BlockLu, float]] = {}
+        self._factors: dict[tuple[complex, bool], tuple[BlockLU, float]] = {}
         self._loads: dict[bytes, Floats] = {}
 
     @cached_property
@@ -144,7 +144,7 @@ class Semidiscrete:
             if sum(size for _, size in self._factors.values()) > KEPT_BYTES or len(self._factors) > 24:
                 del self._factors[key]
 
-    def _factor(self, shift: complex, is_lower: bool) -> tuple[BlockLu, float]:
+    def _factor(self, shift: complex, is_lower: bool) -> tuple[BlockLU, float]:
         blocks, sizes = dict(self.system.matrix), self._sizes
         for k in range(len(self.masses)):
             blocks[k, k] = blocks[k, k] + self.shift_block(k, shift)
@@ -154,7 +154,7 @@ class Semidiscrete:
             blocks = {(i, j): block[picks[i]][:, picks[j]] for (i, j), block in blocks.items()}
             sizes = np.array([len(own) for own in kept])
         size = self.ordering.entries * (sizes.sum() / self._sizes.sum()) ** 2 * blocks[0, 0].itemsize
-        return BlockLu(blocks, sizes, self.ordering, self._is_symmetric), size * (2 - self._is_symmetric)
+        return BlockLU(blocks, sizes, self.ordering, None, self._is_symmetric), size * (2 - self._is_symmetric)
 
     def _stiffness(self, x: Floats) -> Floats:
         if not self._levels:
