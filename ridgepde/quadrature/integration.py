@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.mesh.simplices import clipped, edge_lengths
+from ridgepde.mesh.simplices import clipped, edge_lengths, measures
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 
@@ -101,9 +101,14 @@ def refined_around(pieces: Simplices, probes: Points) -> Simplices:
     for _ in range(MOST_ROUNDS):
         fresh = pieces.simplices[done:]
         # Over all probe points, since the nearest may be a coarse one beside a narrow peak.
+        # A sliver that is smaller than a probe's own piece is fine enough: halving it would leave it as long.
         allowed = [
-            np.maximum(1.5 * cdist(centres, probes.x), 6 * widths).min(axis=1)
-            for centres in np.array_split(fresh.mean(axis=1), 1 + len(fresh) * len(probes) // 10**6)
+            np.where(
+                measures(own)[:, None] < probes.weights,
+                np.inf,
+                np.maximum(1.5 * cdist(own.mean(axis=1), probes.x), 6 * widths),
+            ).min(axis=1)
+            for own in np.array_split(fresh, 1 + len(fresh) * len(probes) // 10**6)
         ]
         too_long = np.r_[np.zeros(done, bool), edge_lengths(fresh).max(axis=1) > np.concatenate(allowed)]
         if not too_long.any():

@@ -122,9 +122,13 @@ class LeastSquaresSolution:
 
     @cached_property
     def _adjoint(self) -> tuple[Floats, Resonance | None]:
-        """That (unknowns, 1) of the L² error, whose shape is taken from the response to residuals of random signs."""
-        system = self.approximation.system
-        shape = system.solve(system.scrambled_loads(self.approximation.x))[:, 0]
+        """That (unknowns, 1) of the L² error, whose shape is taken from the response to residuals of random signs.
+
+        A net load that the fit has wrong is among them, since it spreads where a rough residual does not.
+        """
+        solved, system = self.approximation, self.approximation.system
+        net = self._data_errors[:, 1:3].sum(axis=1) * [each.diffusion + each.transport for each in solved.patch_laws]
+        shape = system.solve(system.scrambled_loads(solved.x, net))[:, 0]
         load = system.mass_times(shape)
         load /= np.sqrt(abs(load @ shape)) or 1
         adjoint = system.solve(load[:, None])

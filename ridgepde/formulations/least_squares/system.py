@@ -74,14 +74,20 @@ class RowSystem:
 
         return _corrected(correction, self.size, accuracy)
 
-    def scrambled_loads(self, x: Floats) -> Floats:
-        """Those (unknowns, 1) of residuals as large as x leaves in each set of rows, but random, alike on all ranks."""
+    def scrambled_loads(self, x: Floats, net: Floats) -> Floats:
+        """Those (unknowns, 1) of residuals as large as x leaves in each set of rows, but random, alike on all ranks.
+
+        The `net` loads (patches,) that no row has seen are added on each patch's faces.
+        """
         values, residuals = self.split(x), []
         sizes = np.array([np.linalg.norm(rows.residual(values)) for rows in self._rows])
-        sizes /= max(self.communicator.gather(sizes.max(initial=0))) or 1
+        sizes /= (scale := max(self.communicator.gather(sizes.max(initial=0))) or 1)
         for rows, size in zip(self._rows, sizes.clip(1e-6), strict=True):
             count, seed = len(rows.constant), sum(self._index[key] * 7**side for side, key in enumerate(rows.trial))
             residuals.append(np.sin((np.arange(count) + seed + np.e) ** 2) * size / np.sqrt(count))
+            if rows.balance[0]:
+                unseen = sum(net[k] for key in rows.trial if (k := self._index[key]) < len(net))
+                residuals[-1][-rows.balance[0] :] += rows.balance[1] * unseen / scale
         return self._loads(residuals)
 
     def mass_times(self, x: Floats) -> Floats:
