@@ -52,7 +52,9 @@ class Indicators:
         most = kinds[..., :1] * kinds
         signed = SIGNS * energies[:, :, PAIRED] * np.sqrt(scales[:, :1] * scales)[:, None]
         signed[..., norms] = SIGNS * most[..., norms]  # whose loads only resemble the error
-        terms = np.maximum(np.abs(signed), ALIGNED * most)
+        # Of the energy that the residuals do not account for, they do not tell the alignment either.
+        told = 1 / np.sqrt(np.minimum(scales[:, :1], scales))[:, None]
+        terms = np.maximum(np.abs(signed), (1 - (1 - ALIGNED) * told) * most)
         # Terms of opposite signs can only cancel, so the larger of the two sums is a bound.
         sums = np.maximum((terms * (signed > 0)).sum(axis=(0, 1)), (terms * (signed <= 0)).sum(axis=(0, 1)))
         by_family = (terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY)).reshape(count, -1, columns)
