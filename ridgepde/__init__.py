@@ -41,8 +41,10 @@ if TYPE_CHECKING:  # for editors
     from ridgepde.problems.forms.evolving import Dt as Dt
     from ridgepde.problems.forms.evolving import Time as Time
     from ridgepde.problems.forms.evolving import evolve as evolve
+    from ridgepde.problems.forms.numbers import assemble as assemble
     from ridgepde.problems.forms.weak import Constant as Constant
     from ridgepde.problems.forms.weak import Function as Function
+    from ridgepde.problems.forms.weak import MixedSpace as MixedSpace
     from ridgepde.problems.forms.weak import RidgeSpace as RidgeSpace
     from ridgepde.problems.forms.weak import solve as solve
     from ridgepde.problems.statements import Statement as Statement
@@ -87,7 +89,9 @@ _HOMES = {
     "Requirement": "problems.checks",
     "Elasticity": "problems.equations.elasticity",
     "RidgeSpace": "problems.forms.weak",
+    "MixedSpace": "problems.forms.weak",
     "Function": "problems.forms.weak",
+    "assemble": "problems.forms.numbers",
     "Constant": "problems.forms.weak",
     "solve": "problems.forms.weak",
     "eigensolve": "problems.forms.eigen",

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Mask
 from ridgepde.errors import InputError
 from ridgepde.law.balance import check_balance, law_values_at, some_points
 from ridgepde.law.free_parts import NEGLIGIBLE, AnyPatch, FreePart, Motions, holders
@@ -40,6 +40,8 @@ def free_parts(
         centre = ", ".join(f"{value:.4g}" for value in part[0].simplices[0].mean(axis=0))
         name = "the domain" if labels.max() == 0 else f"the connected part of the domain around ({centre})"
         pins = [pin for pin, own in zip(subdomains.pins, pin_labels, strict=True) if own == label]
+        if subdomains.is_mixed and subdomains.materials[0].capacity is None:
+            _check_tested(subdomains, part, name, motions.moves)
         for own in filter(len, (motions, levels)):
             moved = [pin for pin in pins if own.moves[pin.component]]
             found.append(FreePart(subdomains, frozenset(patch.origin for patch in part), name, own, moved))
@@ -172,6 +174,22 @@ def _sliding(subdomains: Subdomains, part: Sequence[AnyPatch], motions: Motions)
 
 def _at_middle(subdomains: Subdomains, patch: AnyPatch, program: Program) -> Floats:
     return law_values_at(subdomains, patch, Points.at(patch.simplices[:1].mean(axis=1)))(program)[0]
+
+
+def _check_tested(subdomains: Subdomains, part: Sequence[AnyPatch], name: str, is_free: Mask) -> None:
+    """Refuse an equation whose integral holds no unknown, although the level of its own field is not free."""
+    roles, conditions = subdomains.roles, {condition for *_, condition in _walls(subdomains, part)}
+    sources = [subdomains.materials[number].source for number in {patch.subdomain for patch in part}]
+    terms = [term for each in (*sources, *(own.load for own in conditions)) for term in each.programs[1:]]
+    terms += [each.projector for each in conditions]
+    for row in np.flatnonzero(roles.is_diffused[roles.owners] & ~is_free).tolist():
+        if all(term[row].is_zero for term in terms):
+            raise InputError(
+                f"the form is ill posed: in {name}, a constant test function of {roles.fields[roles.owners[row]].name} "
+                "meets no unknown, so the data must balance and the solution is not unique. Give that field a "
+                "dirichlet, or exchange the test functions of the two equations",
+                KEY,
+            )
 
 
 def _check_conserved(free: FreePart, part: Sequence[AnyPatch]) -> None:

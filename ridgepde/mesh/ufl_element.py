@@ -15,13 +15,17 @@ class NominalElement(ufl.AbstractFiniteElement):
     dimension: int
     shape: tuple[int, ...]
     degree: int
+    parts: tuple[NominalElement, ...] = ()  # of a mixed one
 
     sobolev_space = ufl.H1
     pullback = ufl.identity_pullback
-    sub_elements = ()
 
     def __str__(self) -> str:
         return repr(self)
+
+    @property
+    def sub_elements(self) -> tuple[NominalElement, ...]:
+        return self.parts
 
     @property
     def cell(self) -> Any:

@@ -39,17 +39,17 @@ def materials_in(field: Piecewise, region: Any) -> Mask:
 
 def parts_of(field: Piecewise, tag: Any = None, region: Any = None) -> list[Part]:
     if tag is not None:
-        return list(_facet_parts(field, tag, region))
+        return list(facet_parts(field, field.domain.facets_in(tag), region))
     is_chosen = materials_in(field, region)
     if region is not None and is_chosen[field.cell_material].sum() > len(field.domain.cells_in(region)):
         raise InputError(f"this solution's patches straddle the region {region!r}; solve the problem that reports it")
     return [Part(k, piece, piece.interior) for k, piece in enumerate(field.pieces) if is_chosen[piece.material]]
 
 
-def _facet_parts(field: Piecewise, tag: Any, region: Any) -> Iterator[Part]:
+def facet_parts(field: Piecewise, numbers: Ints, region: Any = None) -> Iterator[Part]:
     domain, mesh = field.domain, field.domain.mesh
     is_tagged, in_region = np.zeros(len(mesh.facets) + 1, bool), np.zeros(len(mesh.cells) + 1, bool)
-    is_tagged[domain.facets_in(tag)] = True
+    is_tagged[numbers] = True
     in_region[slice(-1) if region is None else domain.cells_in(region)] = True
     for number, piece in enumerate(field.pieces):
         if not (mine := is_tagged[piece.facets.numbers]).any():

@@ -86,7 +86,7 @@ class FormPair(WeakForm):
     def _capacity(self, integrand: Any, cells: Any) -> Any:
         scope = self._scope
         count, u = operators.components(scope.lower), scope.unknown
-        inertia = self._sign * integrands.coefficient(integrand, self._test, of_gradient=False)
+        inertia = self._factor * integrands.coefficient(integrand, self._test, of_gradient=False)
         by_slopes = scope.lower(integrands.coefficient(integrand, self._test, of_gradient=True))
         if not by_slopes.is_zero or scope.lower(inertia).state_order > 0:
             raise InputError("m may have terms like c*u*v*dx only, with no derivative of u or v")

@@ -13,6 +13,7 @@ from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
 from ridgepde.mesh.domain import Domain
 from ridgepde.mesh.ufl_element import NominalElement
+from ridgepde.symbolic.fields import Field, fields_of
 from ridgepde.symbolic.terminals import Alias
 from ridgepde.symbolic.text.scope import Scope
 
@@ -29,12 +30,39 @@ def _checked(domain: Any) -> Domain:
 class RidgeSpace(ufl.FunctionSpace):
     """The scalar fields on a domain, or with `shape=(c,)` those of c components. The solver chooses the features."""
 
+    _spaces: tuple[RidgeSpace, ...] = ()
+
     def __init__(self, domain: Domain, shape: tuple[int, ...] = ()) -> None:
         is_vector = isinstance(shape, tuple) and len(shape) == 1 and isinstance(shape[0], int) and shape[0] > 0
         if shape != () and not is_vector:
             raise InputError(f"shape must be () for a scalar or (c,) for c components, not {shape!r:.80}")
         self.domain, self.shape = _checked(domain), shape
-        super().__init__(domain.ufl_domain(), NominalElement(domain.dimension, shape, 2))
+        parts = tuple(each.ufl_element() for each in self._spaces)
+        super().__init__(domain.ufl_domain(), NominalElement(domain.dimension, shape, 2, parts))
+
+    @property
+    def fields(self) -> tuple[Field, ...]:
+        """Those of a mixed one."""
+        return fields_of({f"field {number}": each.shape for number, each in enumerate(self._spaces)})
+
+
+class MixedSpace(RidgeSpace):
+    """Several fields, each held to the tolerance by its own size. No pair of spaces needs to be chosen to match."""
+
+    def __init__(self, *spaces: RidgeSpace) -> None:
+        spaces = tuple(spaces[0]) if len(spaces) == 1 and isinstance(spaces[0], list | tuple) else spaces
+        if len(spaces) < 2 or any(type(each) is not RidgeSpace for each in spaces):
+            raise InputError("a MixedSpace takes two or more RidgeSpaces, of which none is mixed itself")
+        if any(each.domain is not spaces[0].domain for each in spaces):
+            raise InputError("the spaces of a MixedSpace must be on one domain")
+        self._spaces = spaces
+        super().__init__(spaces[0].domain, (self.fields[-1].rows.stop,))
+
+    def sub(self, number: int) -> RidgeSpace:
+        """The space of one field."""
+        if not isinstance(number, int) or not 0 <= number < len(self._spaces):
+            raise InputError(f"there is no field {number!r:.80}; there are the fields 0 to {len(self._spaces) - 1}")
+        return self._spaces[number]
 
 
 class Function(Alias):
@@ -57,8 +85,14 @@ class Function(Alias):
         return self.name or super().__str__()
 
     def assign(self, data: Any) -> None:
-        """Hold a solution, a number, text, a callable or a UFL expression. Other Functions enter as they are now."""
-        scope = Scope(self.space.domain, self.space.shape, has_time=True).complexified()
+        """Hold a solution, a number, text, a callable or a UFL expression. Other Functions enter as they are now.
+
+        In a MixedSpace it may be a list with such data for each field.
+        """
+        scope, fields = Scope(self.space.domain, self.space.shape, has_time=True).complexified(), self.space.fields
+        if fields and isinstance(data, list | tuple) and len(data) == len(fields):
+            parts = [scope.expression(item, (), each.shape) for item, each in zip(data, fields, strict=True)]
+            data = [component for part in parts for component in (part if part.ufl_shape else [part])]
         expression = scope.expression(data, (), self.space.shape)
         scope.data(expression, ())
         present = {each: each.expression for each in extract_type(expression, Alias)}
@@ -67,6 +101,13 @@ class Function(Alias):
         }
         self.expression = ufl.replace(expression, present) if present else expression
         self.solution = data.solution if isinstance(data, Function) else data if hasattr(data, "hessian") else None
+
+    def split(self) -> tuple[Function, ...]:
+        """A Function for each field, with what this holds now. In a form to solve, use `ufl.split`."""
+        if not isinstance(self.space, MixedSpace):
+            return (self,)
+        parts = ufl.split(self) if self.solution is None else self.solution.split()
+        return tuple(Function(self.space.sub(number), part) for number, part in enumerate(parts))
 
     def __call__(self, points: Any, *arguments: Any, **keywords: Any) -> Any:
         """Its values at points (n, d)."""

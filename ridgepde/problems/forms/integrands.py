@@ -7,6 +7,7 @@ from typing import Any, Literal
 import ufl
 
 from ridgepde.errors import InputError
+from ridgepde.mesh.domain import Domain
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.lowering import Lowering, deep_recursion, expanded
 
@@ -17,6 +18,12 @@ _MEASURES = {"cell": "dx", "exterior_facet": "ds", "interior_facet": "dS", "vert
 
 def refused(term: Any, kind: str, cause: str) -> InputError:
     return InputError(f"the term ({term!s:.300})*{_MEASURES.get(kind, kind)} {cause}")
+
+
+def check_tags(domain: Domain, integral: Any) -> None:
+    if integral.subdomain_id() != "everywhere" and not domain.has_tags(integral.subdomain_data()):
+        cause = "has subdomain_data that are not the domain's tags; give them to Domain.from_dolfinx"
+        raise refused(integral.integrand(), integral.integral_type(), cause)
 
 
 def check(lower: Lowering, term: Any, kind: str, role: Role) -> None:

@@ -15,7 +15,8 @@ from ridgepde.problems.boundary.facets import Loads
 from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.forms import ellipticity, integrands
-from ridgepde.problems.forms.functions import Constant, Function, RidgeSpace
+from ridgepde.problems.forms.functions import Constant, Function, MixedSpace, RidgeSpace
+from ridgepde.problems.forms.mixed import equation_factors
 from ridgepde.problems.forms.stress import stress_of
 from ridgepde.problems.keywords import SOLVE_KEYS, FormKeywords
 from ridgepde.problems.problem import Problem
@@ -30,7 +31,7 @@ from ridgepde.symbolic.text.scope import Scope
 if TYPE_CHECKING:
     from ridgepde.solution import Solution, Step
 
-__all__ = ["Constant", "Function", "RidgeSpace", "WeakForm", "solve"]
+__all__ = ["Constant", "Function", "MixedSpace", "RidgeSpace", "WeakForm", "solve"]
 
 
 def solve(
@@ -80,9 +81,8 @@ class WeakForm(Problem):
         # UFL differentiates only by a coefficient, so one stands in for a trial function.
         is_trial = isinstance(self._solved_for, ufl.Argument)
         unknown = None if is_trial else self._solved_for
-        return Scope(
-            self.domain, self._space.shape, definitions, unknown, given=self._coupling.values, has_time=self.has_time
-        )
+        space, given = self._space, self._coupling.values
+        return Scope(self.domain, space.shape, definitions, unknown, space.fields, given, self.has_time)
 
     def _integrands(self, kind: str, count: int, members_of: Callable[[Any], Ints]) -> tuple[list[Any], Ints]:
         """The sums of integrands of one kind that occur, and the sum (count,) that each cell or facet takes."""
@@ -119,15 +119,18 @@ class WeakForm(Problem):
         for integral, role in self._terms:
             if integral.ufl_domain() != self.domain.ufl_domain():
                 raise integrands.refused(integral.integrand(), integral.integral_type(), "is over another domain")
-            if integral.subdomain_id() != "everywhere" and not self.domain.has_tags(integral.subdomain_data()):
-                cause = "has subdomain_data that are not the domain's tags; give them to Domain.from_dolfinx"
-                raise integrands.refused(integral.integrand(), integral.integral_type(), cause)
+            integrands.check_tags(self.domain, integral)
             integrands.check(as_written, integral.integrand(), integral.integral_type(), role)
         sums, cell_sum = self._integrands("cell", len(self.domain.mesh.cells), self.domain.cells_of_subdomain)
         fluxes = [integrands.coefficient(integrand, self._test, of_gradient=True) for integrand in sums]
-        self._sign = ellipticity.sign(scope, fluxes, cell_sum)
+        if self._space.fields:
+            sources = [-integrands.coefficient(integrand, self._test, of_gradient=False) for integrand in sums]
+            factors = equation_factors(scope, fluxes, sources, cell_sum)
+            self._factor, self._sign = ufl.as_matrix(np.diag(factors).tolist()), factors[0]
+        else:
+            self._factor = self._sign = ellipticity.sign(scope, fluxes, cell_sum)
         sources = [self._value_factor(integrand) for integrand in sums]
-        terms = [(self._sign * flux, source) for flux, source in zip(fluxes, sources, strict=True)]
+        terms = [(self._factor * flux, source) for flux, source in zip(fluxes, sources, strict=True)]
         stresses = [self._stress_in(*each, cell_sum == number) for number, each in enumerate(terms)]
         outputs = [
             {} if any(each is None for each in stresses) else stress_outputs(own, scope.is_complex) for own in stresses
@@ -139,8 +142,8 @@ class WeakForm(Problem):
     def _stress_in(self, flux: Any, source: Any, cells: Mask) -> Any:
         scope, key = self._scope, ("stress",)
         if self._stress is None:
-            return stress_of(scope, flux, source, self._inside(cells).points[:16])
-        if scope.shape != (self.domain.dimension,):
+            return None if self._space.fields else stress_of(scope, flux, source, self._inside(cells).points[:16])
+        if scope.fields[0].shape != (self.domain.dimension,):
             raise InputError("stress needs an unknown that is a displacement, with a component for each axis", key)
         stress = ufl.replace(expanded(scope.expression(self._stress, key, (3, 3))), {self._solved_for: scope.unknown})
         if scope.data(stress, key, graph.STATE).state_order > 1:
@@ -154,7 +157,7 @@ class WeakForm(Problem):
 
     def _value_factor(self, integrand: Any) -> Any:
         """The source, or the load."""
-        return -self._sign * integrands.coefficient(integrand, self._test, of_gradient=False)
+        return -self._factor * integrands.coefficient(integrand, self._test, of_gradient=False)
 
 
 def _terms_of(equation: Any) -> list[tuple[Any, integrands.Role]]:
