@@ -65,7 +65,7 @@ def write_vtu(field: SampledField, path: str | os.PathLike[str]) -> None:
 
 def _point_arrays(field: SampledField) -> dict[str, Floats]:
     """Each of several fields has its own, such as p and p_gradient. VTK has no complex numbers."""
-    arrays = {}
+    arrays: dict[str, Floats] = {}
     for part in field.split():
         own = next(iter(part.parts), "u")
         for key, values in part.point_data.items():

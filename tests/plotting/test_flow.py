@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import pyvista
+import ufl
 from matplotlib import colormaps
 from PIL import Image
 from scipy import ndimage
@@ -209,3 +210,17 @@ def test_rubber_is_drawn_as_a_solid():
     assert is_displacement(field) and not has_streamlines(field, "solution")
     assert colouring_of(field, "solution").label == "von Mises stress"
     np.testing.assert_allclose(to_pyvista(field)["pressure"], -0.2, atol=5e-3)
+
+
+def test_a_mixed_form_writes_each_field_whole_and_split():
+    domain = rp.Domain.box([0, 0], [2, 1])
+    space = rp.MixedSpace(rp.RidgeSpace(domain, shape=(2,)), rp.RidgeSpace(domain))
+    (u, p), (v, q) = ufl.TrialFunctions(space), ufl.TestFunctions(space)
+    form = (ufl.inner(ufl.grad(u), ufl.grad(v)) - p * ufl.div(v) - q * ufl.div(u)) * ufl.dx
+    solution = rp.solve(form == v[1] * ufl.dx, [rp.Dirichlet(["y*(1 - y)", 0], field=0)], tolerance=1e-2)
+    whole, velocity, pressure = (each.to_pyvista() for each in (solution, *solution.split()))
+    x, y, _ = whole.points.T
+    for grid in whole, velocity:
+        np.testing.assert_allclose(grid["field_0"], np.outer(y * (1 - y), [1, 0, 0]), atol=5e-3)
+    for grid in whole, pressure:
+        np.testing.assert_allclose(grid["field_1"], 1.5 - 2 * x + y, atol=5e-2)

@@ -93,7 +93,7 @@ def _paths(raster: Raster, seeds: Floats, step: float, gap: float) -> tuple[list
         is_closed[alive[goes_on & is_back]] = True
         x, alive = new[:, goes_on & ~is_back], alive[goes_on & ~is_back]
     found = [paths[:length, :, number].T for number, length in enumerate(lengths)]
-    for number in np.flatnonzero(is_closed):  # the drift, which is error, is spread along the loop
+    for number in np.flatnonzero(is_closed).tolist():  # the drift, which is error, is spread along the loop
         path = found[number]
         path -= (path[:, -1:] - path[:, :1]) * np.linspace(0, 1, path.shape[1])
     return found, is_closed
@@ -138,6 +138,6 @@ def _until_crowded(line: Streamline, taken: KDTree, nearest: float) -> Streamlin
     if line.is_closed:
         return line
     crowded = np.flatnonzero(taken.query(line.points.T, distance_upper_bound=nearest)[0] < nearest)
-    start = crowded[crowded < line.seed].max(initial=-1) + 1
+    start = int(crowded[crowded < line.seed].max(initial=-1)) + 1
     stop = crowded[crowded > line.seed].min(initial=line.points.shape[1])
     return Streamline(line.points[:, start:stop], line.seed - start, False)
