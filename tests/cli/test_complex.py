@@ -43,6 +43,8 @@ def test_the_files_hold_both_parts(ridgepde, wave):
     np.testing.assert_allclose(table["u_real"] + 1j * table["u_imag"], np.exp(4j * table["x"]), atol=1e-4)
     pictures = {path.stem: path.read_bytes() for path in Path("out").glob("*.png")}
     assert set(pictures) == {"solution", "modulus", "phase", "cut"} and len(set(pictures.values())) == 4
+    assert ridgepde("solve", wave, "--out", "out", "--no-plot", "--set", "exact=cos(k*x)").status == 0
+    assert not list(Path("out").glob("*.png"))
 
 
 def test_each_view_shows_its_part(wave):

@@ -105,6 +105,14 @@ def test_a_thin_web_between_blocks_has_its_own_mode_at_a_loose_tolerance():
     assert abs(modes[2]([[1.075, 0.5]])[0, 1]) > 30
 
 
+def test_a_surface_wave_is_as_deep_as_the_diffusion_across_its_wall_says():
+    spring = [rp.Robin(-30, 0, tag="ymax")]
+    strip = rp.Poisson(SQUARE, diffusion=[[0.01, 0], [0, 100]], boundary=spring, modes={"count": 2})
+    rate = optimize.brentq(lambda k: 100 * k * np.tanh(k) - 30, 0, 1, xtol=1e-15)
+    check(modes := strip.solve(tolerance=1e-4), np.array([0, 0.01 * np.pi**2]) - 100 * rate**2)
+    assert modes.unknowns < 1000
+
+
 def test_modes_are_solutions_with_unit_mass_and_a_fixed_sign():
     data = {"capacity": 4, "source": "1 + x", "boundary": [rp.Dirichlet("y")], "modes": {"count": 2}}
     first, second = rp.Poisson(rp.Domain.box([0, 0], [2, 1]), **data).solve(tolerance=1e-10)
@@ -236,8 +244,9 @@ def test_what_has_no_modes_is_refused(keywords, words):
         rp.ConvectionDiffusion(SQUARE, **{"modes": {"count": 2}} | keywords).solve()
 
 
-# 14 has an even degree, at which the faces show little of the error. The others are one of each quick family.
-@pytest.mark.parametrize("seed", [14, 1, 10, 4, 19, 27])
+# 14 has an even degree, at which the faces show little of the error. In 50167 a symmetry leaves the top degree idle,
+# and 50130 has a corner stronger than a crack. The others are one of each quick family.
+@pytest.mark.parametrize("seed", [14, 50167, 50130, 1, 10, 4, 19, 27])
 def test_random_problems_keep_their_bars(random_modes, seed):
     run = random_modes.run(seed)
     assert run.converged, run.reason

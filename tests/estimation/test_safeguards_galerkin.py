@@ -248,3 +248,18 @@ def test_a_stiff_robin_wall_takes_up_its_own_mismatch():
 
 def test_the_maximum_principle_keeps_the_bar_of_a_value_sharp():
     assert 0.2 < error_over_bar(rod(24), 0, **fixed(3, 1)) < 1
+
+
+def test_the_core_of_a_singularity_that_is_stronger_than_a_cracks():
+    """A checkerboard of contrast 160 has the exponent 0.1. Its conductance is the root of that (Keller, 1964)."""
+    points = [[x, y] for y in (-1, 0, 1) for x in (-1, 0, 1)]
+    cells = [("quad", [[0, 1, 4, 3], [1, 2, 5, 4], [3, 4, 7, 6], [4, 5, 8, 7]]), ("line", [[2, 5], [5, 8]])]
+    board = rp.Domain.from_meshio(
+        meshio.Mesh(np.array(points, float), cells, cell_data={"tag": [[1, 2, 2, 1], [3, 3]]})
+    )
+    walls = [rp.Dirichlet(0, where="x == -1"), rp.Dirichlet(1, tag=3), rp.Neumann(0)]
+    report = {"flow": {"flux": 3}}
+    problem = rp.Poisson(board, diffusion={1: 160, 2: 1}, boundary=walls, report=report)
+    with pytest.warns(rp.AccuracyWarning):
+        u = problem.solve(tolerance=1e-3, max_unknowns=1500, formulation="variational", space={"corners": False})
+    assert 0.2 < abs(problem.report(u)["flow"] - np.sqrt(160)) / problem.report_errors(u)["flow"] < 1

@@ -60,7 +60,7 @@ class GalerkinSolution:
         norms = [FieldNorm(system, k, self._validator.edges) for k in held]
         adjoints = Adjoints.of(system, x, variation, functionals, norms)
         residuals = self._validator(system, adjoints.solutions, adjoints.lower, adjoints.face_data)
-        indicators = Indicators.of(adjoints, residuals)
+        indicators = Indicators.of(adjoints, residuals, self._validator.hidden(space))
         worst = [[own.start + int(indicators.products[:, own].sum(axis=0).argmax())] for own in adjoints.norms]
         columns, roots = [worst[0], *adjoints.columns.values(), *worst[1:], [RANDOM]], self._roots(indicators)
         self.spectra = Spectra(indicators, columns, adjoints.solutions * roots, adjoints.changes * roots)

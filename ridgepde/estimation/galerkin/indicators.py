@@ -40,13 +40,15 @@ class Indicators:
     family_products: Floats | None = None
 
     @classmethod
-    def of(cls, adjoints: Adjoints, residuals: Residuals) -> Indicators:
+    def of(cls, adjoints: Adjoints, residuals: Residuals, hidden: Floats) -> Indicators:
+        """`hidden` (patches,) is the factor for the cores of strong singularities."""
         count, columns = residuals.quadrature.shape
         norms = np.concatenate([np.arange(columns)[each] for each in adjoints.norms])
         energies = residuals.energies.reshape(-1, 2, 3, columns)  # each family is paired with its own adjoints
         now, before = energies[:, :, NOW].sum(axis=1), energies[:, :, LOWER].sum(axis=1)
         removed = np.maximum(before - now, SLOWEST * np.maximum(before, now))
         scales = np.maximum(_change_energies(adjoints) / np.where(removed > 0, removed, np.inf), 1)
+        scales *= hidden.repeat(len(scales) // count)[:, None]
 
         kinds = np.sqrt(scales[:, None] * energies[:, :, NOW])
         most = kinds[..., :1] * kinds

@@ -8,10 +8,11 @@ from functools import cache, partial
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.estimation.galerkin.cores import Cores
 from ridgepde.estimation.galerkin.oscillation import Oscillation
 from ridgepde.estimation.galerkin.residuals import AdjointData, FaceSprings, Residuals
 from ridgepde.estimation.galerkin.springs import FLUX, PAIRED
-from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace
+from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.patches.curved import gauss_points
 from ridgepde.patches.edges import SingularEdges
@@ -28,6 +29,12 @@ class Validator:
         self.edges = edges
         self._faces: dict[FaceSpace, FaceSprings] = {}
         self._patches: dict[PatchSpace, Oscillation] = {}
+        self._cores: Cores | None = None
+
+    def hidden(self, space: Space) -> Floats:
+        """(patches,): the factor on each one's error, for the core of a strong singularity."""
+        self._cores = self._cores or Cores(space.subdomains, self.edges)
+        return self._cores(space)
 
     def on_faces(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
         """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""

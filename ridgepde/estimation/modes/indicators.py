@@ -19,9 +19,14 @@ from ridgepde.estimation.galerkin.validation import Validator
 from ridgepde.formulations.galerkin.coefficients import values
 from ridgepde.formulations.galerkin.space import PatchSpace
 from ridgepde.formulations.galerkin.spectrum import Spectrum
+from ridgepde.formulations.galerkin.system import System
 from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.law.probes import SparseProbes
 from ridgepde.quadrature.points import Points
+
+# A degree is idle on a patch if it changed less than this share of the residuals' energy, as a symmetry may make it.
+# That matters if such patches hold this share of a mode's residuals.
+IDLE, MOST_IDLE = 0.05, 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +44,9 @@ class ModeIndicators:
     def of(cls, spectrum: Spectrum, validator: Validator) -> ModeIndicators:
         system, x, (lower, changed) = spectrum.system, spectrum.coefficients, spectrum.lower()
         energies = validator.on_faces(system, x, lower, {}).energies
-        quadrature, recent, inside = np.zeros((3, len(energies), x.shape[2]))
+        recent, (quadrature, inside) = _energies(system, x - lower), np.zeros((2, len(energies), x.shape[2]))
         for k, (volume, mass) in enumerate(zip(system.volumes, spectrum.masses, strict=True)):
             part, rows = volume.part, system.space.rows(volume.part.patch)
-            change = (x[rows] - lower[rows]).reshape(len(mass), -1)
-            recent[k] = (change * (volume.energy @ change)).sum(axis=0)
             form, capacity = part.law.form, part.material.capacity
             if form is not None and capacity is not None and capacity.constant is not None:
                 sources = form.factors[0, 0, :, :, 0] @ x[rows] - capacity.constant @ x[rows] * spectrum.values
@@ -54,8 +57,14 @@ class ModeIndicators:
                 energies[k, FLUX, :PAIRED] += misfit
             inside[k] = _unbalanced(volume, x[rows], sources)
         now, before = energies[:, :, NOW].sum(axis=1), energies[:, :, LOWER].sum(axis=1)
-        removed = np.maximum(before - now, SLOWEST * np.maximum(before, now))
-        terms = np.maximum(recent / np.where(removed > 0, removed, np.inf), 1)[:, None] * energies[:, :, NOW]
+        scales, is_idle = _scales(recent, now, before), recent < IDLE * now
+        if ((now * is_idle).sum(axis=0) > MOST_IDLE * now.sum(axis=0))[~spectrum.is_rigid].any():
+            lowest = spectrum.lower(2)[0]
+            faces = validator.on_faces(system, x, lowest, {}).energies.sum(axis=1)
+            scales[is_idle] = _scales(_energies(system, x - lowest), now, now + faces[:, LOWER] - faces[:, NOW])[
+                is_idle
+            ]
+        terms = (scales * validator.hidden(system.space)[:, None])[:, None] * energies[:, :, NOW]
         terms[:, FLUX] += inside
         # Jumps lower an eigenvalue and mismatches of the flux raise it, so the larger of the two sums is a bound.
         left, earlier = now.sum(axis=0), before.sum(axis=0)
@@ -65,6 +74,20 @@ class ModeIndicators:
         squares = (system.diagonal[:, None] * system.restricted(x) ** 2) ** 2
         roundings = ROUNDING * np.sqrt(np.add.reduceat(squares, system.starts[:-1])).sum(axis=0)
         return cls(products, now, before, x, x - lower, roundings)
+
+
+def _energies(system: System, changes: Floats) -> Floats:
+    """(patches, modes)."""
+    own = np.split(system.restricted(changes), system.starts[1:-1])
+    return np.array(
+        [(each * (block.energy @ each)).sum(axis=0) for block, each in zip(system.volumes, own, strict=True)]
+    )
+
+
+def _scales(recent: Floats, now: Floats, before: Floats) -> Floats:
+    """The energy that the top degrees changed, for each unit that they took from the residuals."""
+    removed = np.maximum(before - now, SLOWEST * np.maximum(before, now))
+    return np.maximum(recent / np.where(removed > 0, removed, np.inf), 1)
 
 
 def balances(part: PatchSpace, points: Points, x: Floats, eigenvalues: Floats) -> tuple[Floats, Floats, Floats]:

@@ -61,7 +61,7 @@ class Medium:
             place = shown(points.x[extremes[:, 0].argmin()])
             raise InputError(f"the capacity or density must be positive, and is not at {place}", ("equation",))
         compliances = np.linalg.inv(np.einsum("qaccb->qcab", factors[:, 1:, :, :, 1:]))
-        reactions = np.linalg.eigvalsh(factors[:, 0, :, :, 0])[:, 0] - _surface_growth(part, compliances)
+        reactions = np.linalg.eigvalsh(factors[:, 0, :, :, 0])[:, 0] - _surface_growth(part)
         levels = np.minimum(*(reactions[:, None] / extremes).T)
         spans = extremes[:, 1:] * np.einsum("ia,qcab,ib->qci", edges, compliances, edges, optimize=True).max(axis=1)
         weights = np.abs(points.weights) / np.abs(points.weights).sum()
@@ -149,15 +149,18 @@ def _thickness(part: PatchSpace) -> float:
     return 2 * part.patch.volume / area if area and part.subdomains.may_bend else np.inf
 
 
-def _surface_growth(part: PatchSpace, compliances: Floats) -> float:
-    """A wall whose load is βu holds waves along it, as a reaction of −β²/κ would."""
+def _surface_growth(part: PatchSpace) -> float:
+    """A wall whose load is βu holds waves along it, as a reaction of −β²/κ would, with κ across the wall."""
     most = 0.0
     for face in part.patch.faces:
         load = part.subdomains.conditions[face.label].load if len(face.sides) == 1 else None
         if load is not None and not (load.value.is_zero and load.gradient.is_zero):
-            law_values = part.law_values(rough_points(face.pieces), None)
+            law_values = part.law_values(points := rough_points(face.pieces), None)
             springs, slopes = (values(each, law_values, BOUNDARY) for each in (load.value, load.gradient))
             _check_symmetric(springs, springs.swapaxes(1, 2))
             _check_symmetric(slopes, 0 * slopes)
-            most = max(most, float(np.linalg.eigvalsh(springs).max()))
-    return most and most**2 * float(np.median(np.einsum("qcaa->qca", compliances).max(axis=(1, 2))))
+            if (spring := float(np.linalg.eigvalsh(springs).max())) > 0:
+                normals, diffusion = np.asarray(points.normals), part.form(points, None).factors[:, 1:, :, :, 1:]
+                across = np.einsum("...a,...acdb,...b->...cd", normals, diffusion, normals)
+                most = max(most, spring**2 / float(np.median(np.linalg.eigvalsh(across)[:, 0])))
+    return most

@@ -108,13 +108,16 @@ class Spectrum:
         """(functions, c, values), orthonormal in the mass."""
         return self.system.embedded(self.pairs.vectors[: self.system.starts[-1]])
 
-    def lower(self) -> tuple[Floats, Floats]:
-        """A mode solves a problem with its own inertia as the load. These solve it with one degree less on every patch.
+    def lower(self, degrees: int = 1) -> tuple[Floats, Floats]:
+        """A mode solves a problem with its own inertia as the load. These solve it with fewer degrees on every patch.
 
-        Also what that changes in each eigenvalue.
+        Also what that changes in each eigenvalue. Corner functions follow the lower degrees, so they lose just one.
         """
         system, pairs, pencil = self.system, self.pairs, self._pencil
-        sizes = [volume.lower for volume in system.volumes] + [1] * len(system.conductors)
+        sizes = [
+            each.lower if each.part.span.corners else np.count_nonzero(each.degrees <= each.part.degree - degrees)
+            for each in system.volumes
+        ] + [1] * len(system.conductors)
         is_lower = np.concatenate([np.arange(all_) < own for all_, own in zip(pencil.sizes, sizes, strict=True)])
         shift = self.floor - CLEARANCE * (self.values[-1] - self.floor) if pairs.below else pairs.shift
         loads, lower = pencil.mass @ pairs.vectors * (self.values - shift), np.zeros_like(pairs.vectors)
