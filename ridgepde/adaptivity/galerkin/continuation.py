@@ -16,6 +16,8 @@ RATIO, LEAST_RATIO = 4.0, 1.15
 MOST_STIFFENING = 1e6
 # A stage that needs more halvings than this is too far off, and a nearer one costs less.
 STAGE_HALVINGS = 3
+# From the solution in the space before, the first step is about that space's error. This share of it is enough.
+NESTED_SHARE = 3e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,8 @@ def continued(formulation: Galerkin, space: Space, starts: list[tuple[Floats, fl
 
     def attempt(x: Floats, stiffening: float) -> Stage:
         goal = accuracy if stiffening == 1 else NEWTON_FAILED
-        system, x, gap = damped(formulation, space.stiffened(stiffening), x, goal, STAGE_HALVINGS)
+        share = NESTED_SHARE if len(starts) > 1 and x is starts[0][0] else accuracy
+        system, x, gap = damped(formulation, space.stiffened(stiffening), x, goal, STAGE_HALVINGS, share)
         return Stage(system, x, stiffening, gap)
 
     (x, stiffening), *later = starts

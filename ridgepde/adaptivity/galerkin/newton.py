@@ -77,9 +77,14 @@ def _norm_at(system: System, x: Floats, step: Floats) -> Callable[[Floats], floa
 
 
 def damped(
-    formulation: Galerkin, space: Space, x: Floats, accuracy: float, most_halvings: int = MOST_HALVINGS
+    formulation: Galerkin,
+    space: Space,
+    x: Floats,
+    accuracy: float,
+    most_halvings: int = MOST_HALVINGS,
+    share: float = 0.0,
 ) -> tuple[System, Floats, float]:
-    """As `newton`, with no other iteration to fall back on."""
+    """As `newton`, with no other iteration to fall back on. It may stop at that `share` of its first step."""
 
     def correction(factored: System, tangent: System, state: Floats) -> Floats:
         return (
@@ -87,14 +92,14 @@ def damped(
             - state
         )
 
-    system, halvings = formulation.discretise(space, x), 0
+    system, halvings, enough = formulation.discretise(space, x), 0, None
     for _ in range(MOST_STEPS):
         step = system.solve(system.load[..., None])[..., 0] - x
         norm = _norm_at(system, x, step)
         length, size = norm(step), norm(x + step) or 1.0
         if length <= accuracy * size:
             return system, x + step, length / size
-        fraction = 1.0
+        fraction, enough = 1.0, enough or max(accuracy, min(share * length / size, NEWTON_FAILED / 10))
         while True:
             try:
                 tangent = formulation.discretise(space, trial := x + fraction * step)
@@ -107,7 +112,7 @@ def damped(
             fraction, halvings = fraction / 2, halvings + 1
             if halvings > most_halvings:
                 return system, x, length / size
-        if length < 1e-6 * size and left > length / 2:
+        if (length < 1e-6 * size and left > length / 2) or (share and fraction == 1 and left <= enough * size):
             return system, x + step, left / size
         system.close()
         system, x = tangent, trial

@@ -16,6 +16,7 @@ from ridgepde.formulations.galerkin.conductors import Conductors
 from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
 from ridgepde.formulations.galerkin.gauge import Gauge, Solve
 from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
+from ridgepde.formulations.galerkin.mixed.semilinear import SemilinearBlocks
 from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
@@ -36,9 +37,12 @@ class Galerkin:
         self.options, self.communicator, self.free = options, communicator, free
         self._volumes: dict[PatchSpace, VolumeBlock] = {}
         self._faces: dict[FaceSpace, LocalBlock] = {}
+        self._semilinear = SemilinearBlocks()
 
     def discretise(self, space: Space, state: Floats | None = None) -> System:
         """A nonlinear law is linearised about `state` (functions, c)."""
+        if state is not None and self._semilinear.serves(space):
+            return self._semilinear_tangent(space, state)
 
         def at(part: PatchSpace) -> Floats | None:
             return None if state is None else state[space.rows(part.patch)]
@@ -55,6 +59,17 @@ class Galerkin:
                         face, [volumes[side] for side in face.sides], [*map(at, face.sides)], terms
                     )
         return System(self, space, [volumes[part] for part in space.patches], faces)
+
+    def _semilinear_tangent(self, space: Space, state: Floats) -> System:
+        blocks, states = self._semilinear, {part: state[space.rows(part.patch)] for part in space.patches}
+        with self.communicator.together():
+            volumes = {part: blocks.volume(part, own) for part, own in states.items()}
+            faces = {
+                face: blocks.face(face, [volumes[side] for side in face.sides], [states[side] for side in face.sides])
+                for face in space.faces
+                if not face.is_free
+            }
+        return System(self, space, list(volumes.values()), faces)
 
 
 class System(ExitStack):

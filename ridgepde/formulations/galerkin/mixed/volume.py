@@ -25,8 +25,13 @@ class MixedVolume(VolumeBlock):
 
     @classmethod
     def of(cls, part: PatchSpace, state: Floats | None) -> MixedVolume:
+        return cls.from_integrals(part, integrals(part, state))
+
+    @classmethod
+    def from_integrals(cls, part: PatchSpace, sums: list[Floats]) -> MixedVolume:
+        """It takes over their matrices."""
         basis, box, roles, count = part.basis, part.patch.box, part.subdomains.roles, part.subdomains.components
-        matrix, energy, constant, magnitudes, diffusions, growths = _integrals(part, state)
+        matrix, energy, constant, magnitudes, diffusions, growths = sums
         length = box.halves.min() / (part.degree + 1)
         own = roles.stiffnesses(magnitudes, np.array([length]))[0]
         diffusions = np.where(roles.is_diffused[:, None], diffusions, own[:, None] * length**2)
@@ -96,7 +101,7 @@ def own_diffusion(roles: Roles, form: FormCoefficients) -> Floats:
     return form.principal * (roles.owners[:, None] == roles.owners)[..., None]
 
 
-def _integrals(part: PatchSpace, state: Floats | None) -> list[Floats]:
+def integrals(part: PatchSpace, state: Floats | None) -> list[Floats]:
     """The matrix, its part from own diffusions, the constant; by field, the magnitudes, diffusions and growths."""
     basis, roles, count = part.basis, part.subdomains.roles, part.subdomains.components
     sums, growths = list[list[Floats]](), np.zeros(count)
