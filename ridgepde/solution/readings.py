@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
 from weakref import WeakKeyDictionary
@@ -133,11 +134,15 @@ def _program_in(quantity: Quantity, piece: Piece) -> Program:
 
 
 def _rough_means(parts: list[Part], quantity: Quantity) -> tuple[float, float]:
-    """Of its absolute value, and of its rounding."""
+    return rough_means(parts, partial(_program_in, quantity))
+
+
+def rough_means(parts: list[Part], program_in: Callable[[Piece], Program]) -> tuple[float, float]:
+    """Of a program's absolute value, and of its rounding."""
     sums = np.zeros(3)
     for k in spread(np.array([part.simplices.sizes.sum() for part in parts]), ROUGH_PIECES):
         piece, points = parts[k].piece, rough_points(parts[k].simplices)
-        sums += points.weights @ np.c_[np.ones(len(points)), _sizes(piece, _program_in(quantity, piece), points)]
+        sums += points.weights @ np.c_[np.ones(len(points)), _sizes(piece, program_in(piece), points)]
     return float(sums[1] / sums[0]), float(sums[2] / sums[0])
 
 

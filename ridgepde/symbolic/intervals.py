@@ -26,11 +26,13 @@ _UNBOUNDED = graph.NORMAL | graph.SAMPLE | graph.TEST
 def localising(roots: Sequence[Node], with_state: bool = False) -> list[Node]:
     """The nodes that can vary much faster than their arguments: of the position alone, or else of the state."""
     nodes = graph.walk(roots, graph.STATE if with_state else graph.X)
-    return [
-        node
-        for node in nodes
-        if not node.uses & _UNBOUNDED and _localises(node) and (with_state or not node.uses & graph.STATE)
-    ]
+    nodes = [node for node in nodes if not node.uses & _UNBOUNDED and _localises(node)]
+    if not with_state:
+        return [node for node in nodes if not node.uses & graph.STATE]
+    # A quotient or a logarithm is narrow only where its last argument nears zero. Its own value may cancel to
+    # nothing, as terms of a hyperelastic stress do, and against that any bound is wide.
+    inverted = (graph.apply("div", graph.ONE, each.args[-1]) if each.op in ("div", "log") else each for each in nodes)
+    return list(dict.fromkeys(inverted))
 
 
 def localising_in_time(roots: Sequence[Node]) -> list[Node]:

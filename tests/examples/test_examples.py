@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.integrate import solve_bvp
 
 import ridgepde as rp
 
@@ -54,6 +55,23 @@ def test_perfectly_matched_layer():
     example = run("perfectly_matched_layer")
     assert example["scattered"].converged
     np.testing.assert_allclose(example["values"], example["series"], atol=1e-3)
+
+
+def test_natural_convection():
+    assert run("natural_convection")["nusselt"] == pytest.approx(2.2448, rel=2e-4)
+
+
+def test_hyperelastic_beam():
+    """Against Euler's elastica, which leaves out a shear of half a percent."""
+    example = run("hyperelastic_beam")
+    length, bending = example["length"], 12 * example["load"] / example["young"]
+
+    def slopes(_, state):  # of the angle, the curvature, and the displacement along and across
+        return [state[1], -bending * np.cos(state[0]), np.cos(state[0]) - 1, -np.sin(state[0])]
+
+    along = np.linspace(0, length, 20)
+    elastica = solve_bvp(slopes, lambda root, end: np.r_[root[[0, 2, 3]], end[1]], along, np.zeros((4, 20)))
+    np.testing.assert_allclose(example["tip"][::2], elastica.y[2:, -1], rtol=1e-2)
 
 
 @pytest.mark.peers

@@ -19,6 +19,8 @@ KNOWN = [
     ("crack", "K", [2.8246 * 100 * np.sqrt(20 * np.pi), 0], 0.1),
     ("unit-cell", "effective", np.sqrt(61 / 23), 0),
     ("cad-bracket", "peak", 106.3, 0.5),
+    ("cylinder", "force", [-5.57953523384 / 500, -0.010618948146 / 500], 0),
+    ("cavity", "centre", [-0.0620561, 0.0257995], 0),
 ]
 
 

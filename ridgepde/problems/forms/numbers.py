@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,22 +10,24 @@ import ufl
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.errors import InputError
+from ridgepde.law.probes import probe_points
 from ridgepde.mesh.domain import Domain
 from ridgepde.parallel.threads import serial_blas
-from ridgepde.patches.simplicial.patch import Facets
+from ridgepde.patches.simplicial.patch import Facets, Frame
 from ridgepde.problems.forms import integrands
 from ridgepde.quadrature.integration import adaptive_integral
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.solution import integrals
 from ridgepde.solution.pieces import Piecewise
+from ridgepde.solution.readings import rough_means
 from ridgepde.solution.selection import Part, facet_parts
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.lowering import expanded
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.text.scope import Scope
 
-# Of the integral of the integrand's absolute value. A solution that is less accurate sets its own.
-ACCURACY = 1e-10
+# Of the integral of the integrand's absolute value: the finest, and the coarsest for a solution with few digits.
+ACCURACIES = 1e-10, 1e-5
 
 
 def assemble(form: Any) -> Any:
@@ -51,13 +54,15 @@ def _integral(integral: Any) -> Any:
     program = scope.data(expanded(term), ("assemble",), 0 if is_inside else graph.NORMAL)
     is_complex, program = program.is_complex, program.reshaped((1,))
     program = program.paired() if is_complex else program
-    value = _on_patches(domain, program, members, is_inside)
+    estimates = [getattr(each.function, "error_estimate", 0.0) for each in program.samples]
+    accuracy = float(np.clip(0.1 * max(estimates, default=0.0), *ACCURACIES))
+    value = _on_patches(domain, program, members, is_inside, accuracy)
     if value is None:
-        value = _on_cells(scope, program, members, is_inside)
+        value = _on_cells(scope, program, members, is_inside, accuracy)
     return complex(*value) if is_complex else float(value[0])
 
 
-def _on_patches(domain: Domain, program: Program, members: Ints, is_inside: bool) -> Floats | None:
+def _on_patches(domain: Domain, program: Program, members: Ints, is_inside: bool, accuracy: float) -> Floats | None:
     """On those of its finest solution, where it is smooth. None if there is none, or they straddle the region."""
     solutions = [each.function for each in program.samples if getattr(each.function, "domain", None) is domain]
     if not solutions:
@@ -82,11 +87,11 @@ def _on_patches(domain: Domain, program: Program, members: Ints, is_inside: bool
         return graph.leaf("state", (own.rows.start + sum(sample.index), *node.data[1]))
 
     program = Program(tuple(graph.rewritten(program.nodes, graph.SAMPLE, as_state)), program.shape)
-    accuracy = float(np.clip(0.01 * max(each.error_estimate for each in solutions), ACCURACY, 1e-5))
-    return integrals.over_parts(parts, lambda _: program, accuracy)[0].value
+    size, rounding = rough_means(parts, lambda _: program)  # no rule resolves the noise in a squared error
+    return integrals.over_parts(parts, lambda _: program, max(accuracy, min(rounding / (size or 1), 1)))[0].value
 
 
-def _on_cells(scope: Scope, program: Program, members: Ints, is_inside: bool) -> Floats:
+def _on_cells(scope: Scope, program: Program, members: Ints, is_inside: bool, accuracy: float) -> Floats:
     mesh, measure = scope.domain.mesh, scope.lower(ufl.as_ufl(scope.weighted(1)))
     if is_inside:
         pieces = Simplices(mesh, mesh.points[mesh.cells[members]], members)
@@ -99,5 +104,10 @@ def _on_cells(scope: Scope, program: Program, members: Ints, is_inside: bool) ->
             raise InputError("the integrand is not finite in part of the domain")
         return values
 
-    levels = [switch.level for switch in program.switches()]
-    return adaptive_integral(pieces, integrand, ACCURACY, levels=[lambda at, f=f: f(at.x) for f in levels]).value
+    def level(own: Program, points: Points) -> Floats:
+        return own(points.x, points.normals)
+
+    levels = [partial(level, switch.level) for switch in program.switches()]
+    frame = Frame(scope.domain.bounds.mean(axis=0), 2 / mesh.size * np.eye(mesh.dimension))
+    probes = probe_points(pieces, frame, [program.between_switches], 1.0)
+    return adaptive_integral(pieces, integrand, accuracy, probes=probes, levels=levels).value
