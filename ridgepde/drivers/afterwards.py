@@ -94,7 +94,8 @@ def load(path: str | PathLike[str]) -> Any:
     if "times" in labels:
         return _opened(saved, partial(Evolution, labels["times"], states))
     eigenvalues, errors = (np.array(labels[name]) for name in ("eigenvalues", "eigenvalue_errors"))
-    return Eigenmodes(states, eigenvalues, errors, labels["time_order"])
+    estimate = labels.get("error_estimate", states[0].error_estimate)
+    return Eigenmodes(states, eigenvalues, errors, estimate, labels["time_order"])
 
 
 def _opened(saved: storage.Saved, kind: Callable[..., Solution]) -> Solution:

@@ -74,7 +74,6 @@ class ModalRun(AdaptiveRun):
         solution = partial(
             Solution,
             unknowns=outcome.unknowns,
-            error_estimate=assessment.estimate,
             tolerance=tolerance,
             reason=None if stop is None else stop.reason + self._formulation.remedy,
             status=None if stop is None else stop.status,
@@ -83,4 +82,5 @@ class ModalRun(AdaptiveRun):
             solver=discrete.solver,
             formulation=self._formulation.name,
         )
-        return Eigenmodes(list(map(solution, fields)), discrete.eigenvalues, discrete.bars, self._task.law.time_order)
+        modes = [solution(each, error_estimate=error) for each, error in zip(fields, discrete.mode_errors, strict=True)]
+        return Eigenmodes(modes, discrete.eigenvalues, discrete.bars, assessment.estimate, self._task.law.time_order)

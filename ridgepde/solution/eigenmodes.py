@@ -18,34 +18,30 @@ from ridgepde.plotting.field import SampledField, SampledModes
 from ridgepde.solution import storage
 from ridgepde.solution.solution import Solution
 
-SAVED = ("eigenvalues", "eigenvalue_errors", "time_order")
+SAVED = ("eigenvalues", "eigenvalue_errors", "error_estimate", "time_order")
 
 
 class Eigenmodes:
-    """The modes, in the rising order of their `eigenvalues`. Each is a solution, and has the facts of the whole run."""
+    """The modes, in the rising order of their `eigenvalues`.
 
-    def __init__(self, modes: Sequence[Solution], eigenvalues: Floats, errors: Floats, time_order: int) -> None:
-        self._modes, self.eigenvalues, self.eigenvalue_errors, self.time_order = (
-            tuple(modes),
-            eigenvalues,
-            errors,
-            time_order,
-        )
-        first = modes[0]
-        self.domain, self.converged, self.status, self.reason = (
-            first.domain,
-            first.converged,
-            first.status,
-            first.reason,
-        )
-        self.tolerance, self.error_estimate, self.warnings = first.tolerance, first.error_estimate, first.warnings
+    Each is a solution with the facts of the whole run, but for its `error_estimate`, which is that of its own shape.
+    """
+
+    def __init__(
+        self, modes: Sequence[Solution], eigenvalues: Floats, errors: Floats, error_estimate: float, time_order: int
+    ) -> None:
+        self._modes, self.eigenvalues, self.eigenvalue_errors = tuple(modes), eigenvalues, errors
+        self.error_estimate, self.time_order, first = float(error_estimate), time_order, modes[0]
+        self.converged, self.status, self.reason = first.converged, first.status, first.reason
+        self.domain, self.tolerance, self.warnings = first.domain, first.tolerance, first.warnings
         self.unknowns, self.coefficients, self.patches = first.unknowns, first.coefficients, first.patches
-        self.seconds, self.history, self.solver, self.formulation = (
-            first.seconds,
-            first.history,
-            first.solver,
-            first.formulation,
-        )
+        self.seconds, self.history = first.seconds, first.history
+        self.solver, self.formulation = first.solver, first.formulation
+
+    def __repr__(self) -> str:
+        state = "" if self.converged else ", not converged"
+        ends = f"from {self.eigenvalues[0]:.6g} to {self.eigenvalues[-1]:.6g}"
+        return f"<Eigenmodes with {len(self)} eigenvalues {ends}, error estimate {self.error_estimate:.1e}{state}>"
 
     @property
     def frequencies(self) -> Floats | None:

@@ -123,6 +123,14 @@ def test_modes_are_solutions_with_unit_mass_and_a_fixed_sign():
     assert first.flux("xmin") == pytest.approx(-1 / np.sqrt(2), rel=1e-4)
 
 
+def test_a_mode_has_the_estimate_of_its_shape_which_is_rougher_than_its_eigenvalue(tmp_path):
+    rp.Wave(SQUARE, boundary=HELD, modes={"count": 4}).solve(tolerance=1e-4).save(tmp_path / "modes.npz")
+    modes, x = rp.load(tmp_path / "modes.npz"), np.random.default_rng(0).uniform(size=(500, 2))
+    error = np.sqrt(np.mean((np.abs(modes[3](x)) - np.abs(2 * np.sin(2 * np.pi * x).prod(axis=1))) ** 2))
+    assert modes.error_estimate < error < modes[3].error_estimate < np.sqrt(modes.error_estimate)
+    assert "4 eigenvalues from 19.7" in repr(modes)
+
+
 def test_a_thermal_strain_is_no_part_of_a_modes_stress():
     plate = SOLID | {"plane": "strain", "boundary": [rp.Symmetry()], "modes": {"count": 1}, "tolerance": 1e-4}
     (cold,), (hot,) = (rp.Elasticity(SQUARE, **plate, expansion=1, temperature=each).solve() for each in (0, "x"))

@@ -38,6 +38,7 @@ class ModalSolution:
     newton_gap = 0.0
     eigenvalues: Floats
     bars: Floats
+    mode_errors: Floats  # relative, in L²
     top: float  # the largest eigenvalue that is held to the tolerance
     most_shift: float  # by which a patch may overrate a mode up to that
 
@@ -81,7 +82,7 @@ class ModalSolution:
 
         gaps = np.abs(values - spectrum.pairs.shift)
         unconverged = residuals**2 / np.maximum(gaps.max() - gaps, residuals + TINY)
-        own = _with_neighbours(found.products, values) + unconverged
+        own = squares = _with_neighbours(found.products, values) + unconverged
         own = (
             np.where(spectrum.is_rigid, 0, np.maximum(own, LEAST_BAR * tolerance * sizes))
             + np.abs(values) * is_zero
@@ -115,13 +116,14 @@ class ModalSolution:
 
         bars = errors + unseen + shaped + inherited
         self.eigenvalues, self.bars = values[chosen], bars[chosen]
+        self.mode_errors = _of_modes(values, squares + roundings, bars, gaps.max() - gaps)[chosen]
         self._indicators = found
         estimate, floor = (float((each / sizes)[held].max()) for each in (bars, roundings))
         return Assessment(estimate, 1.0, floor, {}, targets, None, shape.reason if is_short else None)
 
     def doubted(self, assessment: Assessment) -> Assessment:
         """Where the count of the eigenvalues has failed, no digit is known."""
-        self.bars = self.bars + np.abs(self.spectrum.values).max()
+        self.bars, self.mode_errors = self.bars + np.abs(self.spectrum.values).max(), np.ones(len(self.bars))
         return replace(assessment, estimate=max(assessment.estimate, 1.0))
 
     def to_refine(self, targets: Sequence[Target]) -> tuple[list[Target], Spectra]:
@@ -139,6 +141,18 @@ class ModalSolution:
         modes, changes = (np.pad(each[..., own] * scales, pads) for each in (found.modes, found.changes))
         joint = Target(float(excesses.max()), 1.0, shares * excesses.max() / (shares.sum() + TINY))
         return [joint], Spectra(indicators, [range(1, 1 + len(own))], modes, changes)
+
+
+def _of_modes(values: Floats, squares: Floats, bars: Floats, reaches: Floats) -> Floats:
+    """Each one's distance from the true modes of the eigenvalues that its bar cannot tell from its own.
+
+    A share s of a mode at the distance d adds s²d to the `squares`, the errors in energy. The rest of a bar is
+    of first order, and mixes in its ratio to d. The modes that were not found are beyond `reaches`.
+    """
+    gaps = np.abs(values[:, None] - values)
+    mixed = np.outer(bars, bars) / np.where(gaps > bars[:, None] + bars, gaps, np.inf) ** 2
+    reaches = np.maximum(reaches, bars + TINY)
+    return np.sqrt(np.minimum(squares / reaches + (bars / reaches) ** 2 + mixed.sum(axis=1), 1))
 
 
 def _with_neighbours(products: Floats, values: Floats) -> Floats:

@@ -54,7 +54,7 @@ class Medium:
             points = Points.joined([each for each in (part.inner_rule(0), part.probes) if each is not None])
         factors, capacity = part.form(points, None).factors, values(material.capacity, part.law_values(points, None))
         mirrored = factors.transpose(0, 4, 3, 2, 1)
-        for rows, columns in product((0, slice(1, None)), repeat=2):  # whose units differ
+        for rows, columns in product((slice(1), slice(1, None)), repeat=2):  # whose units differ
             _check_symmetric(factors[:, rows, :, :, columns], mirrored[:, rows, :, :, columns])
         extremes = np.linalg.eigvalsh(capacity)[:, [0, -1]]
         if (extremes <= 0).any():

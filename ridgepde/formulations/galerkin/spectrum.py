@@ -115,7 +115,7 @@ class Spectrum:
         """
         system, pairs, pencil = self.system, self.pairs, self._pencil
         sizes = [
-            each.lower if each.part.span.corners else np.count_nonzero(each.degrees <= each.part.degree - degrees)
+            each.lower if each.part.span.corners else int(np.sum(each.degrees <= each.part.degree - degrees))
             for each in system.volumes
         ] + [1] * len(system.conductors)
         is_lower = np.concatenate([np.arange(all_) < own for all_, own in zip(pencil.sizes, sizes, strict=True)])
