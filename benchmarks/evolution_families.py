@@ -30,6 +30,7 @@ class Story:
     level: object = None
     width: float | Callable = 0.25  # the length on which the truth varies, perhaps by the time
     flux: Callable | None = None  # through xmin, by the time
+    pressure: Callable | None = None  # of a flow, up to a constant
     digits: tuple = (2, 8)  # the range of the tolerance
     is_smooth: bool = True  # enough for a reported value
 
@@ -382,4 +383,29 @@ def string(draw):
     )
 
 
-FAMILIES = [varying, quench, pulse, front, hill, notch, waves, string, kirchhoff, varying]
+def flow(draw):
+    """Taylor and Green's vortices decay in a stream that surges, and in Navier and Stokes' equations drift with it."""
+    (domain, _), is_inertial, viscosity = draw.polygon(), draw.chance(0.6), draw.power(-2, -0.5)
+    k, rate, surge, phase = draw.between(1, 3), draw.between(1, 6), draw.between(0, 1), draw.between(0, 3)
+    x = f"({k}*(X - {is_inertial * surge / rate}*sin({rate}*T)) + {phase})"
+    fading, stream = f"exp(-{2 * viscosity * k**2}*T)", f"{surge}*cos({rate}*T)"
+    exact = [f"sin({x})*cos({k}*Y)*{fading} + {stream}", f"-cos({x})*sin({k}*Y)*{fading}"]
+    pressure = f"{is_inertial / 4}*(cos(2*{x}) + cos({2 * k}*Y))*{fading}^2 + {surge * rate}*sin({rate}*T)*X"
+    draw.duration = draw.scale  # so that the speeds are of order one
+    draw.define["T"] = f"t/{draw.duration}"
+    keywords = {"viscosity": viscosity * draw.unit * draw.scale, "density": draw.unit}
+    kind, end = rp.NavierStokes if is_inertial else rp.Stokes, draw.between(0.3, 1.5)
+    return _known(
+        draw,
+        kind,
+        domain,
+        end,
+        exact,
+        keywords,
+        level="walls" if not is_inertial else None,
+        digits=(2, 5),
+        pressure=draw.formula(f"{draw.unit}*({pressure})"),
+    )
+
+
+FAMILIES = [varying, quench, pulse, front, hill, notch, waves, string, kirchhoff, flow]

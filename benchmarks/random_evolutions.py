@@ -22,11 +22,13 @@ def drawn(seed):
     save = [1, 4, 10, times.tolist()][draw.rng.integers(4)]
     options = {"tolerance": 10 ** -draw.between(*story.digits)}
     if draw.chance(0.7):
-        mesh, u = story.domain.mesh, "ux" if story.kind.kind == "elasticity" else "u"
+        mesh, u = story.domain.mesh, "ux" if story.kind.fields["u"] else "u"
         corners = mesh.points[mesh.cells[draw.rng.integers(len(mesh.cells))]]
         options["report"] = {"mean": {"mean": u}}
         if story.is_smooth:
             options["report"]["value"] = {"value": (draw.rng.dirichlet([3] * len(corners)) @ corners).tolist(), "of": u}
+        if story.pressure is not None:
+            options["report"]["pressure"] = options["report"]["value"] | {"of": "p"}
         if story.flux is not None and draw.chance(0.5):
             options["report"]["heat"] = {"flux": "xmin"}
     time = {"end": story.end * draw.duration, "save": save} | story.start
@@ -61,7 +63,7 @@ def judged(draw, story, problem, evolution):
         (x, weights), level = rules[0], level_of(draw, story, time, means[0])
         size = np.sqrt(min((weights @ each**2).sum() for each in (known[0], known[0] - level)))
         largest = max(largest, size)
-        if state is None or not time:
+        if state is None or (not time and not story.start.get("initial") == "exact"):
             continue
         gap = np.sqrt((weights @ (state(draw.placed(x)).reshape(known[0].shape) - known[0]) ** 2).sum())
         # Coordinates far from the origin are rounded, and so is a level.
@@ -71,6 +73,10 @@ def judged(draw, story, problem, evolution):
         for quantity in problem.reports:
             if quantity.kind == "mean":
                 truth, doubt = means[0][0], 3 * abs(means[0][0] - means[1][0]) + noise
+            elif quantity.name == "pressure":
+                point = (quantity.point[None] - draw.origin) / draw.scale
+                truth = story.pressure(point, time)[0, 0] - weights @ story.pressure(x, time)[:, 0] / weights.sum()
+                doubt = noise * draw.unit
             elif quantity.kind == "value":
                 truth, doubt = np.ravel(story.truth((quantity.point[None] - draw.origin) / draw.scale, time))[0], noise
             else:
@@ -84,6 +90,9 @@ def run(seed, limit=60.0, progress=None):
     result = Run(seed, FAMILIES[seed % len(FAMILIES)].__name__, story.kind.kind[:13], problem.options.tolerance)
     if (evolution := limited(problem, result, limit, progress)) is not None:
         result.error, result.bars = judged(draw, story, problem, evolution)
+        result.reason += " START" * int(evolution.times[0] == 0) + " NOSTART" * (
+            evolution.times[0] > 0 and problem._timing.offers_start
+        )
     return result
 
 

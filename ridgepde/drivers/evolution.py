@@ -11,6 +11,7 @@ from ridgepde.adaptivity.transient.run import TimeRun
 from ridgepde.drivers.afterwards import SolvedProblem
 from ridgepde.errors import AccuracyWarning, InputError
 from ridgepde.estimation.geometry import facet_warnings
+from ridgepde.estimation.transient.tails import evolving
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.linalg.linear import check_backend
@@ -25,20 +26,26 @@ def evolve_law(
     law: ConservationLaw,
     options: Options,
     saved: Sequence[float],
+    offers_start: bool,
     quantities: Sequence[Quantity],
     progress: Callable[[Step], None] | None,
 ) -> Evolution:
-    """To the last of the `saved` times. Warns if the tolerance is missed. Under MPI every rank does all of the work."""
+    """To the last of the `saved` times. Warns if the tolerance is missed. Under MPI every rank does all of the work.
+
+    If it `offers_start`, t = 0 is saved too where the space of the first steps holds the initial data.
+    """
     if options.formulation == "least-squares":
         raise InputError("time needs the variational form; remove formulation", ("solve", "formulation"))
     if options.preconditioner not in ("auto", "direct") or options.petsc:
         name = "petsc" if options.petsc else "preconditioner"
         raise InputError(f"steps in time use factors of the solver's own; remove {name}", ("solve", name))
     check_backend(options)
+    task = Task(law, Subdomains.of(law), options, None, quantities, world())
+    has_followers = not evolving(task.subdomains).all()
+    if has_followers and law.time_order == 2:
+        raise InputError("in a form of second order in time, every component needs a term in Dt(Dt(w)); add one")
     with serial_blas():
-        evolution = TimeRun(
-            Task(law, Subdomains.of(law), options, None, quantities, world()), saved, progress
-        ).evolution()
+        evolution = TimeRun(task, saved, offers_start and not has_followers, progress).evolution()
     evolution.warnings += tuple(facet_warnings(law.domain, evolution.readings))
     for each in (evolution, *evolution.states):
         each.origin = SolvedProblem(options=options)  # which tells how good an integral is that was not reported

@@ -193,13 +193,13 @@ class Problem:
             search: Any = partial(solve_modes, self.law, chosen, *self._modes, progress)
             return self._coupling.solved(search, chosen, ()) if self._coupling.known else search()
         solve: Callable[[], Solution]
-        if self._timing is None:
+        if (timing := self._timing) is None:
             guess = self._checked_guess(options["guess"]) if "guess" in options else self.guess
             solve = partial(solve_law, self.law, chosen, guess=guess, quantities=self._quantities, progress=progress)
         else:
             from ridgepde.drivers.evolution import evolve_law
 
-            solve = partial(evolve_law, self.law, chosen, self._timing.saved, self._quantities, progress)
+            solve = partial(evolve_law, self.law, chosen, timing.saved, timing.offers_start, self._quantities, progress)
         solution = self._coupling.solved(solve, chosen, self._quantities) if self._coupling.known else solve()
         for state in getattr(solution, "states", [solution]):
             check_kelvin(self.law, state)

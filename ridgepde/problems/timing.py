@@ -46,6 +46,7 @@ class Timing:
         self.end = self._number(given["end"], ("time", "end"))
         if not SHORTEST <= self.end <= LONGEST:
             raise refused(given["end"], ("time", "end"), f"a positive time, from {SHORTEST:g} to {LONGEST:g}")
+        self.offers_start = not isinstance(given.get("save"), list | tuple | np.ndarray)
         self.saved = self._saved(DEFAULT_SAVED if given.get("save") is None else given["save"])
         scope.lower.time = self.end
         self._starts = [
@@ -105,7 +106,7 @@ class Timing:
 def check_time(law: ConservationLaw, has_time: bool, others: Sequence[Program]) -> None:
     """Refuse t without `time`, and with it what has no meaning in time."""
     if not has_time:
-        parts = (*law.materials, *law.conditions, *law.transmissions.values())
+        parts: Any = (*law.materials, *law.conditions, *law.transmissions.values())
         programs = [*others, *(pin.given for pin in law.pins), *(each for part in parts for each in part.programs)]
         if any(program.uses & graph.TIME for program in programs):
             raise InputError(NO_TIME)

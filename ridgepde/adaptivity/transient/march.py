@@ -21,7 +21,7 @@ from ridgepde.estimation.assessment import Target
 from ridgepde.estimation.galerkin.discrete import Spectra
 from ridgepde.estimation.transient.lookout import Lookout
 from ridgepde.estimation.transient.saved import Carried, Examination
-from ridgepde.estimation.transient.tails import Tails
+from ridgepde.estimation.transient.tails import Tails, evolving
 from ridgepde.formulations.transient.projection import transferred
 from ridgepde.formulations.transient.restating import law_at
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
@@ -101,6 +101,13 @@ class _Trials:
 
 
 class March:
+    # Of the present space.
+    _tracks: Floats
+    _tails: Tails
+    _energies: Floats  # (2, patches): the sums of a wave's tails so far
+    _system: Semidiscrete | None
+    _lookout: Lookout | None
+
     def __init__(self, task: Task, space: MovingSpace, end: float, shares: Shares, supervisor: Supervisor) -> None:
         self._task, self._moving, self._end, self.shares, self._supervisor = task, space, end, shares, supervisor
         self._order, self._tolerance = task.law.time_order, task.tolerance
@@ -113,7 +120,11 @@ class March:
         self.unseen: Stop | None = None  # why a narrow feature of the data may have been missed, if one may
         self.has_moved = False  # whether its space has changed after the start
         self.used = Shares(0.0, 0.0, 0.0)  # the most that any window has taken
-        self._largest = self._ahead = self._step_floor = 0.0
+        self._largest = self._ahead = self._step_floor = self._peak = self._linearised_at = 0.0
+        self._offers_start = False
+        # Whether fields with no capacity count in the steps' error.
+        is_held = np.array([not each.is_auxiliary for each in task.subdomains.fields])[task.subdomains.roles.owners]
+        self._has_followers = bool((~evolving(task.subdomains) & (is_held | bool(task.quantities))).any())
         self._stuck = 1.0  # the excess in space that refinement has failed to lower
         self._law = 0.0, law_at(task.subdomains, 0.0)
         self._origin = 0.0  # the last jump
@@ -144,6 +155,10 @@ class March:
                 break
         self.saved.append(SavedTime(0.0, examination, self._moving.unknowns, self._supervisor.seconds))
 
+    def offer_start(self) -> None:
+        """Save t = 0 too, if the space of the first steps holds the initial data within the tolerances."""
+        self._offers_start = True
+
     def cross(self, stretch: Stretch, next_saved: float) -> None:
         self._steps.enter(stretch)
         self._origin = stretch.start if stretch.follows_jump else self._origin
@@ -166,6 +181,8 @@ class March:
 
             left, errors, worst, tail = self._tails_of(window, next_saved)
             step_error, portion = window.step_error, span / (self._end - self.time)
+            if self._has_followers:
+                step_error = max(step_error, window.follower_error(size))
             unit = (
                 self._tolerance
                 * size
@@ -199,6 +216,8 @@ class March:
             if not is_saved or self._is_saved(window, tracks, own, trials, portion):
                 break
 
+        if self.time == 0 and self._offers_start:
+            self._keep_start(window.system)
         self._tracks, self.time, self.steps = tracks, time, self.steps + 2 * len(window.pairs)
         self._largest, self._ahead = max(self._largest, own), self._ahead * (not is_saved)
         if window.width > CALM:
@@ -214,10 +233,19 @@ class March:
             self._adopt()
         return window.end
 
+    def _keep_start(self, system: Semidiscrete) -> None:
+        examination = self._examined(system, self._tracks, 0.0, 0.0)
+        if (assessment := examination.assessment).excess <= 1:
+            for quantity, reading in assessment.readings.items():  # nobody has asked for what is missing then
+                assessment.readings[quantity] = replace(reading, warning=None)
+            self.saved.insert(0, SavedTime(0.0, examination, self._moving.unknowns, 0.0))
+
     def _tried(self, stretch: Stretch, start: float, trials: _Trials) -> Window:
         """A window whose data are in sight, and on which Newton's method has worked."""
         length, size = stretch.end - stretch.start, self._size(self._tracks[0, :, SOLUTION], self._law[0])
         share = NEWTON_SHARE * self.shares.steps * self._needed
+
+        width = 1.0
 
         def accuracy(change: float) -> float:
             return (
@@ -243,8 +271,10 @@ class March:
                 self._method, system, self._tails, stretch, start, width, accuracy, self._supervisor.heartbeat
             )
             with np.errstate(all="ignore"):
-                if window.march(self._tracks, count):
-                    return window
+                has_marched = window.march(self._tracks, count)
+            self._moving.check_balance(*system.imbalance)
+            if has_marched:
+                return window
             self._retreat(window)
 
     def _retreat(self, window: Window) -> None:
@@ -302,11 +332,11 @@ class March:
         excess, assessment = max(target.excess for target in targets), examination.assessment
         # A wave keeps the errors that it has, and a space that followed those would mend nothing.
         may_mend = self._order == 1 or self.time == 0
+        is_short = excess > self._stuck and (may_mend or not trials.refinements)
         if assessment.floor > max(self._tolerance, assessment.estimate / 3):
             self.limit = ROUNDED
-        elif excess > self._stuck and (may_mend or not trials.refinements):
-            if self._refined(targets, examination.spectra, excess, trials, portion):
-                return False
+        elif is_short and self._refined(targets, examination.spectra, excess, trials, portion):
+            return False
         self.used.residuals = max(self.used.residuals, self.shares.residuals * excess)
         saved = SavedTime(time, examination, self._moving.unknowns, self._supervisor.seconds)
         # An error that this window has made alone needs no new run.
@@ -380,12 +410,11 @@ class March:
         else:
             before, old = self._tails, np.moveaxis(self._tracks, 0, -1)
             new = transferred(space, before.space, old.reshape(before.space.starts[-1], -1), self._moving.sources)
-            self._tracks = np.moveaxis(new.reshape(-1, *old.shape[1:]), -1, 0).copy()
+            self._tracks = np.moveaxis(new.reshape(-1, *old.shape[1:]), -1, 0) * tails.is_unknown[:, None]
             self._lost += self._moving.lost
             self.has_moved = True
         self._tails, self._energies = tails, np.zeros((2, len(space.patches)))
-        self._system: Semidiscrete | None = None
-        self._lookout: Lookout | None = None
+        self._system = self._lookout = None
         self._moving.examiner.forget()
 
     def _linearised(self, time: float) -> Semidiscrete:

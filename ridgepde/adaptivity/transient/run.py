@@ -35,9 +35,11 @@ AMPLIFIED = Stop(
 
 
 class TimeRun:
-    def __init__(self, task: Task, saved: Sequence[float], progress: Callable[[Step], None] | None) -> None:
+    def __init__(
+        self, task: Task, saved: Sequence[float], offers_start: bool, progress: Callable[[Step], None] | None
+    ) -> None:
         self._started = self._trial = time.perf_counter()
-        self._task, self._saved, self._progress = task, saved, progress
+        self._task, self._saved, self._offers_start, self._progress = task, saved, offers_start, progress
         self._stretches = stretches_of(task.subdomains, saved, FOOT * task.tolerance)
         self._space, self._marches = MovingSpace(task), list[March]()
         self._is_fixed = task.options.space.resolution is not None
@@ -82,7 +84,7 @@ class TimeRun:
                 shares = replace(march.shares, steps=tightened(march.shares, march.used, march.saved).steps)
                 continue
             # Errors that have begun to add up go on doing so.
-            growth = min(self._saved[-1] / march.time, 1 / EARLY) if len(march.saved) > 1 else 1.0
+            growth = min(self._saved[-1] / march.time, 1 / EARLY) if sum(e.time > 0 for e in march.saved) > 1 else 1.0
             shares = tightened(march.shares, march.used, march.saved, growth)
         return ROUNDED if excess * self._task.tolerance < NEAR_ROUNDING else AMPLIFIED
 
@@ -90,6 +92,8 @@ class TimeRun:
         """Whether it has reached the end."""
         if self._saved[0] == 0:
             march.save_start(self._stretches[0].end)
+        elif self._offers_start:
+            march.offer_start()
         coming = (each for each in self._saved if each > 0)
         next_saved = next(coming)
         for stretch in self._stretches:
@@ -146,7 +150,11 @@ class TimeRun:
     @property
     def _best(self) -> March:
         """The one that has come farthest, and of those the most accurate."""
-        return max(self._marches, key=lambda m: (len(m.saved), -max((each.excess for each in m.saved), default=0)))
+
+        def merit(march: March) -> tuple[float, float]:
+            return (march.saved[-1].time, -max(each.excess for each in march.saved)) if march.saved else (-1.0, 0.0)
+
+        return max(self._marches, key=merit)
 
     def _result(self, stop: Stop | None) -> Evolution:
         march, end = self._best, self._saved[-1]
@@ -196,9 +204,7 @@ class TimeRun:
             TimeStep(each.unknowns, len(each.examination.field.pieces), own.estimate, each.seconds, each.time, end)
             for each, own in zip(march.saved, assessments, strict=True)
         )
-        is_met = [
-            each.excess <= 1 and len(march.saved) * bool(march.time) > 0 and not march.unseen for each in march.saved
-        ]
+        is_met = [each.excess <= 1 and march.time > 0 and not march.unseen for each in march.saved]
         states = [
             Solution(
                 each.examination.field,
@@ -211,5 +217,6 @@ class TimeRun:
             for each, step, met in zip(march.saved, history, is_met, strict=True)
         ]
         whole = facts(max(march.saved, key=lambda each: each.unknowns), stop) | {"error_scale": assessments[-1].share}
+        whole["warnings"] = [part.warning for part in self._space.free if part.warning]
         times = [each.time for each in march.saved]
         return Evolution(times, states, error_estimate=estimate, seconds=self.seconds, history=history, **whole)

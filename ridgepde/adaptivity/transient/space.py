@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import comb
 
 import numpy as np
@@ -11,12 +12,15 @@ from ridgepde.adaptivity.formulation import Refinement, Task
 from ridgepde.adaptivity.galerkin.formulation import AdaptiveGalerkin
 from ridgepde.adaptivity.galerkin.initial_partition import longest_axis, settled
 from ridgepde.arrays import Floats
+from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Target
 from ridgepde.estimation.galerkin.discrete import Spectra
 from ridgepde.estimation.transient.saved import Examiner
 from ridgepde.estimation.transient.tails import Tails, evolving, left_by
 from ridgepde.formulations.galerkin.space import PatchSpace, Space
+from ridgepde.formulations.transient.restating import law_at
 from ridgepde.formulations.transient.semidiscrete import Semidiscretiser
+from ridgepde.law.balance import check_balance
 from ridgepde.law.free_parts import FreePart
 from ridgepde.parallel.communicator import alone
 from ridgepde.patches.cuts import cut_across
@@ -31,6 +35,8 @@ SPARE = 0.1
 WORTHWHILE = 0.15
 # A patch that had to be cut again stays cut for this many times as long as the last time.
 PATIENCE = 4
+# The balance of the data is checked again once the system misses it by this many times what was last found harmless.
+RECHECKED = 4.0
 
 
 class MovingSpace(AdaptiveGalerkin):
@@ -44,13 +50,28 @@ class MovingSpace(AdaptiveGalerkin):
         self._galerkin.communicator = alone()
         self._partition.children.clear()  # the first cuts follow the geometry
         self.sources: dict[CutPatch, list[CutPatch]] = {}
+        self._balanced = 0.0
         self.lost = 0.0  # the norm of what the last change may have lost of the solution
         self.semidiscretiser = Semidiscretiser(task.subdomains, task.law.time_order, self._galerkin)
         self.examiner = Examiner(self._galerkin, self._fields, self._validator, task.quantities, task.tolerance)
         self._waits: dict[CutPatch, list[int]] = {}  # of each that was merged: the tries still to pass, and in all
 
     def _free_parts(self) -> list[FreePart]:
-        return []  # the capacity holds every motion
+        """The capacity holds every motion, but not the level of a pressure."""
+        is_evolving = evolving(self._task.subdomains)
+        return [] if is_evolving.all() else [p for p in super()._free_parts() if not is_evolving[p.motions.moves].any()]
+
+    def check_balance(self, imbalance: float, time: float) -> None:
+        """Refuse data that a free level cannot take at that time. What the system sees may be its quadrature."""
+        if imbalance <= RECHECKED * self._balanced:
+            return
+        self._balanced, law = imbalance, law_at(self._task.subdomains, time)
+        for free in self.free:
+            patches = [patch for patch in self._partition if patch.origin in free.origins]
+            try:
+                check_balance(replace(free, subdomains=law), patches, max(self._task.tolerance / 10, 1e-12))
+            except InputError as error:
+                raise InputError(f"at t = {time:.6g}, {error}", error.key) from None
 
     @property
     def space(self) -> Space:
@@ -65,7 +86,7 @@ class MovingSpace(AdaptiveGalerkin):
 
     def halve(self, patches: Sequence[CutPatch], most_unknowns: int) -> Refinement:
         """Cut each of them across its longest axis."""
-        space, sources = self._space, {}
+        space, sources = self._space, dict[CutPatch, list[CutPatch]]()
         degrees = {part.patch: part.degree for part in space.patches}
         if space.size + sum(space.patches[space.index[patch]].unknowns for patch in patches) > most_unknowns:
             return Refinement.NO_ROOM

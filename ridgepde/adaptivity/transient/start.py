@@ -6,7 +6,7 @@ import numpy as np
 
 from ridgepde.adaptivity.transient.window import STUNTED
 from ridgepde.arrays import Floats
-from ridgepde.estimation.transient.tails import Tails
+from ridgepde.estimation.transient.tails import Tails, evolving
 from ridgepde.formulations.galerkin.space import PatchSpace, Space
 from ridgepde.formulations.transient.projection import Projection
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
@@ -30,8 +30,9 @@ class InitialData:
             for part in space.patches
         }
         by_order = list(zip(*self._known.values(), strict=True))
+        is_evolving = evolving(space.subdomains)  # the others follow in the first step
         x, doubts = (
-            np.array([np.vstack([getattr(each, name) for each in own]).ravel() for own in by_order])
+            np.array([(np.vstack([getattr(each, name) for each in own]) * is_evolving).ravel() for own in by_order])
             for name in ("coefficients", "doubts")
         )
         self._missed, self._rates = np.array([[each.missed for each in own] for own in by_order]), np.zeros(0)
@@ -47,9 +48,8 @@ class InitialData:
             [s * np.linalg.norm(each.doubts) for each, s in zip(own, scales, strict=True)]
             for own in self._known.values()
         ]
-        if np.average(np.square(doubts).sum(axis=1), weights=space.volumes) <= rms**2 or self._polished >= set(
-            self._known
-        ):
+        doubt = np.sqrt(np.average(np.square(doubts).sum(axis=1), weights=space.volumes))
+        if doubt <= rms or self._polished.issuperset(self._known):
             return False
         for part, own in self._known.items():
             for each, scale in zip(own, scales, strict=True) if part not in self._polished else ():

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.transient.tails import Tails
+from ridgepde.estimation.transient.tails import Tails, evolving
 from ridgepde.formulations.transient.collocation import Collocation, Stride
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
 from ridgepde.law.events import Stretch
@@ -52,6 +52,17 @@ class Window:
     def step_error(self) -> float:
         """What doubled steps change within this window."""
         return self.tails.norm(self.solution - self.doubled[-1].state[0, :, -1])
+
+    def follower_error(self, size: float) -> float:
+        """The same in the fields with no capacity, for a solution of that size. Their steps are of lower order.
+
+        One that vanishes, as the pressure does in a shear flow, is held beside its leader's stresses.
+        """
+        subdomains, stiffnesses = self.tails.space.subdomains, self.system.system.sizes
+        is_follower = np.bincount(subdomains.roles.owners, evolving(subdomains)) == 0
+        errors = self.tails.norms(self.solution - self.doubled[-1].state[0, :, -1])
+        sizes = np.maximum(self.tails.norms(self.solution), size * stiffnesses[subdomains.roles.leaders] / stiffnesses)
+        return size * float((errors / (sizes + 1e-300))[is_follower].max(initial=0))
 
     def march(self, tracks: Floats, count: int) -> bool:
         """By as many of `count` pairs of steps as Newton's method allows. Whether it allowed any."""

@@ -66,7 +66,7 @@ class Lookout:
                     excesses = np.nan_to_num(np.maximum(high - most, least - low) / margins, posinf=0)
                     # Boxes are larger than what they hold, so a search must bear them out.
                     for k in np.flatnonzero((excesses > 1).any(axis=1)):
-                        for j in np.argsort(-excesses[k])[: min(SEARCHES, np.count_nonzero(excesses[k] > 1))]:
+                        for j in np.argsort(-excesses[k])[: min(SEARCHES, int((excesses[k] > 1).sum()))]:
                             patch, program = watched[k].rule.part.patch, Program((node,)).at(times[j])
                             if patch not in hiding and (
                                 probes := probe_points(watched[k].pieces, patch.frame, [program], 0.0)

@@ -22,7 +22,7 @@ from ridgepde.estimation.galerkin.functionals import Functional
 from ridgepde.estimation.galerkin.validation import Validator
 from ridgepde.estimation.geometry import ShapeErrors
 from ridgepde.estimation.level import level_of
-from ridgepde.estimation.transient.tails import Tails
+from ridgepde.estimation.transient.tails import Tails, evolving
 from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.system import Galerkin, System
 from ridgepde.formulations.transient.restating import Restatement
@@ -62,9 +62,9 @@ class Examination:
     field: Piecewise
     assessment: Assessment  # of all errors together
     local: list[Target]  # the errors that the present residuals cause
-    spectra: Spectra | None
+    spectra: Spectra
     by_steps: list[float]  # the part of each target's error that is the steps'
-    allowances: dict[Quantity, float]
+    allowances: dict[Quantity | int, float]  # the greatest so far, by quantity or by the number of a field
 
 
 class _Reconstruction(System):
@@ -111,7 +111,7 @@ class Examiner(ExitStack):
         x: Floats,
         carried: Carried,
         largest: float,
-        allowances: dict[Quantity, float],
+        allowances: dict[Quantity | int, float],
     ) -> Examination:
         """`law` stands at that time. `largest` and `allowances` are the greatest size and allowed bars so far."""
         if self._law is None or self._law[0] is not law:
@@ -120,6 +120,8 @@ class Examiner(ExitStack):
         state, norm = x.reshape(-1, law.components), tails.norm(x)
         present = self._galerkin.discretise(Restatement(law, True)(system.space), state if law.is_nonlinear else None)
         shift, own_size = _shift(system, present, time), tails.size(x, law, self._tolerance)
+        if time == 0 and self._shifted is not None and self._shifted[0] is system:
+            shift = self._shifted[1]  # no residual has acted yet, so any will do
         problem = self._reconstruction(system, present, shift, state)
         discrete = _Recording(problem, state, self._fields(present, state), 0.0, self._validator)
         discrete.functionals, moved = {}, {_at(quantity, time): quantity for quantity in self._quantities}
@@ -130,6 +132,7 @@ class Examiner(ExitStack):
         # What the companion would differ by, had it been stepped once from the solution's own past.
         now = carried.by_space * tails.is_top
         now -= system.solve(shift, system.shifted(shift, now[:, None]), is_lower=True)[:, 0]
+        held = [k for k, each in enumerate(law.fields) if not each.is_auxiliary]
         first, size = local.targets[0], max(own_size, FADED * largest)
         its_size = local.share * system.space.norm(state)
         gain = float(np.clip(first.error / (tails.norm(now) or inf), 1, MOST_MAGNIFIED))
@@ -144,8 +147,19 @@ class Examiner(ExitStack):
         totals[0] = replace(totals[0], is_barred=totals[0].is_barred or first.is_barred)
 
         level, readings, allowances = level_of(law, discrete.mean), dict(local.readings), dict(allowances)
+        estimate, further = total / (max(size, total / 100) or 1), iter(held[1:])
         for target in local.targets[1:]:
-            assert target.quantity is not None
+            if target.quantity is None:
+                number, own_steps = next(further), tails.norms(by_steps)
+                allowances[number] = max(target.allowed, allowances.get(number, 0.0))
+                targets.append(replace(target, allowed=max(target.allowed, FADED * allowances[number])))
+                steps.append(own_steps[number])
+                error = max(target.error, gain * tails.norms(carried.by_space)[number]) + steps[-1]
+                totals.append(
+                    replace(targets[-1], error=error * (time > 0) + np.linalg.norm(carried.lost) * (time == 0))
+                )
+                estimate = max(estimate, self._tolerance * totals[-1].excess)
+                continue
             quantity, reading, functional = (
                 target.quantity,
                 readings[target.quantity],
@@ -167,14 +181,16 @@ class Examiner(ExitStack):
             totals.append(replace(targets[-1], error=error).with_inherited(inherited))
             totals[-1] = replace(totals[-1], is_barred=totals[-1].is_barred or target.is_barred)
             if not np.isfinite(error):
-                text = f"The reported {quantity.name!r} is a flux, which the initial data do not settle at t = 0."
+                text = (
+                    f"The reported {quantity.name!r} is not settled by the initial data, so it has no value at t = 0."
+                )
                 readings[quantity], totals[-1] = (
                     Reading(None, None, None, 0.0, warning=text),
                     replace(totals[-1], error=0.0),
                 )
         assessment = replace(
             local,
-            estimate=total / (max(size, total / 100) or 1),
+            estimate=estimate,
             share=size / norm if norm else 1.0,
             floor=local.floor * its_size / (size or 1),
             readings={moved[quantity]: reading for quantity, reading in readings.items()},
@@ -239,7 +255,9 @@ def _effect(functional: Functional, tails: Tails, change: Floats) -> float:
 def _at_start(functional: Functional, tails: Tails, carried: Carried) -> float:
     """The error of a quantity of the projected initial data, which need not meet the conditions."""
     space, error = tails.space, (functional.reading.bar or 0.0) + functional.reading.rounding
-    if functional.quantity.kind == "flux":
+    if any(len(face.sides) == 2 or face.condition.is_held for face in functional.gaps):
+        return inf  # a flux that no load gives
+    if functional.loads[:, ~evolving(space.subdomains)].any():
         return inf
     slopes = np.sqrt(np.add.reduceat((functional.loads**2).sum(axis=(1, 2)), space.starts[:-1]) / space.volumes)
     return error + _effect(functional, tails, carried.by_space) + PEAK * float(slopes @ carried.lost)

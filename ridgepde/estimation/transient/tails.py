@@ -11,7 +11,7 @@ from ridgepde.estimation.galerkin.discrete import Spectra
 from ridgepde.estimation.galerkin.indicators import Indicators
 from ridgepde.estimation.level import level_of
 from ridgepde.formulations.galerkin.space import Space
-from ridgepde.formulations.transient.semidiscrete import is_top
+from ridgepde.formulations.transient.semidiscrete import degrees_of, is_top
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.solution.readings import VALUE_ROUNDING
 
@@ -35,9 +35,10 @@ class Tails:
             count * space.starts[:-1],
             np.arange(len(space.patches)).repeat(count * np.diff(space.starts)),
         )
-        degrees = np.concatenate([part.basis.powers.sum(axis=1) for part in space.patches]).repeat(count)
+        degrees = np.concatenate([degrees_of(part) for part in space.patches])
         self._below_top = np.array([part.degree for part in space.patches])[self.owners] - degrees
-        self.is_top = np.concatenate([is_top(part) for part in space.patches]).repeat(count)
+        self.is_top = np.concatenate([is_top(part) for part in space.patches])
+        self.is_unknown = self._below_top >= 0  # which a multiplier's top degree is not
         self._groups = self._weights * [self.is_top, ~self.is_top & (self._below_top < 4) & (degrees > 0)]
         self._has_corner = np.array([bool(part.span.corners) for part in space.patches])
 
@@ -45,6 +46,11 @@ class Tails:
         """In L²; of columns, the largest."""
         columns = x.reshape(len(x), -1)
         return float(np.sqrt((self._weights @ (columns * columns)).max()))
+
+    def norms(self, x: Floats) -> Floats:
+        """(f,): that of each field of x (n,), whether it has a capacity or not."""
+        squares = self.space.masses @ x.reshape(len(self.space.masses), -1) ** 2
+        return np.sqrt(np.bincount(self.space.subdomains.roles.owners, squares))
 
     def energies(self, x: Floats) -> Floats:
         """(2, patches): the squared norms of the top functions' part, and of that of the two degrees before."""

@@ -52,6 +52,10 @@ class Gauge:
             self._springs[own] = springs = np.sqrt(volumes[k].softest)[:, None] * np.linalg.qr(self._loads[own])[0]
             self.blocks[k] = self.blocks.get(k, 0) + springs @ springs.T
 
+    def works(self, loads: Floats) -> Floats:
+        """(motions, k): what is out of balance in columns of loads."""
+        return self._loads.T @ loads
+
     def solver(self, with_springs: Solve, is_adjoint: bool) -> Solve:
         """An adjoint's loads are taken up by the pins, and it has no mean motion."""
         if not (count := len(self._values)):

@@ -181,7 +181,7 @@ class System(ExitStack):
             return result
 
         if (is_lower, is_adjoint) not in self._gauged:
-            self._gauged[is_lower, is_adjoint] = self._gauge.solver(with_springs, is_adjoint)
+            self._gauged[is_lower, is_adjoint] = self.gauge.solver(with_springs, is_adjoint)
         x = self.embedded(self._gauged[is_lower, is_adjoint](self.restricted(loads)))
         if not (is_lower or self.report):
             self.report = dict(solver.report)
@@ -217,7 +217,7 @@ class System(ExitStack):
         return all(is_complex_symmetric(block.matrix) for block in self._blocks)
 
     @cached_property
-    def _gauge(self) -> Gauge:
+    def gauge(self) -> Gauge:
         return Gauge(self.space, self.volumes, self._formulation.free)
 
     @cached_property
@@ -240,7 +240,7 @@ class System(ExitStack):
                     blocks[i, i] += part
                 else:
                     blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
-        for k, springs in self._gauge.blocks.items():
+        for k, springs in self.gauge.blocks.items():
             blocks[k, k] += springs
         return blocks | self.conductors.blocks(self.starts)
 

@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from scipy import sparse
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Ints
 from ridgepde.formulations.galerkin.coefficients import values
 from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
 from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
@@ -80,6 +81,12 @@ class Reference:
     system: System
     x: Floats
     times: Floats
+
+    @cached_property
+    def places(self) -> Ints:
+        """Of the system's unknowns among the n coefficients. A multiplier lacks the top degree."""
+        numbers: Any = np.arange(len(self.x)).reshape(-1, self.system.space.subdomains.components)
+        return cast(Ints, self.system.restricted(numbers))
 
 
 class _Change:
@@ -188,7 +195,9 @@ class Remainder:
         given, projectors = Expressions(nodes, [self._rules.on(face) for face in faces]), self._projectors(faces)
         slopes = sparse.block_diag([system.faces[self._twins[face]].by_jump for face in faces], "coo")
         rows = np.concatenate([self._unknowns(face) for face in faces])
-        slopes = sparse.csr_array((slopes.data, (rows[slopes.row], slopes.col)), (system.starts[-1], slopes.shape[1]))
+        slopes = sparse.csr_array(
+            (slopes.data, (rows[slopes.row], slopes.col)), (len(self._reference.x), slopes.shape[1])
+        )
 
         def add(_: Any, times: Floats, total: Floats) -> None:
             shape = slopes.shape[1] // count, 1, len(times)
@@ -201,11 +210,14 @@ class Remainder:
         """−∫ {F}·n [v], of one side's F."""
         table, traces = Table(self._space, [self._rules.on(face, side) for face in faces], True), self._traces(faces)
         change, blocks = _Change(entries, table, self._reference), self._reference.system.faces
-        normals = np.concatenate([blocks[self._twins[f]].shares[side] * f.rule.normal_weights for f in faces])
+        ones = np.ones(self._space.subdomains.components)  # each family of fields has its own shares
+        normals = np.concatenate(
+            [f.rule.normal_weights[..., None] * (ones * blocks[self._twins[f]].shares[side]) for f in faces]
+        )
         held = self._projectors(faces) if len(traces) == 1 else None
 
         def add(states: Sequence[Floats], times: Floats, total: Floats) -> None:
-            fluxes = np.einsum("qa,qacms->qcms", normals, change(states, times)[:, 1:])[:, None]
+            fluxes = np.einsum("qac,qacms->qcms", normals, change(states, times)[:, 1:])[:, None]
             for trace, sign in zip(traces, (-1, 1), strict=False):
                 trace.add_tested(sign * (fluxes if held is None else _projected(held, fluxes)), total)
 
@@ -261,7 +273,7 @@ class Remainder:
 
     def _unknowns(self, face: FaceSpace) -> Any:
         starts, numbers = self._reference.system.starts, [self._space.index[side.patch] for side in face.sides]
-        return np.concatenate([np.arange(starts[k], starts[k + 1]) for k in numbers])
+        return np.concatenate([self._reference.places[starts[k] : starts[k + 1]] for k in numbers])
 
 
 def _kind(face: FaceSpace) -> tuple[int, tuple[int, ...]]:

@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
+from ridgepde.formulations.galerkin.gauge import Solve
 from ridgepde.formulations.galerkin.mass import mass_block
 from ridgepde.formulations.galerkin.space import PatchSpace, Space
 from ridgepde.formulations.galerkin.system import Galerkin
+from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.formulations.transient.remainder import Reference, Remainder, Rules, entries_of, volume_entries
 from ridgepde.formulations.transient.restating import Restatement, law_at, without_data
 from ridgepde.formulations.transient.tables import VARYING
@@ -32,11 +34,17 @@ KEPT_LOADS = 32
 
 
 def is_top(part: PatchSpace) -> Mask:
-    """Which functions are the top ones: two degrees, since symmetry may leave one empty.
+    """Which coefficients (functions × c,) are the top ones: two degrees, since symmetry may leave one empty.
 
     The modes before a corner function also hold its expansion, so beside a corner only the last degree counts.
     """
-    return part.basis.powers.sum(axis=1) >= part.degree - (not part.span.corners)
+    return degrees_of(part) >= part.degree - (not part.span.corners)
+
+
+def degrees_of(part: PatchSpace) -> Ints:
+    """(functions × c,). A multiplier's count as one more."""
+    roles = part.subdomains.roles
+    return np.add.outer(part.basis.powers.sum(axis=1), roles.is_multiplier[roles.owners]).ravel()
 
 
 class Semidiscretiser:
@@ -91,16 +99,20 @@ class Semidiscrete:
         self.time, self.masses, self.is_linear = float(reference.times[0]), masses, not remainder.others
         self._levels, count = len(self.system.conductors), space.subdomains.components
         self._sizes = np.r_[np.diff(self.system.starts), np.ones(self._levels, int)]
-        self._rows, self._load = BlockRows(self.system.matrix, self._sizes), self.system.load.reshape(-1, 1, 1)
+        springs = {(k, k): self.system.matrix[k, k] - block for k, block in self.system.gauge.blocks.items()}
+        self._rows = BlockRows(self.system.matrix | springs, self._sizes)
+        self._load, self._places = self.system.load.reshape(-1, 1, 1), reference.places
         self._inertia = [_diagonal([own[0] for own in masses])]
         if any(len(own) > 1 for own in masses):
             self._inertia.append(_diagonal([own[1] if len(own) > 1 else 0 * own[0] for own in masses]))
-        self._tops = [is_top(part).repeat(count) for part in space.patches]
-        self.is_top = np.concatenate(self._tops)
+        self._is_lower = ~np.concatenate([is_top(part) for part in space.patches])[self._places]
+        # The load on each free level that it cannot take, as a net inflow is to a closed flow; the most, and its time.
+        self.imbalance = 0.0, self.time
+        self._watch(self._load, reference.times)
         self._is_symmetric = self.system.is_symmetric and (
             count == 1 or all(np.array_equal(block, block.T) for own in masses for block in own)
         )
-        self._factors: dict[tuple[complex, bool], tuple[BlockLU, float]] = {}
+        self._factors: dict[tuple[complex, bool], tuple[Solve, float]] = {}
         self._loads: dict[bytes, Floats] = {}
 
     @cached_property
@@ -125,16 +137,16 @@ class Semidiscrete:
 
     def shift_block(self, number: int, shift: complex) -> Any:
         """What the shift adds to a patch's block."""
-        return sum(f * block for block, f in zip(self.masses[number], (shift**self.order, shift), strict=False))
+        total: Any = sum(f * block for block, f in zip(self.masses[number], (shift**self.order, shift), strict=False))
+        volume = self.system.volumes[number]
+        return volume.restricted(volume.restricted(total).T).T
 
     def solve(self, shift: complex, loads: Any, is_lower: bool = False) -> Any:
         """With shift·M + K, or shift²·M + shift·D + K, for columns (n, k). If `is_lower`, without the top functions."""
         key = _rounded(shift), is_lower
-        self._factors[key] = self._factors.pop(key, None) or self._factor(shift, is_lower)
-        is_used = ~self.is_top if is_lower else slice(None)
-        used, result = loads[is_used], np.zeros_like(loads)
-        padded = np.vstack([used, np.zeros((self._levels, used.shape[1]))]) if self._levels else used
-        result[is_used] = self._factors[key][0].solve(padded)[: len(used)]
+        self._factors[key] = self._factors.pop(key) if key in self._factors else self._factor(shift, is_lower)
+        result = np.zeros_like(loads)
+        result[self._places] = self._factors[key][0](loads[self._places])
         return result
 
     def make_room(self, shifts: Sequence[complex]) -> None:
@@ -144,23 +156,43 @@ class Semidiscrete:
             if sum(size for _, size in self._factors.values()) > KEPT_BYTES or len(self._factors) > 24:
                 del self._factors[key]
 
-    def _factor(self, shift: complex, is_lower: bool) -> tuple[BlockLU, float]:
-        blocks, sizes = dict(self.system.matrix), self._sizes
-        for k in range(len(self.masses)):
-            blocks[k, k] = blocks[k, k] + self.shift_block(k, shift)
+    def _factor(self, shift: complex, is_lower: bool) -> tuple[Solve, float]:
+        """A solver for columns over the unknowns, and its bytes."""
+        blocks, sizes, levels = dict(self.system.matrix), self._sizes, self._levels
+        added = [self.shift_block(k, shift) for k in range(len(self.masses))]
+        for k, block in enumerate(added):
+            blocks[k, k] = blocks[k, k] + block
+        is_used: Any = self._is_lower if is_lower else slice(None)
+        scales = None
+        if self.space.subdomains.is_mixed:
+            scales = np.concatenate([*map(_scales, self.system.volumes, added)])[is_used]
+            scales = np.r_[scales, [abs(blocks[k, k][0, 0]) for k in range(len(added), len(sizes))]]
         if is_lower:
-            kept = [*(np.flatnonzero(~top) for top in self._tops), *[np.zeros(1, int)] * self._levels]
+            kept = [*map(np.flatnonzero, np.split(is_used, self.system.starts[1:-1])), *[np.zeros(1, int)] * levels]
             picks = [slice(len(own)) if own[-1] < len(own) else own for own in kept]
             blocks = {(i, j): block[picks[i]][:, picks[j]] for (i, j), block in blocks.items()}
             sizes = np.array([len(own) for own in kept])
         size = self.ordering.entries * (sizes.sum() / self._sizes.sum()) ** 2 * blocks[0, 0].itemsize
-        return BlockLU(blocks, sizes, self.ordering, None, self._is_symmetric), size * (2 - self._is_symmetric)
+        factor, kind = BlockLU(blocks, sizes, self.ordering, scales, self._is_symmetric), blocks[0, 0].dtype
+
+        def with_springs(columns: Any) -> Any:
+            used, result = columns[is_used], np.zeros(columns.shape, kind)
+            result[is_used] = factor.solve(np.pad(used, ((0, levels), (0, 0))) if levels else used)[: len(used)]
+            return result
+
+        return self.system.gauge.solver(with_springs, False), size * (2 - self._is_symmetric)
 
     def _stiffness(self, x: Floats) -> Floats:
-        if not self._levels:
-            return self._rows @ x
-        conductors = self.system.conductors
-        return (self._rows @ np.vstack([x, -(conductors.rows @ x) / conductors.diagonal[:, None]]))[: len(x)]
+        unknowns, result, conductors = x[self._places], np.zeros(x.shape), self.system.conductors
+        if self._levels:
+            unknowns = np.vstack([unknowns, -conductors.inverse @ (conductors.rows @ unknowns)])
+        result[self._places] = (self._rows @ unknowns)[: len(self._places)]
+        return result
+
+    def _watch(self, loads: Floats, times: Floats) -> None:
+        if self.system.gauge.blocks:
+            works = np.abs(self.system.gauge.works(loads[self._places, 0])).max(axis=0)
+            self.imbalance = max(self.imbalance, (float(works.max()), float(times[works.argmax()])))
 
     def _data(self, times: Floats) -> Floats:
         """The part (n, 1, stages) of the residual that needs no state."""
@@ -173,9 +205,16 @@ class Semidiscrete:
             if not (is_finite := np.isfinite(total).all(axis=(0, 1))).all():
                 raise InputError(f"the data are not finite at t = {times[is_finite.argmin()]:.6g}; correct them there")
             self._loads[key] = total
+            self._watch(total, times)
             if len(self._loads) > KEPT_LOADS:
                 del self._loads[next(iter(self._loads))]
         return self._loads[key]
+
+
+def _scales(volume: VolumeBlock, added: Any) -> Floats:
+    """Those of a patch's unknowns with a shift. It stiffens what has a capacity, and so softens a multiplier."""
+    gains = 1 + np.abs(added.diagonal()) / volume.scales
+    return volume.scales * np.where(added.diagonal() != 0, gains, 1 / gains.max())
 
 
 def _rounded(shift: complex) -> complex:
