@@ -14,13 +14,13 @@ from ridgepde.adaptivity.stopping import LARGEST, NEAR_ROUNDING, ROUNDED, STALL_
 from ridgepde.adaptivity.transient.space import MovingSpace
 from ridgepde.adaptivity.transient.start import InitialData
 from ridgepde.adaptivity.transient.steps import StepControl, method_for
-from ridgepde.adaptivity.transient.window import SOLUTION, STUNTED, Window
+from ridgepde.adaptivity.transient.window import DOUBLED, SOLUTION, STUNTED, Window
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Target
 from ridgepde.estimation.galerkin.discrete import Spectra
 from ridgepde.estimation.transient.lookout import Lookout
-from ridgepde.estimation.transient.saved import Carried, Examination
+from ridgepde.estimation.transient.saved import STEP_SHARE, Carried, Examination
 from ridgepde.estimation.transient.tails import Tails, evolving
 from ridgepde.formulations.transient.projection import transferred
 from ridgepde.formulations.transient.restating import law_at
@@ -36,6 +36,11 @@ NEWTON_SHARE = 0.01
 STALE, EASY = 0.1, 0.3
 # A window's steps may make the root of its share of the run of their error, and at least this much of it.
 LEAST_SHARE = 0.03
+# Waves that are too short for the steps are wrong once, and not anew in every window, so each may make this share.
+# They show in an error that halving the steps has failed to lower to that share.
+ROUGH_SHARE, SMOOTH_FALL = 0.5, 0.1
+# An error of order 1/2 in the step is this many times what the estimate makes of doubled steps.
+JUMP_GAIN = 1 / (2**0.5 - 1) / STEP_SHARE[1]
 # An error below this share of the solution's norm is rounding.
 ROUNDING = 3e-13
 # A trial whose error is below this share of its size tells the size, and where the space is short.
@@ -55,6 +60,7 @@ class Shares:
     steps: float = 0.6
     tails: float = 0.4
     residuals: float = 0.7
+    is_rough: bool = False  # a wave has been found to be
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +82,10 @@ class Ended(Exception):
         self.stop = stop
 
 
+class Rewound(Exception):
+    """A run is to begin again."""
+
+
 class Supervisor(Protocol):
     @property
     def seconds(self) -> float: ...
@@ -84,6 +94,9 @@ class Supervisor(Protocol):
         """Raises Ended once the time is up."""
 
     def begin_trial(self) -> None: ...
+
+    def offer_rewind(self, time: float) -> None:
+        """A change of space leaves short waves behind. Raises Rewound to begin again in the present one."""
 
     def room(self, system: Semidiscrete, share: float) -> tuple[int, Stop]:
         """The most unknowns, after a trial of that share of what is left of the run; and why no more."""
@@ -112,7 +125,7 @@ class March:
         self._task, self._moving, self._end, self.shares, self._supervisor = task, space, end, shares, supervisor
         self._order, self._tolerance = task.law.time_order, task.tolerance
         self._needed = min([task.tolerance, *(quantity.tolerance or inf for quantity in task.quantities)])
-        self._method = method_for(self._order, self._needed)
+        self._method = method_for(self._order, self._needed * (not shares.is_rough))
         self._steps, self._initial = StepControl(self._method, self._order), InitialData(self._order)
         self.saved: list[SavedTime] = []
         self.time, self.steps = 0.0, 0
@@ -165,6 +178,8 @@ class March:
         share = 0.0
         while share < 1:
             share = self._advanced(stretch, share, next_saved)
+            if self._order == 2 and self.has_moved and self.limit is None:
+                self._supervisor.offer_rewind(self.time)
 
     def _advanced(self, stretch: Stretch, start: float, next_saved: float) -> float:
         """The share of the stretch at which the next window ends."""
@@ -183,13 +198,18 @@ class March:
             step_error, portion = window.step_error, span / (self._end - self.time)
             if self._has_followers:
                 step_error = max(step_error, window.follower_error(size))
+            gain = self._gain
+            step_error *= gain
             unit = (
                 self._tolerance
                 * size
                 * max(1, EARLY * (next_saved - self._origin) / (time - self._origin)) ** (2 - self._order)
             )
             tail_excess = tail / max(self.shares.tails * unit, floor)
-            step_unit = self._needed * size * max(np.sqrt(span / self._end), LEAST_SHARE)
+            if self._order == 2 and trials.step_errors and step_error < self.shares.steps * self._needed * size:
+                self.shares.is_rough |= step_error > SMOOTH_FALL * trials.step_errors[-1] * size
+            least = ROUGH_SHARE if self.shares.is_rough else LEAST_SHARE
+            step_unit = self._needed * size * max(np.sqrt(span / self._end), least)
             # There is no use in steps that are far better than the space.
             step_excess = step_error / max(
                 self.shares.steps * step_unit * max(1, tail_excess / 4), floor, self._step_floor * size
@@ -211,6 +231,8 @@ class March:
             if (tracks := window.completed(self._tracks, left)) is None:
                 self._retreat(window)
                 continue
+            if gain > 1:
+                tracks[..., DOUBLED:] += (gain - 1) * (window.doubled[-1].state[..., -1:] - tracks[..., [SOLUTION]])
             self.used.steps = max(self.used.steps, step_error / (step_unit or inf))
             self.used.tails = max(self.used.tails, tail / (unit or inf))
             if not is_saved or self._is_saved(window, tracks, own, trials, portion):
@@ -232,6 +254,13 @@ class March:
         if self._order == 1 and time < self._end and self._moving.coarsen(self._tails, x, allowed):
             self._adopt()
         return window.end
+
+    @property
+    def _gain(self) -> float:
+        """Of the next window's error. A jump leaves its trace in what varies, and that is of low order in the step."""
+        semidiscretiser = self._moving.semidiscretiser
+        is_felt = semidiscretiser.varies or semidiscretiser.has_time
+        return JUMP_GAIN if self._order == 1 and self.time == self._origin and is_felt else 1.0
 
     def _keep_start(self, system: Semidiscrete) -> None:
         examination = self._examined(system, self._tracks, 0.0, 0.0)
@@ -447,15 +476,17 @@ class March:
 def tightened(shares: Shares, used: Shares, saved: Sequence[SavedTime], growth: float = 1.0) -> Shares:
     """For `growth` times the errors at these times to come within the tolerance, if they follow what was used."""
     steps = space = 0.0
+    aim = 0.35 if shares.is_rough else 0.15  # of the steps, which then gain slowly
     for each in saved:
         for target, by_steps in zip(each.examination.assessment.targets, each.examination.by_steps, strict=True):
             if target.excess > 1:
                 own = by_steps / (target.allowed or 1e-300)
-                steps, space = max(steps, growth * own / 0.15), max(space, growth * (target.excess - own) / 0.55)
+                steps, space = max(steps, growth * own / aim), max(space, growth * (target.excess - own) / 0.55)
     return Shares(
         min(shares.steps, used.steps) / min(steps, 1e4) if steps > 1 else shares.steps,
         min(shares.tails, used.tails) / min(space, 1e3) if space > 1 else shares.tails,
         max(shares.residuals / np.sqrt(space), 0.3) if space > 1 else shares.residuals,
+        shares.is_rough,
     )
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from ridgepde.adaptivity.formulation import Task
 from ridgepde.adaptivity.stopping import FIXED, INHERITED, NEAR_ROUNDING, ROUNDED, Stop
-from ridgepde.adaptivity.transient.march import Ended, March, SavedTime, Shares, tightened
+from ridgepde.adaptivity.transient.march import Ended, March, Rewound, SavedTime, Shares, tightened
 from ridgepde.adaptivity.transient.space import MovingSpace
 from ridgepde.errors import InputError
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
@@ -21,6 +22,8 @@ from ridgepde.solution.evolution import Evolution, TimeStep
 MOST_RUNS = 8
 # A run that has passed its tolerance is begun again at once within this share of its time, or by this excess.
 EARLY, HOPELESS = 0.25, 1e3
+# Between these shares of its time, a wave whose space has changed begins again.
+REWINDS = 0.04, 0.35
 # A factor has at most this many entries, so that those of a window take about 6 GB.
 MOST_ENTRIES = 1.2e8
 # The foot of a pulse counts down to this share of the tolerance.
@@ -42,6 +45,7 @@ class TimeRun:
         self._task, self._saved, self._offers_start, self._progress = task, saved, offers_start, progress
         self._stretches = stretches_of(task.subdomains, saved, FOOT * task.tolerance)
         self._space, self._marches = MovingSpace(task), list[March]()
+        self._rewound = REWINDS[0] * saved[-1] / 2
         self._is_fixed = task.options.space.resolution is not None
         if self._space.unknowns > task.max_unknowns and (task.options.max_unknowns or not self._is_fixed):
             raise InputError(
@@ -65,9 +69,7 @@ class TimeRun:
     def _runs(self) -> Stop | None:
         shares, excesses, is_scout = Shares(), list[float](), False
         for number in range(MOST_RUNS):
-            march = March(self._task, self._space, self._saved[-1], shares, self)
-            self._marches = [self._best, march] if self._marches else [march]
-            is_whole = self._marched(march, may_leave=number < MOST_RUNS - 2)
+            march, is_whole = self._run(shares, may_leave=number < MOST_RUNS - 2)
             excess = max(each.excess for each in march.saved)
             if excess <= 1:
                 return march.unseen
@@ -87,6 +89,19 @@ class TimeRun:
             growth = min(self._saved[-1] / march.time, 1 / EARLY) if sum(e.time > 0 for e in march.saved) > 1 else 1.0
             shares = tightened(march.shares, march.used, march.saved, growth)
         return ROUNDED if excess * self._task.tolerance < NEAR_ROUNDING else AMPLIFIED
+
+    def _run(self, shares: Shares, may_leave: bool) -> tuple[March, bool]:
+        while True:
+            march = March(self._task, self._space, self._saved[-1], shares, self)
+            self._marches = [self._best, march] if self._marches else [march]
+            with suppress(Rewound):
+                return march, self._marched(march, may_leave)
+
+    def offer_rewind(self, time: float) -> None:
+        """Each is taken at twice the time of the last, so that all together cost less than a run."""
+        if 2 * self._rewound <= time <= REWINDS[1] * self._saved[-1]:
+            self._rewound = time
+            raise Rewound
 
     def _marched(self, march: March, may_leave: bool) -> bool:
         """Whether it has reached the end."""

@@ -68,14 +68,14 @@ class Semidiscretiser:
                 "conductor as a region of high diffusion",
                 ("boundary", subdomains.conductors[0].entry, "floating"),
             )
-        self._has_time = any(program.uses & graph.TIME for program in subdomains.programs)
-        self._quiet = Restatement(without_data(subdomains) if self._has_time else subdomains)
+        self.has_time = any(program.uses & graph.TIME for program in subdomains.programs)
+        self._quiet = Restatement(without_data(subdomains) if self.has_time else subdomains)
         self._masses: dict[PatchSpace, list[Floats]] = {}
 
     def __call__(self, space: Space, x: Floats, time: float) -> Semidiscrete:
         """With the matrices of that state (n,) and time."""
         restated = self._quiet
-        if self.varies and self._has_time:
+        if self.varies and self.has_time:
             restated = Restatement(law_at(restated.subdomains, time))
         twin, state = restated(space), x.reshape(-1, self._subdomains.components)
         system = self._galerkin.discretise(twin, state if self._subdomains.is_nonlinear else None)
