@@ -156,3 +156,13 @@ def test_an_incompressible_tube_does_not_lock(check_bars, poisson):
 def test_mistakes(channel, change, words):
     with pytest.raises(rp.InputError, match=words):
         rp.Stokes(channel, **({"viscosity": 1, "boundary": [rp.Dirichlet(0)]} | change)).solve()
+
+
+def test_the_estimate_of_a_varying_viscosity_does_not_depend_on_the_unit_of_length():
+    def estimate(size):
+        boundary = [rp.Dirichlet("exact", tag="ymin"), rp.Neumann("exact")]
+        keywords = {"viscosity": f"exp(sin(2*x/{size}))", "exact": [f"sin(y/{size})", f"cos(x/{size})"]}
+        box, space = rp.Domain.box([0, 0], [size, size]), {"resolution": 3}
+        return rp.Stokes(box, source="exact", boundary=boundary, space=space, **keywords).solve().error_estimate
+
+    assert estimate(1e5) == pytest.approx(estimate(1), rel=1e-3)

@@ -108,7 +108,7 @@ def _fitted(basis: PatchBasis, rule: Points, values: Floats, sources: Ints) -> t
 def _adjoint_energies(volume: VolumeBlock, form: FormCoefficients, adjoints: Floats, misfits: Floats) -> Floats:
     """Of the misfits of the adjoints' fluxes, alone and paired with those (q, d, c) of F."""
     basis, rule, (count, dimension, components) = volume.part.basis, volume.part.check_rule, misfits.shape
-    jets = np.tensordot(basis.jets(rule), adjoints, 1).swapaxes(1, 2).reshape(count, (1 + dimension) * components, -1)
+    jets = np.tensordot(basis.jets(rule), adjoints, 1).reshape(count, (1 + dimension) * components, -1)
     factors = form.factors.reshape(len(form.factors), -1, jets.shape[1])
     fluxes = (factors.swapaxes(1, 2) @ jets).reshape(count, components, 1 + dimension, -1)[:, :, 1:]
     fluxes = _fitted(basis, rule, fluxes, np.zeros(0, int))[1]
