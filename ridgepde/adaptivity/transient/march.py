@@ -14,14 +14,14 @@ from ridgepde.adaptivity.stopping import LARGEST, NEAR_ROUNDING, ROUNDED, STALL_
 from ridgepde.adaptivity.transient.space import MovingSpace
 from ridgepde.adaptivity.transient.start import InitialData
 from ridgepde.adaptivity.transient.steps import StepControl, method_for
-from ridgepde.adaptivity.transient.window import SOLUTION, STUNTED, Window
+from ridgepde.adaptivity.transient.window import DOUBLED, SOLUTION, STUNTED, Window
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
 from ridgepde.estimation.assessment import Target
 from ridgepde.estimation.galerkin.discrete import Spectra
 from ridgepde.estimation.transient.lookout import Lookout
-from ridgepde.estimation.transient.saved import Carried, Examination
-from ridgepde.estimation.transient.tails import Tails
+from ridgepde.estimation.transient.saved import STEP_SHARE, Carried, Examination
+from ridgepde.estimation.transient.tails import Tails, evolving
 from ridgepde.formulations.transient.projection import transferred
 from ridgepde.formulations.transient.restating import law_at
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
@@ -36,6 +36,11 @@ NEWTON_SHARE = 0.01
 STALE, EASY = 0.1, 0.3
 # A window's steps may make the root of its share of the run of their error, and at least this much of it.
 LEAST_SHARE = 0.03
+# Waves that are too short for the steps are wrong once, and not anew in every window, so each may make this share.
+# They show in an error that halving the steps has failed to lower to that share.
+ROUGH_SHARE, SMOOTH_FALL = 0.5, 0.1
+# An error of order 1/2 in the step is this many times what the estimate makes of doubled steps.
+JUMP_GAIN = 1 / (2**0.5 - 1) / STEP_SHARE[1]
 # An error below this share of the solution's norm is rounding.
 ROUNDING = 3e-13
 # A trial whose error is below this share of its size tells the size, and where the space is short.
@@ -55,6 +60,7 @@ class Shares:
     steps: float = 0.6
     tails: float = 0.4
     residuals: float = 0.7
+    is_rough: bool = False  # a wave has been found to be
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +82,10 @@ class Ended(Exception):
         self.stop = stop
 
 
+class Rewound(Exception):
+    """A run is to begin again."""
+
+
 class Supervisor(Protocol):
     @property
     def seconds(self) -> float: ...
@@ -84,6 +94,9 @@ class Supervisor(Protocol):
         """Raises Ended once the time is up."""
 
     def begin_trial(self) -> None: ...
+
+    def offer_rewind(self, time: float) -> None:
+        """A change of space leaves short waves behind. Raises Rewound to begin again in the present one."""
 
     def room(self, system: Semidiscrete, share: float) -> tuple[int, Stop]:
         """The most unknowns, after a trial of that share of what is left of the run; and why no more."""
@@ -101,11 +114,18 @@ class _Trials:
 
 
 class March:
+    # Of the present space.
+    _tracks: Floats
+    _tails: Tails
+    _energies: Floats  # (2, patches): the sums of a wave's tails so far
+    _system: Semidiscrete | None
+    _lookout: Lookout | None
+
     def __init__(self, task: Task, space: MovingSpace, end: float, shares: Shares, supervisor: Supervisor) -> None:
         self._task, self._moving, self._end, self.shares, self._supervisor = task, space, end, shares, supervisor
         self._order, self._tolerance = task.law.time_order, task.tolerance
         self._needed = min([task.tolerance, *(quantity.tolerance or inf for quantity in task.quantities)])
-        self._method = method_for(self._order, self._needed)
+        self._method = method_for(self._order, self._needed * (not shares.is_rough))
         self._steps, self._initial = StepControl(self._method, self._order), InitialData(self._order)
         self.saved: list[SavedTime] = []
         self.time, self.steps = 0.0, 0
@@ -113,7 +133,11 @@ class March:
         self.unseen: Stop | None = None  # why a narrow feature of the data may have been missed, if one may
         self.has_moved = False  # whether its space has changed after the start
         self.used = Shares(0.0, 0.0, 0.0)  # the most that any window has taken
-        self._largest = self._ahead = self._step_floor = 0.0
+        self._largest = self._ahead = self._step_floor = self._peak = self._linearised_at = 0.0
+        self._offers_start = False
+        # Whether fields with no capacity count in the steps' error.
+        is_held = np.array([not each.is_auxiliary for each in task.subdomains.fields])[task.subdomains.roles.owners]
+        self._has_followers = bool((~evolving(task.subdomains) & (is_held | bool(task.quantities))).any())
         self._stuck = 1.0  # the excess in space that refinement has failed to lower
         self._law = 0.0, law_at(task.subdomains, 0.0)
         self._origin = 0.0  # the last jump
@@ -144,12 +168,18 @@ class March:
                 break
         self.saved.append(SavedTime(0.0, examination, self._moving.unknowns, self._supervisor.seconds))
 
+    def offer_start(self) -> None:
+        """Save t = 0 too, if the space of the first steps holds the initial data within the tolerances."""
+        self._offers_start = True
+
     def cross(self, stretch: Stretch, next_saved: float) -> None:
         self._steps.enter(stretch)
         self._origin = stretch.start if stretch.follows_jump else self._origin
         share = 0.0
         while share < 1:
             share = self._advanced(stretch, share, next_saved)
+            if self._order == 2 and self.has_moved and self.limit is None:
+                self._supervisor.offer_rewind(self.time)
 
     def _advanced(self, stretch: Stretch, start: float, next_saved: float) -> float:
         """The share of the stretch at which the next window ends."""
@@ -166,13 +196,20 @@ class March:
 
             left, errors, worst, tail = self._tails_of(window, next_saved)
             step_error, portion = window.step_error, span / (self._end - self.time)
+            if self._has_followers:
+                step_error = max(step_error, window.follower_error(size))
+            gain = self._gain
+            step_error *= gain
             unit = (
                 self._tolerance
                 * size
                 * max(1, EARLY * (next_saved - self._origin) / (time - self._origin)) ** (2 - self._order)
             )
             tail_excess = tail / max(self.shares.tails * unit, floor)
-            step_unit = self._needed * size * max(np.sqrt(span / self._end), LEAST_SHARE)
+            if self._order == 2 and trials.step_errors and step_error < self.shares.steps * self._needed * size:
+                self.shares.is_rough |= step_error > SMOOTH_FALL * trials.step_errors[-1] * size
+            least = ROUGH_SHARE if self.shares.is_rough else LEAST_SHARE
+            step_unit = self._needed * size * max(np.sqrt(span / self._end), least)
             # There is no use in steps that are far better than the space.
             step_excess = step_error / max(
                 self.shares.steps * step_unit * max(1, tail_excess / 4), floor, self._step_floor * size
@@ -194,11 +231,15 @@ class March:
             if (tracks := window.completed(self._tracks, left)) is None:
                 self._retreat(window)
                 continue
+            if gain > 1:
+                tracks[..., DOUBLED:] += (gain - 1) * (window.doubled[-1].state[..., -1:] - tracks[..., [SOLUTION]])
             self.used.steps = max(self.used.steps, step_error / (step_unit or inf))
             self.used.tails = max(self.used.tails, tail / (unit or inf))
             if not is_saved or self._is_saved(window, tracks, own, trials, portion):
                 break
 
+        if self.time == 0 and self._offers_start:
+            self._keep_start(window.system)
         self._tracks, self.time, self.steps = tracks, time, self.steps + 2 * len(window.pairs)
         self._largest, self._ahead = max(self._largest, own), self._ahead * (not is_saved)
         if window.width > CALM:
@@ -214,10 +255,26 @@ class March:
             self._adopt()
         return window.end
 
+    @property
+    def _gain(self) -> float:
+        """Of the next window's error. A jump leaves its trace in what varies, and that is of low order in the step."""
+        semidiscretiser = self._moving.semidiscretiser
+        is_felt = semidiscretiser.varies or semidiscretiser.has_time
+        return JUMP_GAIN if self._order == 1 and self.time == self._origin and is_felt else 1.0
+
+    def _keep_start(self, system: Semidiscrete) -> None:
+        examination = self._examined(system, self._tracks, 0.0, 0.0)
+        if (assessment := examination.assessment).excess <= 1:
+            for quantity, reading in assessment.readings.items():  # nobody has asked for what is missing then
+                assessment.readings[quantity] = replace(reading, warning=None)
+            self.saved.insert(0, SavedTime(0.0, examination, self._moving.unknowns, 0.0))
+
     def _tried(self, stretch: Stretch, start: float, trials: _Trials) -> Window:
         """A window whose data are in sight, and on which Newton's method has worked."""
         length, size = stretch.end - stretch.start, self._size(self._tracks[0, :, SOLUTION], self._law[0])
         share = NEWTON_SHARE * self.shares.steps * self._needed
+
+        width = 1.0
 
         def accuracy(change: float) -> float:
             return (
@@ -243,8 +300,10 @@ class March:
                 self._method, system, self._tails, stretch, start, width, accuracy, self._supervisor.heartbeat
             )
             with np.errstate(all="ignore"):
-                if window.march(self._tracks, count):
-                    return window
+                has_marched = window.march(self._tracks, count)
+            self._moving.check_balance(*system.imbalance)
+            if has_marched:
+                return window
             self._retreat(window)
 
     def _retreat(self, window: Window) -> None:
@@ -302,11 +361,11 @@ class March:
         excess, assessment = max(target.excess for target in targets), examination.assessment
         # A wave keeps the errors that it has, and a space that followed those would mend nothing.
         may_mend = self._order == 1 or self.time == 0
+        is_short = excess > self._stuck and (may_mend or not trials.refinements)
         if assessment.floor > max(self._tolerance, assessment.estimate / 3):
             self.limit = ROUNDED
-        elif excess > self._stuck and (may_mend or not trials.refinements):
-            if self._refined(targets, examination.spectra, excess, trials, portion):
-                return False
+        elif is_short and self._refined(targets, examination.spectra, excess, trials, portion):
+            return False
         self.used.residuals = max(self.used.residuals, self.shares.residuals * excess)
         saved = SavedTime(time, examination, self._moving.unknowns, self._supervisor.seconds)
         # An error that this window has made alone needs no new run.
@@ -380,12 +439,11 @@ class March:
         else:
             before, old = self._tails, np.moveaxis(self._tracks, 0, -1)
             new = transferred(space, before.space, old.reshape(before.space.starts[-1], -1), self._moving.sources)
-            self._tracks = np.moveaxis(new.reshape(-1, *old.shape[1:]), -1, 0).copy()
+            self._tracks = np.moveaxis(new.reshape(-1, *old.shape[1:]), -1, 0) * tails.is_unknown[:, None]
             self._lost += self._moving.lost
             self.has_moved = True
         self._tails, self._energies = tails, np.zeros((2, len(space.patches)))
-        self._system: Semidiscrete | None = None
-        self._lookout: Lookout | None = None
+        self._system = self._lookout = None
         self._moving.examiner.forget()
 
     def _linearised(self, time: float) -> Semidiscrete:
@@ -418,15 +476,17 @@ class March:
 def tightened(shares: Shares, used: Shares, saved: Sequence[SavedTime], growth: float = 1.0) -> Shares:
     """For `growth` times the errors at these times to come within the tolerance, if they follow what was used."""
     steps = space = 0.0
+    aim = 0.35 if shares.is_rough else 0.15  # of the steps, which then gain slowly
     for each in saved:
         for target, by_steps in zip(each.examination.assessment.targets, each.examination.by_steps, strict=True):
             if target.excess > 1:
                 own = by_steps / (target.allowed or 1e-300)
-                steps, space = max(steps, growth * own / 0.15), max(space, growth * (target.excess - own) / 0.55)
+                steps, space = max(steps, growth * own / aim), max(space, growth * (target.excess - own) / 0.55)
     return Shares(
         min(shares.steps, used.steps) / min(steps, 1e4) if steps > 1 else shares.steps,
         min(shares.tails, used.tails) / min(space, 1e3) if space > 1 else shares.tails,
         max(shares.residuals / np.sqrt(space), 0.3) if space > 1 else shares.residuals,
+        shares.is_rough,
     )
 
 
