@@ -88,7 +88,10 @@ class KeptSolver:
         # A front that is nearly singular by itself shows in the backward error of any load.
         x = factor.solve((load := np.sin(np.arange(1.0, len(self._roots) + 1)) * self._roots)[:, None])[:, 0]
         error = np.linalg.norm((load - self._times(x)) / self._roots)
-        return factor if error <= TOLERANCE * np.linalg.norm(x * self._roots) else None
+        if error <= TOLERANCE * np.linalg.norm(x * self._roots):
+            return factor
+        # Between fields in unlike units, the terms off the diagonal may be by far the largest.
+        return factor if error <= TOLERANCE * np.linalg.norm(self._times(np.abs(x), np.abs) / self._roots) else None
 
     def _solver(self, is_transposed: bool) -> LinearSolver:
         if is_transposed not in self._solvers:
@@ -119,9 +122,9 @@ class KeptSolver:
         self.report["iterations"] += steps
         return scale * x / roots
 
-    def _times(self, x: Floats) -> Floats:
+    def _times(self, x: Floats, entries: Callable[[Floats], Floats] = np.asarray) -> Floats:
         result = np.zeros_like(x)
         parts, sums = np.split(x, self._starts[1:-1]), np.split(result, self._starts[1:-1])
         for (i, j), block in self._system.blocks.items():
-            sums[i] += block @ parts[j]
+            sums[i] += entries(block) @ parts[j]
         return result

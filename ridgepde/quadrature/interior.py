@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from math import comb
 
 import numpy as np
-import scipy.linalg
+from scipy.linalg import lapack
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.patches.boxes import Box
@@ -111,8 +111,10 @@ def _thinned(patch: CutPatch, degree: int) -> Points | None:
     chosen, weights = order[starts], np.add.reduceat(points.weights[order], starts)
     rows, wanted = legendre.values(local[chosen], degree) * np.sqrt(weights)[:, None], volume_moments(patch, degree)
     gaps = wanted - np.sqrt(weights) @ rows
-    basis, triangle = scipy.linalg.qr(np.vstack([rows, 1e-11 * np.sqrt(wanted[0]) * np.eye(terms)]), mode="economic")
-    changes = basis[: len(rows)] @ scipy.linalg.solve_triangular(triangle, gaps, trans="T")
+    damped = np.vstack([rows, 1e-11 * np.sqrt(wanted[0]) * np.eye(terms)])
+    reflectors, blocks, _ = lapack.dgeqrt(min(terms, 32), damped, overwrite_a=True)
+    turned = np.pad(lapack.dtrtrs(reflectors[:terms], gaps, trans=1)[0], (0, len(rows)))
+    changes = lapack.dgemqrt(reflectors, blocks, turned[:, None])[0][: len(rows), 0]
     weights = weights + np.sqrt(weights) * changes
     if np.abs(weights).sum() > 3 * wanted[0]:
         return None

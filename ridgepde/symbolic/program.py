@@ -105,6 +105,25 @@ class Program:
         """The highest derivative of the state that it uses, or -1."""
         return max((len(data) - 1 for data in self._leaves("state")), default=-1)
 
+    def polynomial_degree(self, of_state: int) -> float:
+        """In the position, at a state of that degree. It is infinite unless the program is a polynomial in both."""
+        degrees: dict[graph.Node, float] = {}
+        for node in graph.walk(self.nodes):
+            args = [degrees[arg] for arg in node.args]
+            if node.op == "state":
+                degrees[node] = of_state + 1 - len(node.data)
+            elif node.op in ("number", "time", "x", "radius"):
+                degrees[node] = node.op in ("x", "radius")
+            elif node.op == "add" or (args and not any(args)):
+                degrees[node] = max(args)
+            elif node.op == "mul" or (node.op == "div" and not args[1]):
+                degrees[node] = sum(args)
+            elif node.op == "pow" and node.args[1].op == "number" and node.args[1].data in range(1, 10):
+                degrees[node] = args[0] * node.args[1].data
+            else:
+                degrees[node] = np.inf
+        return max((degrees[node] for node in self.nodes), default=0)
+
     @cached_property
     def state_components(self) -> set[int]:
         return {data[0] for data in self._leaves("state")}

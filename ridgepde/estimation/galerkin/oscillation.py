@@ -60,7 +60,7 @@ class Oscillation:
         probes: Points | None,
     ) -> Oscillation:
         """`terms` gives S (q, 1, c), or −S and F (q, 1 + d, c), whose integrals the system has as `assembled`."""
-        part, basis, rule = volume.part, volume.part.basis, volume.part.check_rule
+        part, basis, rule = volume.part, volume.part.basis, volume.part.residual_rule
         count = None if not part.span.corners and not part.law.has_constant_flux else 1
         state = None if states is None else states[..., 0]
 
@@ -107,7 +107,7 @@ def _fitted(basis: PatchBasis, rule: Points, values: Floats, sources: Ints) -> t
 
 def _adjoint_energies(volume: VolumeBlock, form: FormCoefficients, adjoints: Floats, misfits: Floats) -> Floats:
     """Of the misfits of the adjoints' fluxes, alone and paired with those (q, d, c) of F."""
-    basis, rule, (count, dimension, components) = volume.part.basis, volume.part.check_rule, misfits.shape
+    basis, rule, (count, dimension, components) = volume.part.basis, volume.part.residual_rule, misfits.shape
     jets = np.tensordot(basis.jets(rule), adjoints, 1).reshape(count, (1 + dimension) * components, -1)
     factors = form.factors.reshape(len(form.factors), -1, jets.shape[1])
     fluxes = (factors.swapaxes(1, 2) @ jets).reshape(count, components, 1 + dimension, -1)[:, :, 1:]

@@ -104,6 +104,8 @@ class PatchSpace:
     def rule(self) -> Points:
         if self.is_by_moments:
             return moments.volume_rule(self.patch, 2 * self.span.modes.series_degree)
+        if self._exact_degree is not None:
+            return interior.patch_points(self.patch, self._exact_degree, None, ())
         if self.law.form is None:
             return self.inner_rule(1)
         return interior.patch_points(self.patch, 2 * self.span.modes.series_degree, None, self.span.corners)
@@ -117,6 +119,26 @@ class PatchSpace:
     def check_rule(self) -> Points:
         """Richer, at other points, and in the domain."""
         return self.inner_rule(2)
+
+    @property
+    def residual_rule(self) -> Points:
+        """One that shows what `rule` has missed of the law, if it can miss anything."""
+        return self.check_rule if self._exact_degree is None else self.rule
+
+    @cached_property
+    def _exact_degree(self) -> int | None:
+        """Of a nonlinear law that is a polynomial, as a flow's is, if one rule for it costs less than two."""
+        if not self.subdomains.is_nonlinear or self.wants_digits or self.span.corners or self.material.capacity:
+            return None
+        own, flux, source = self.span.modes.series_degree, self.material.flux, self.material.source
+        orders = (0, own, own - 1)  # of what the constant, the value's factor and the gradient's factor multiply
+        degree = max(
+            program.polynomial_degree(own) + trial + test
+            for operator, test in ((source, own), (flux, own - 1))
+            for program, trial in zip(operator.programs, orders, strict=False)
+            if not program.is_zero
+        )
+        return max(int(degree), 2 * own) if degree <= 2 * own + 2 * EXTRA_DEGREES else None
 
     @cached_property
     def basis(self) -> PatchBasis:

@@ -95,30 +95,35 @@ class SemilinearBlocks:
         return MixedVolume.from_integrals(part, [*sums, np.maximum.reduceat(growths, starts)])
 
     def face(self, part: FaceSpace, volumes: Sequence[MixedVolume], states: Sequence[Floats]) -> LocalBlock:
-        if len(part.sides) == 1 or part.face.label >= 0:
+        is_wall, count = len(part.sides) == 1, part.subdomains.components
+        if (part.has_varying_data or part.condition.is_oblique) if is_wall else part.face.label >= 0:
             return face_block(part, volumes, states, MixedTerms)
-        points, count = part.rule.points, part.subdomains.components
+        # Upwinding vanishes with the jump, so a rough rule is consistent; the rest may then be integrated by moments.
+        points = part.validation_points
         if (key := self._key(part)) not in self._faces:
-            twin = copy(part)
-            twin.sides = tuple(self._patches[side, side.material][0] for side in part.sides)
-            values = [side.basis.jets(part.seen_by(k, points))[:, 0].copy() for k, side in enumerate(part.sides)]
-            self._faces[key] = face_block(twin, volumes, (None, None), MixedTerms), values
-        block, values = self._faces[key]
-        matrix, first = block.matrix.copy(), len(volumes[0].matrix)
-        places = [volume.places for volume in volumes]
+            twin = FaceSpace(part.face, tuple(self._patches[side, side.material][0] for side in part.sides))
+            values = [side.basis.jets(part.seen_by(k, points))[:, 0] for k, side in enumerate(part.sides)]
+            traces = [sign * each for sign, each in zip((1, -1), values, strict=False)]
+            self._faces[key] = face_block(twin, volumes, (None, None), MixedTerms), traces
+        block, traces = self._faces[key]
+        matrix, constant = block.matrix.copy(), block.constant.copy()
+        normals = points.weights[:, None] * np.asarray(points.normals)
         for k, side in enumerate(part.sides):
             split = _split(side.material)
             assert split is not None
-            if split.convection.is_zero:
+            if split.convection.is_zero or (is_wall and not part.condition.is_held):
                 continue
             speeds = -side.law_values(part.seen_by(k, points), states[k])(split.convection)
-            inflows = np.maximum((2 * k - 1) * (speeds * part.rule.normal_weights[:, None]).sum(axis=2), 0)
-            for i in np.flatnonzero(inflows.any(axis=0)).tolist():
-                own = [np.flatnonzero(each % count == i) for each in places]
-                jumps = [sign * v[:, p[o] // count] for sign, v, p, o in zip((1, -1), values, places, own, strict=True)]
-                unknowns = own[0], first + own[1]
-                matrix[np.ix_(unknowns[k], np.concatenate(unknowns))] += (jumps[k].T * inflows[:, i]) @ np.hstack(jumps)
-        return replace(block, matrix=matrix, is_symmetric=False)
+            inflows = np.maximum((2 * k - 1) * (speeds * normals[:, None]).sum(axis=2), 0)
+            for i in np.flatnonzero(inflows.any(axis=0) & (part.condition.fixed if is_wall else True)).tolist():
+                own = [np.flatnonzero(volume.places % count == i) for volume in volumes]
+                jumps = [each[:, v.places[o] // count] for each, v, o in zip(traces, volumes, own, strict=True)]
+                unknowns = [each + j * len(volumes[0].matrix) for j, each in enumerate(own)]
+                tests = jumps[k].T * inflows[:, i]
+                matrix[np.ix_(unknowns[k], np.concatenate(unknowns))] += tests @ np.hstack(jumps)
+                if is_wall:
+                    constant[own[0]] -= tests.sum(axis=1) * np.asarray(part.condition.value.constant)[i]
+        return replace(block, matrix=matrix, constant=constant, is_symmetric=False)
 
     @staticmethod
     def _key(part: FaceSpace) -> tuple[object, ...]:
