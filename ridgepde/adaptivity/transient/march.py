@@ -11,12 +11,14 @@ import numpy as np
 
 from ridgepde.adaptivity.formulation import Refinement, Task
 from ridgepde.adaptivity.stopping import LARGEST, NEAR_ROUNDING, ROUNDED, STALL_GROWTH, STALL_STEPS, STALLED, Stop
+from ridgepde.adaptivity.transient.shares import SavedTime, Shares, tightened
 from ridgepde.adaptivity.transient.space import MovingSpace
 from ridgepde.adaptivity.transient.start import InitialData
 from ridgepde.adaptivity.transient.steps import StepControl, method_for
 from ridgepde.adaptivity.transient.window import DOUBLED, SOLUTION, STUNTED, Window
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError
+from ridgepde.estimation.allowances import relative_tolerance
 from ridgepde.estimation.assessment import Target
 from ridgepde.estimation.galerkin.discrete import Spectra
 from ridgepde.estimation.transient.lookout import Lookout
@@ -51,28 +53,6 @@ EARLY = 0.25
 MOST_REFINEMENTS = 60
 # A solution has blown up if it has grown this much since its steps were last that share of their stretch.
 BLOWN_UP, CALM = 3.0, 1e-3
-
-
-@dataclass
-class Shares:
-    """Of the tolerance, for the errors that are made in one window."""
-
-    steps: float = 0.6
-    tails: float = 0.4
-    residuals: float = 0.7
-    is_rough: bool = False  # a wave has been found to be
-
-
-@dataclass(frozen=True, eq=False)
-class SavedTime:
-    time: float
-    examination: Examination
-    unknowns: int
-    seconds: float
-
-    @property
-    def excess(self) -> float:
-        return self.examination.assessment.excess
 
 
 class Ended(Exception):
@@ -111,6 +91,7 @@ class _Trials:
     refinements: list[tuple[int, float]] = field(default_factory=list)  # the unknowns and the excess before each
     step_errors: list[float] = field(default_factory=list)
     repeats: int = 0
+    failures: int = 0  # of Newton's method
 
 
 class March:
@@ -135,9 +116,7 @@ class March:
         self.used = Shares(0.0, 0.0, 0.0)  # the most that any window has taken
         self._largest = self._ahead = self._step_floor = self._peak = self._linearised_at = 0.0
         self._offers_start = False
-        # Whether fields with no capacity count in the steps' error.
-        is_held = np.array([not each.is_auxiliary for each in task.subdomains.fields])[task.subdomains.roles.owners]
-        self._has_followers = bool((~evolving(task.subdomains) & (is_held | bool(task.quantities))).any())
+        self._follower_weight = self._needed / _follower_tolerance(task)
         self._stuck = 1.0  # the excess in space that refinement has failed to lower
         self._law = 0.0, law_at(task.subdomains, 0.0)
         self._origin = 0.0  # the last jump
@@ -188,32 +167,22 @@ class March:
             window = self._tried(stretch, start, trials)
             time, x = stretch.time(window.end), window.solution
             is_saved, span = window.end == 1 and stretch.is_saved, time - self.time
-            own = self._size(x, float(stretch.inside(np.array(time))))
+            law = self._law_at(float(stretch.inside(np.array(time))))
+            self._tails.balance(x, law, self._tolerance)
+            own = self._tails.size(x, law, self._tolerance)
             size = max(own, FADED * self._largest, self._ahead * (not is_saved), self._largest * (self._order == 2))
             if size > LARGEST:
                 raise Ended(self._breakdown())
-            floor = ROUNDING * self._tails.norm(x) + 1 / LARGEST
-
+            floor = ROUNDING * self._tails.magnitude(x, window.system, stretch.end) + 1 / LARGEST
             left, errors, worst, tail = self._tails_of(window, next_saved)
-            step_error, portion = window.step_error, span / (self._end - self.time)
-            if self._has_followers:
-                step_error = max(step_error, window.follower_error(size))
-            gain = self._gain
-            step_error *= gain
-            unit = (
-                self._tolerance
-                * size
-                * max(1, EARLY * (next_saved - self._origin) / (time - self._origin)) ** (2 - self._order)
-            )
+            step_error, portion = self._step_error(window, size, trials), span / (self._end - self.time)
+            slack = max(1, EARLY * (next_saved - self._origin) / (time - self._origin)) ** (2 - self._order)
+            unit = self._tolerance * size * slack
             tail_excess = tail / max(self.shares.tails * unit, floor)
-            if self._order == 2 and trials.step_errors and step_error < self.shares.steps * self._needed * size:
-                self.shares.is_rough |= step_error > SMOOTH_FALL * trials.step_errors[-1] * size
             least = ROUGH_SHARE if self.shares.is_rough else LEAST_SHARE
-            step_unit = self._needed * size * max(np.sqrt(span / self._end), least)
             # There is no use in steps that are far better than the space.
-            step_excess = step_error / max(
-                self.shares.steps * step_unit * max(1, tail_excess / 4), floor, self._step_floor * size
-            )
+            step_unit = self._needed * size * max(np.sqrt(span / self._end), least) * max(1, slack * tail_excess / 4)
+            step_excess = step_error / max(self.shares.steps * step_unit, floor, self._step_floor * size)
             if step_error < ROUGH * own:
                 self._ahead = max(self._ahead, own)
             is_refined = False
@@ -229,9 +198,9 @@ class March:
                 self._tracks = self._initial.tracks(self._tails.space)
                 continue
             if (tracks := window.completed(self._tracks, left)) is None:
-                self._retreat(window)
+                self._retreat(window, trials)
                 continue
-            if gain > 1:
+            if (gain := self._gain) > 1:
                 tracks[..., DOUBLED:] += (gain - 1) * (window.doubled[-1].state[..., -1:] - tracks[..., [SOLUTION]])
             self.used.steps = max(self.used.steps, step_error / (step_unit or inf))
             self.used.tails = max(self.used.tails, tail / (unit or inf))
@@ -254,6 +223,14 @@ class March:
         if self._order == 1 and time < self._end and self._moving.coarsen(self._tails, x, allowed):
             self._adopt()
         return window.end
+
+    def _step_error(self, window: Window, size: float, trials: _Trials) -> float:
+        error = window.step_error
+        if self._follower_weight:
+            error = max(error, self._follower_weight * window.follower_error(size))
+        if self._order == 2 and trials.step_errors and error < self.shares.steps * self._needed * size:
+            self.shares.is_rough |= bool(error > SMOOTH_FALL * trials.step_errors[-1] * size)
+        return self._gain * error
 
     @property
     def _gain(self) -> float:
@@ -304,12 +281,14 @@ class March:
             self._moving.check_balance(*system.imbalance)
             if has_marched:
                 return window
-            self._retreat(window)
+            self._retreat(window, trials)
 
-    def _retreat(self, window: Window) -> None:
+    def _retreat(self, window: Window, trials: _Trials) -> None:
         """After Newton's method has failed: with new matrices, or else with shorter steps."""
         if self._linearised_at == self.time or not self._moving.semidiscretiser.varies:
-            if not self._steps.shorten(window.stretch, window.start, window.width, 1.0):
+            trials.failures += 1  # each of which halves them once more than the last
+            excess = 2.0 ** (self._method.order * min(trials.failures, 9) - 1)
+            if not self._steps.shorten(window.stretch, window.start, window.width, excess):
                 raise Ended(self._breakdown())
             if not self._moving.semidiscretiser.varies_in_time:
                 return
@@ -385,10 +364,10 @@ class March:
         lost = self._initial.missed(self._tails, system, time)
         lost[0] = np.hypot(lost[0], self._lost)
         carried = Carried(x - doubled, doubled - stunted, lost, self._initial.inherited)
-        allowances = self.saved[-1].examination.allowances if self.saved else {}
+        peaks = self.saved[-1].examination.peaks if self.saved else {}
         try:
             return self._moving.examiner(
-                system, self._tails, self._law_at(inside), time, x.copy(), carried, self._largest, allowances
+                system, self._tails, self._law_at(inside), time, x.copy(), carried, self._largest, peaks
             )
         except NotFinite as error:
             if not self._task.subdomains.is_nonlinear:
@@ -473,21 +452,13 @@ class March:
         return self._tails.size(x, self._law_at(time), self._tolerance)
 
 
-def tightened(shares: Shares, used: Shares, saved: Sequence[SavedTime], growth: float = 1.0) -> Shares:
-    """For `growth` times the errors at these times to come within the tolerance, if they follow what was used."""
-    steps = space = 0.0
-    aim = 0.35 if shares.is_rough else 0.15  # of the steps, which then gain slowly
-    for each in saved:
-        for target, by_steps in zip(each.examination.assessment.targets, each.examination.by_steps, strict=True):
-            if target.excess > 1:
-                own = by_steps / (target.allowed or 1e-300)
-                steps, space = max(steps, growth * own / aim), max(space, growth * (target.excess - own) / 0.55)
-    return Shares(
-        min(shares.steps, used.steps) / min(steps, 1e4) if steps > 1 else shares.steps,
-        min(shares.tails, used.tails) / min(space, 1e3) if space > 1 else shares.tails,
-        max(shares.residuals / np.sqrt(space), 0.3) if space > 1 else shares.residuals,
-        shares.is_rough,
-    )
+def _follower_tolerance(task: Task) -> float:
+    """What fields with no capacity are held to. A pressure is held only through the reports."""
+    subdomains = task.subdomains
+    followers = [each for each in subdomains.fields if not evolving(subdomains)[each.rows].any()]
+    tolerances = [relative_tolerance(each, task.tolerance) for each in task.quantities if each.uses_gradient]
+    tolerances += [task.tolerance for each in followers if not each.is_auxiliary]
+    return min(tolerances) if followers and tolerances else inf
 
 
 def _has_stalled(refinements: Sequence[tuple[int, float]], tolerance: float) -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 
 from ridgepde.adaptivity.formulation import Task
 from ridgepde.adaptivity.stopping import FIXED, INHERITED, NEAR_ROUNDING, ROUNDED, Stop
-from ridgepde.adaptivity.transient.march import Ended, March, Rewound, SavedTime, Shares, tightened
+from ridgepde.adaptivity.transient.march import Ended, March, Rewound
+from ridgepde.adaptivity.transient.shares import SavedTime, Shares, tightened
 from ridgepde.adaptivity.transient.space import MovingSpace
 from ridgepde.errors import InputError
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
@@ -216,13 +217,13 @@ class TimeRun:
             }
 
         history = tuple(
-            TimeStep(each.unknowns, len(each.examination.field.pieces), own.estimate, each.seconds, each.time, end)
+            TimeStep(each.unknowns, len(each.examination.function.pieces), own.estimate, each.seconds, each.time, end)
             for each, own in zip(march.saved, assessments, strict=True)
         )
         is_met = [each.excess <= 1 and march.time > 0 and not march.unseen for each in march.saved]
         states = [
             Solution(
-                each.examination.field,
+                each.examination.function,
                 error_estimate=step.estimate,
                 readings=each.examination.assessment.readings,
                 seconds=each.seconds,

@@ -71,7 +71,8 @@ class MovingSpace(AdaptiveGalerkin):
             try:
                 check_balance(replace(free, subdomains=law), patches, max(self._task.tolerance / 10, 1e-12))
             except InputError as error:
-                raise InputError(f"at t = {time:.6g}, {error}", error.key) from None
+                when = f"at t = {time:.6g}, " * self.semidiscretiser.has_time
+                raise InputError(f"{when}{error}", error.key) from None
 
     @property
     def space(self) -> Space:

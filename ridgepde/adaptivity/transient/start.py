@@ -65,10 +65,8 @@ class InitialData:
         if not len(self._rates):
             self._rates = np.array(
                 [
-                    (volume.diffusion * (volume.part.degree / volume.part.patch.box.halves) ** 2).min()
-                    * volume.part.basis.volume
-                    / masses[0].diagonal().max()
-                    for volume, masses in zip(system.system.volumes, system.masses, strict=True)
+                    (volume.diffusion * (volume.part.degree / volume.part.patch.box.halves) ** 2).min() / capacity
+                    for volume, capacity in zip(system.system.volumes, system.capacities, strict=True)
                 ]
             )
         if self._order == 1:

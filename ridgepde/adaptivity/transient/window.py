@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.transient.tails import Tails, evolving
+from ridgepde.estimation.transient.tails import Tails
 from ridgepde.formulations.transient.collocation import Collocation, Stride
 from ridgepde.formulations.transient.semidiscrete import Semidiscrete
 from ridgepde.law.events import Stretch
@@ -59,10 +59,9 @@ class Window:
         One that vanishes, as the pressure does in a shear flow, is held beside its leader's stresses.
         """
         subdomains, stiffnesses = self.tails.space.subdomains, self.system.system.sizes
-        is_follower = np.bincount(subdomains.roles.owners, evolving(subdomains)) == 0
         errors = self.tails.norms(self.solution - self.doubled[-1].state[0, :, -1])
         sizes = np.maximum(self.tails.norms(self.solution), size * stiffnesses[subdomains.roles.leaders] / stiffnesses)
-        return size * float((errors / (sizes + 1e-300))[is_follower].max(initial=0))
+        return size * float((errors / (sizes + 1e-300))[self.tails.is_follower].max(initial=0))
 
     def march(self, tracks: Floats, count: int) -> bool:
         """By as many of `count` pairs of steps as Newton's method allows. Whether it allowed any."""
@@ -106,11 +105,15 @@ class Window:
         self, state: Floats, start: float, width: float, guess: Floats | None, is_lower: bool = False
     ) -> Stride | None:
         self.heartbeat()
-        stretch, norm, floor = self.stretch, self.tails.norm, ROUNDING * self.tails.norm(state[0]) + 1e-300
+        stretch, norm = self.stretch, self.tails.norm
         length = width * (stretch.end - stretch.start)
         times = stretch.inside(stretch.time(start) + length * self.method.nodes)
 
         def excess(correction: Floats, increments: Floats) -> float:
+            floor = (
+                ROUNDING * self.tails.magnitude(state[0, :, 0] + increments[:, 0, -1], self.system, stretch.end)
+                + 1e-300
+            )
             return norm(correction) / max(self.accuracy(norm(increments)), floor)
 
         stride = self.method.step(self.system, state, times, length, guess, excess, is_lower)

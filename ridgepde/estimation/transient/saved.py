@@ -9,13 +9,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from math import inf, log
+from dataclasses import dataclass, field, replace
+from math import hypot, inf, log
 
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.allowances import allowance, profile_size
+from ridgepde.estimation.allowances import allowance, profile_size, relative_tolerance
 from ridgepde.estimation.assessment import Assessment, Estimator, Target
 from ridgepde.estimation.galerkin.discrete import GalerkinSolution, Spectra
 from ridgepde.estimation.galerkin.functionals import Functional
@@ -45,6 +45,8 @@ SHIFT_RATIO = 4.0
 QUADRATURE_SHARE = 0.03
 # A misfit at a point may be this many times its root mean square on the patch.
 PEAK = 5.0
+# A quantity that has faded keeps this share of its greatest size as rounding, of the times too.
+PAST_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +61,12 @@ class Carried:
 
 @dataclass(frozen=True, eq=False)
 class Examination:
-    field: Piecewise
+    function: Piecewise
     assessment: Assessment  # of all errors together
     local: list[Target]  # the errors that the present residuals cause
     spectra: Spectra
     by_steps: list[float]  # the part of each target's error that is the steps'
-    allowances: dict[Quantity | int, float]  # the greatest so far, by quantity or by the number of a field
+    peaks: dict[Quantity | int, float]  # so far: the greatest allowance of each quantity, and size of each field
 
 
 class _Reconstruction(System):
@@ -82,6 +84,64 @@ class _Recording(GalerkinSolution):
     def linearised(self, quantity: Quantity, accuracy: float) -> Functional:
         self.functionals[quantity] = super().linearised(quantity, accuracy)
         return self.functionals[quantity]
+
+
+@dataclass(eq=False)
+class _Ledger:
+    """Adds the errors that were carried to those of the present residuals, target by target."""
+
+    tails: Tails
+    carried: Carried
+    time: float
+    tolerance: float
+    step_share: float
+    now: Floats  # (n,): the part of the companion in space that the present residuals account for
+    peaks: dict[Quantity | int, float]
+    local: list[Target] = field(default_factory=list)
+    totals: list[Target] = field(default_factory=list)
+    by_steps: list[float] = field(default_factory=list)
+    gain: float = 1.0  # of the companion in space
+
+    def greatest(self, key: Quantity | int, value: float) -> float:
+        self.peaks[key] = max(value, self.peaks.get(key, 0.0))
+        return self.peaks[key]
+
+    def add_field(self, target: Target, number: int | None, its_size: float, size: float, others: float) -> float:
+        """Its relative error. The target is relative to `its_size`; with no `number`, it is that of all of u."""
+        tails, carried = self.tails, self.carried
+
+        def norm(x: Floats) -> float:
+            return tails.norm(x) if number is None else float(tails.norms(x)[number])
+
+        gain = float(np.clip(target.error / (norm(self.now) or inf), 1, MOST_MAGNIFIED))
+        self.gain, inherited = max(self.gain, gain), carried.inherited * float(np.sqrt(tails.space.volumes.sum()))
+        in_space = max(target.error * (self.time > 0), gain * norm(carried.by_space))
+        self.by_steps.append(self.step_share * norm(carried.by_steps))
+        error = hypot(in_space, *carried.lost) + self.by_steps[-1]
+        self._add(replace(target, allowed=target.allowed + self.tolerance * max(size - its_size, 0)), error, inherited)
+        total = others * its_size + error + inherited
+        return total / (max(size, total / 100) or 1)
+
+    def add_quantity(self, target: Target, reading: Reading, functional: Functional) -> Reading:
+        tails, carried, quantity = self.tails, self.carried, target.quantity
+        assert quantity is not None
+        self.by_steps.append(_effect(functional, tails, self.step_share * carried.by_steps))
+        error = target.error + self.by_steps[-1] + _effect(functional, tails, self.gain * (carried.by_space - self.now))
+        if self.time == 0 and not np.isfinite(error := _at_start(functional, tails, carried)):
+            self._add(target, 0.0, 0.0)
+            text = f"The reported {quantity.name!r} is not settled by the initial data, so it has no value at t = 0."
+            return Reading(None, None, None, 0.0, warning=text)
+        one = tails.space.one.repeat(tails.space.subdomains.components)
+        self._add(target, error, inherited := carried.inherited * _effect(functional, tails, one))
+        rounding = min(
+            PAST_ROUNDING * self.peaks[quantity] / relative_tolerance(quantity, self.tolerance), target.allowed
+        )
+        return replace(reading, bar=max((reading.bar or 0.0) - target.error + error + inherited, rounding))
+
+    def _add(self, target: Target, error: float, inherited: float) -> None:
+        total = replace(target, error=error).with_inherited(inherited)
+        self.local.append(target)
+        self.totals.append(replace(total, is_barred=total.is_barred or target.is_barred))
 
 
 class Examiner(ExitStack):
@@ -111,9 +171,9 @@ class Examiner(ExitStack):
         x: Floats,
         carried: Carried,
         largest: float,
-        allowances: dict[Quantity | int, float],
+        peaks: dict[Quantity | int, float],
     ) -> Examination:
-        """`law` stands at that time. `largest` and `allowances` are the greatest size and allowed bars so far."""
+        """`law` stands at that time. `largest` is the greatest size so far, and `peaks` are from the last time."""
         if self._law is None or self._law[0] is not law:
             self._law = law, Estimator(law, self._tolerance)
         self._shape_errors = self._shape_errors or ShapeErrors(law.domain, self._tolerance)
@@ -132,71 +192,47 @@ class Examiner(ExitStack):
         # What the companion would differ by, had it been stepped once from the solution's own past.
         now = carried.by_space * tails.is_top
         now -= system.solve(shift, system.shifted(shift, now[:, None]), is_lower=True)[:, 0]
+        ledger = _Ledger(tails, carried, time, self._tolerance, STEP_SHARE[system.order], now, dict(peaks))
         held = [k for k, each in enumerate(law.fields) if not each.is_auxiliary]
-        first, size = local.targets[0], max(own_size, FADED * largest)
-        its_size = local.share * system.space.norm(state)
-        gain = float(np.clip(first.error / (tails.norm(now) or inf), 1, MOST_MAGNIFIED))
-        by_steps, earlier = STEP_SHARE[system.order] * carried.by_steps, gain * (carried.by_space - now)
-        in_space = np.hypot(
-            max(first.error * (time > 0), gain * tails.norm(carried.by_space)), np.linalg.norm(carried.lost)
-        )
-        steps, root = [tails.norm(by_steps)], float(np.sqrt(discrete.volume))
-        targets = [replace(first, allowed=first.allowed + self._tolerance * (size - its_size) * (size > its_size))]
-        totals = [replace(targets[0], error=float(in_space) + steps[0]).with_inherited(carried.inherited * root)]
-        total = max(local.estimate * its_size - first.error, 0) + totals[0].error + carried.inherited * root
-        totals[0] = replace(totals[0], is_barred=totals[0].is_barred or first.is_barred)
-
-        level, readings, allowances = level_of(law, discrete.mean), dict(local.readings), dict(allowances)
-        estimate, further = total / (max(size, total / 100) or 1), iter(held[1:])
+        of_fields = [target for target in local.targets if target.quantity is None]
+        if time and norm < PAST_ROUNDING * tails.magnitude(x, system, time):  # a fluid at rest is held to its rounding
+            of_fields[0] = replace(first := of_fields[0], allowed=max(first.allowed, 10 * (first.error + norm)))
+            local = replace(local, estimate=first.error / of_fields[0].allowed * self._tolerance, floor=0.0)
+        if len(held) == 1:
+            its_size = max(
+                local.share * system.space.norm(state), law.is_mixed * of_fields[0].allowed / self._tolerance
+            )
+            its_sizes, sizes = [its_size], [max(own_size, FADED * largest, law.is_mixed * its_size)]
+        else:
+            its_sizes = [target.allowed / self._tolerance for target in of_fields]
+            sizes = [max(own, FADED * ledger.greatest(k, own)) for k, own in zip(held, its_sizes, strict=True)]
+        # The part of the estimate that the shape and the fields in the data cause.
+        others = local.estimate - max(t.error / (own or inf) for t, own in zip(of_fields, its_sizes, strict=True))
+        numbers = held if len(held) > 1 else [None]
+        fields = zip(of_fields, numbers, its_sizes, sizes, strict=True)
+        estimates, readings = [ledger.add_field(*next(fields), max(others, 0))], {}
+        level, root = level_of(law, discrete.mean), float(np.sqrt(discrete.volume))
         for target in local.targets[1:]:
-            if target.quantity is None:
-                number, own_steps = next(further), tails.norms(by_steps)
-                allowances[number] = max(target.allowed, allowances.get(number, 0.0))
-                targets.append(replace(target, allowed=max(target.allowed, FADED * allowances[number])))
-                steps.append(own_steps[number])
-                error = max(target.error, gain * tails.norms(carried.by_space)[number]) + steps[-1]
-                totals.append(
-                    replace(targets[-1], error=error * (time > 0) + np.linalg.norm(carried.lost) * (time == 0))
-                )
-                estimate = max(estimate, self._tolerance * totals[-1].excess)
+            if (quantity := target.quantity) is None:
+                estimates.append(ledger.add_field(*next(fields), max(others, 0)))
                 continue
-            quantity, reading, functional = (
-                target.quantity,
-                readings[target.quantity],
-                discrete.functionals[target.quantity],
-            )
-            least = profile_size(quantity, local.readings)
+            reading, least = local.readings[quantity], profile_size(quantity, local.readings)
             own, wider = (
-                allowance(quantity, reading, level, s / root, self._tolerance, least) for s in (its_size, size)
+                allowance(quantity, reading, level, each[0] / root, self._tolerance, least)
+                for each in (its_sizes, sizes)
             )
-            allowances[moved[quantity]] = max(wider, allowances.get(moved[quantity], 0.0))
-            allowed = target.allowed + max(max(wider, FADED * allowances[moved[quantity]]) - own, 0)
-            steps.append(_effect(functional, tails, by_steps))
-            error = target.error + steps[-1] + _effect(functional, tails, earlier)
-            if time == 0:
-                error = _at_start(functional, tails, carried)
-            inherited = carried.inherited * _effect(functional, tails, tails.space.one.repeat(law.components))
-            readings[quantity] = replace(reading, bar=(reading.bar or 0.0) - target.error + error + inherited)
-            targets.append(replace(target, allowed=allowed, quantity=moved[quantity]))
-            totals.append(replace(targets[-1], error=error).with_inherited(inherited))
-            totals[-1] = replace(totals[-1], is_barred=totals[-1].is_barred or target.is_barred)
-            if not np.isfinite(error):
-                text = (
-                    f"The reported {quantity.name!r} is not settled by the initial data, so it has no value at t = 0."
-                )
-                readings[quantity], totals[-1] = (
-                    Reading(None, None, None, 0.0, warning=text),
-                    replace(totals[-1], error=0.0),
-                )
+            widening = max(wider, FADED * ledger.greatest(moved[quantity], wider)) - own
+            target = replace(target, allowed=target.allowed + max(widening, 0), quantity=moved[quantity])
+            readings[quantity] = ledger.add_quantity(target, reading, discrete.functionals[quantity])
         assessment = replace(
             local,
-            estimate=estimate,
-            share=size / norm if norm else 1.0,
-            floor=local.floor * its_size / (size or 1),
-            readings={moved[quantity]: reading for quantity, reading in readings.items()},
-            targets=totals,
+            estimate=max(estimates),
+            share=local.share if len(held) > 1 else sizes[0] / norm if norm else 1.0,
+            floor=local.floor * its_sizes[0] / (sizes[0] or 1),
+            readings={moved[quantity]: reading for quantity, reading in (local.readings | readings).items()},
+            targets=ledger.totals,
         )
-        return Examination(discrete.field, assessment, targets, discrete.spectra, steps, allowances)
+        return Examination(discrete.field, assessment, ledger.local, discrete.spectra, ledger.by_steps, ledger.peaks)
 
     def forget(self) -> None:
         """Free the factors of the last space."""
@@ -224,10 +260,7 @@ class Examiner(ExitStack):
 
 def _shift(system: Semidiscrete, present: System, time: float) -> float:
     """About 1/t; and faster than any source grows, so that the steady problem is far from resonance."""
-    capacities = [
-        own[0].diagonal().max() / v.part.basis.volume for own, v in zip(system.masses, present.volumes, strict=True)
-    ]
-    growth = max(2 * volume.growth / capacity for volume, capacity in zip(present.volumes, capacities, strict=True))
+    growth = float((2 * np.array([volume.growth for volume in present.volumes]) / system.capacities).max())
     return max(SHIFT_RATIO ** round(-log(time or system.time, SHIFT_RATIO)), growth ** (1 / system.order))
 
 
@@ -238,11 +271,15 @@ def _at(quantity: Quantity, time: float) -> Quantity:
 
 
 def _effect(functional: Functional, tails: Tails, change: Floats) -> float:
-    """On a quantity. The change only resembles the error, so its parts may not cancel, but for the terms of a flux."""
+    """On a quantity. The change only resembles the error, so its parts may not cancel, but for those of a reaction."""
     space, own = tails.space, change.reshape(-1, tails.space.subdomains.components, 1)
     if not functional.spots:
-        parts = np.add.reduceat((functional.loads * own).sum(axis=1), space.starts[:-1])
-        return float(np.linalg.norm((parts if functional.quantity.kind == "flux" else np.abs(parts)).sum(axis=0)))
+        parts = (functional.loads * own).sum(axis=1)
+        if _is_reaction(functional):
+            return float(np.linalg.norm(parts.sum(axis=0)))
+        if functional.quantity.tag is None:  # in a patch the functions are orthogonal; on its wall they are not
+            parts = np.add.reduceat(parts, space.starts[:-1])
+        return float(np.linalg.norm(np.abs(parts).sum(axis=0)))
     return max(
         float(
             np.linalg.norm(np.abs((loads * own[space.rows(space.patches[spot.patch].patch)]).sum(axis=1)).sum(axis=0))
@@ -252,12 +289,15 @@ def _effect(functional: Functional, tails: Tails, change: Floats) -> float:
     )
 
 
+def _is_reaction(functional: Functional) -> bool:
+    """Whether it is a flux that no load gives."""
+    return any(len(face.sides) == 2 or face.condition.is_held for face in functional.gaps)
+
+
 def _at_start(functional: Functional, tails: Tails, carried: Carried) -> float:
     """The error of a quantity of the projected initial data, which need not meet the conditions."""
     space, error = tails.space, (functional.reading.bar or 0.0) + functional.reading.rounding
-    if any(len(face.sides) == 2 or face.condition.is_held for face in functional.gaps):
-        return inf  # a flux that no load gives
-    if functional.loads[:, ~evolving(space.subdomains)].any():
+    if _is_reaction(functional) or functional.loads[:, ~evolving(space.subdomains)].any():
         return inf
     slopes = np.sqrt(np.add.reduceat((functional.loads**2).sum(axis=(1, 2)), space.starts[:-1]) / space.volumes)
     return error + _effect(functional, tails, carried.by_space) + PEAK * float(slopes @ carried.lost)

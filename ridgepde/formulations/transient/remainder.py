@@ -193,7 +193,7 @@ class Remainder:
         system, count = self._reference.system, self._space.subdomains.components
         nodes = [node if is_datum(node) else graph.ZERO for node in faces[0].condition.value.nodes]
         given, projectors = Expressions(nodes, [self._rules.on(face) for face in faces]), self._projectors(faces)
-        slopes = sparse.block_diag([system.faces[self._twins[face]].by_jump for face in faces], "coo")
+        slopes = sparse.block_diag([sparse.coo_array(system.faces[self._twins[f]].by_jump) for f in faces], "coo")
         rows = np.concatenate([self._unknowns(face) for face in faces])
         slopes = sparse.csr_array(
             (slopes.data, (rows[slopes.row], slopes.col)), (len(self._reference.x), slopes.shape[1])

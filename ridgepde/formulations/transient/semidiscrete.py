@@ -119,6 +119,17 @@ class Semidiscrete:
     def ordering(self) -> BlockOrder:
         return BlockOrder(self.system.matrix, self._sizes)
 
+    @cached_property
+    def capacities(self) -> Floats:
+        """(patches,): the greatest in each."""
+        return np.array([own[0].diagonal().max() for own in self.masses]) / self.space.volumes
+
+    def responses(self, duration: float) -> Floats:
+        """(f,): how far a unit of each field moves its leader in that time, in a wave as long as the domain."""
+        sizes = self.system.sizes
+        leading = sizes[self.space.subdomains.roles.leaders]
+        return sizes * leading / (leading**2 + self.capacities.mean() / duration)
+
     def residual(self, states: Sequence[Floats], times: Floats) -> Floats:
         """Of u and its derivatives in time, each (n, tracks, stages), at the stages' times."""
         total = self._stiffness(states[0].reshape(len(self._load), -1))
@@ -225,4 +236,4 @@ def _rounded(shift: complex) -> complex:
 def _diagonal(blocks: Sequence[Floats]) -> sparse.csr_array:
     if all(np.count_nonzero(block) == np.count_nonzero(block.diagonal()) for block in blocks):
         return sparse.diags_array(np.concatenate([block.diagonal() for block in blocks]), format="csr")
-    return sparse.csr_array(sparse.block_diag(blocks))
+    return sparse.csr_array(sparse.block_diag([*map(sparse.coo_array, blocks)]))
