@@ -5,21 +5,20 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.sparse import csr_array
 
-from ridgepde.arrays import Floats, Ints
+from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import SolverError
-from ridgepde.linalg.scaling import block_scaling, diagonal_scaling, times
+from ridgepde.linalg.saddle.fields import field_scaling
+from ridgepde.linalg.scaling import COARSE_RANK_TOLERANCE, Scaling, block_scaling, diagonal_scaling, times
 from ridgepde.linalg.system import BlockSystem
 from ridgepde.parallel.communicator import Communicator
 
 LIMIT_ENTRIES = 2**31 - 1  # indices have 32 bits
-# Coarse functions that are dependent to this degree would make the coarse matrix singular.
-COARSE_RANK_TOLERANCE = 1e-10
 
 
 class Assembly:
     """`matrix` is (local unknowns, all unknowns). Construction, `coarse_space` and `unscaled` are collective."""
 
-    def __init__(self, system: BlockSystem, communicator: Communicator, by_blocks: bool) -> None:
+    def __init__(self, system: BlockSystem, communicator: Communicator, preconditioner: str) -> None:
         self.communicator, self.kind = communicator, system.kind
         self._coarse, self._owners = system.coarse, np.asarray(system.owners)
         sizes = np.asarray(system.sizes, dtype=np.int64)
@@ -34,16 +33,28 @@ class Assembly:
         for (i, j), block in system.blocks.items():
             if block.size:
                 neighbours[i].append(j)
-        scale = block_scaling if by_blocks else diagonal_scaling
         with communicator.together():
             _require_finite(all(np.isfinite(system.blocks[i, i]).all() for i in self._owned))
-            self._scalings = {i: scale(system.blocks[i, i], self.kind) for i in self._owned}
+            if preconditioner == "field-split":
+                self._scalings, self.is_multiplier, self.is_coarse = self._split(system)
+            else:
+                self._scalings = {i: _scaling(system, i, preconditioner == "direct") for i in self._owned}
         rights = self._right_factors(neighbours)
         with communicator.together():
             self.matrix, squares = self._rows(system, neighbours, rights)
             _require_finite(bool(np.isfinite(squares)))
         # The largest 2-norm of a row: a lower bound on the matrix's, and close to it after the scaling.
         self.norm = float(np.sqrt(max(communicator.gather(squares))))
+
+    def _split(self, system: BlockSystem) -> tuple[dict[int, Scaling], Mask, Mask]:
+        """The scalings by field, and which of our rows are then those of multipliers and of the coarse space."""
+        assert system.scales is not None and system.multipliers is not None
+        scalings, multipliers, coarse = {}, [np.zeros(0, bool)], [np.zeros(0, bool)]
+        for i in self._owned:
+            multipliers.append(system.multipliers(i))
+            scalings[i], mask = field_scaling(system.blocks[i, i], system.scales(i), multipliers[-1], system.coarse(i))
+            coarse.append(mask)
+        return scalings, np.concatenate(multipliers), np.concatenate(coarse)
 
     def _right_factors(self, neighbours: Mapping[int, list[int]]) -> dict[int, Floats]:
         """Those of our own patches and their neighbours."""
@@ -106,6 +117,18 @@ class Assembly:
             ours[start:end] = times(right, solution[start:end])
         whole = np.concatenate(self.communicator.gather(ours))
         return [whole[span] for span in self._spans]
+
+
+def _scaling(system: BlockSystem, i: int, is_direct: bool) -> Scaling:
+    block = system.blocks[i, i]
+    if system.multipliers is None or system.scales is None:
+        return (diagonal_scaling if is_direct else block_scaling)(block, system.kind)
+    # A multiplier's row is in other units than its field's, and its diagonal does not show them.
+    factors = 1 / np.sqrt(system.scales(i))
+    if is_direct:
+        return Scaling(factors, factors)
+    left, right = block_scaling(block * np.outer(factors, factors), system.kind)
+    return Scaling(left * factors, factors[:, None] * right)
 
 
 def _pointers(heights: Ints, widths: Ints) -> Ints:

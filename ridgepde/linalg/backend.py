@@ -8,6 +8,8 @@ from ridgepde.arrays import Floats
 DIRECT_ITERATIONS = 10
 # Block Jacobi takes about 6,000 iterations on 1,024 patches.
 MAX_ITERATIONS = 50_000
+# The field split takes a few hundred at worst, however many the patches; far more means that it has stalled.
+SPLIT_ITERATIONS = 3_000
 # Short restarts stall on indefinite problems.
 GMRES_RESTART = 200
 
@@ -36,8 +38,14 @@ class Backend(Protocol):
     def close(self) -> None: ...
 
 
+def most_iterations(preconditioner: str) -> int:
+    return {"direct": DIRECT_ITERATIONS, "field-split": SPLIT_ITERATIONS}.get(preconditioner, MAX_ITERATIONS)
+
+
 def krylov_method(kind: str, preconditioner: str) -> str:
     """MINRES needs a definite preconditioner, which for an indefinite matrix only block Jacobi is."""
+    if preconditioner == "field-split":
+        return "fgmres"  # so that options may give a field a Krylov method of its own
     if kind == "definite":
         return "cg"
     return "minres" if kind == "symmetric" and preconditioner == "block-jacobi" else "gmres"

@@ -88,6 +88,8 @@ class KeptSolver:
 
     def _solver(self, is_transposed: bool) -> LinearSolver:
         if is_transposed not in self._solvers:
+            if (other := self._solvers.get(not is_transposed)) and other.is_split:
+                self._solvers.pop(not is_transposed).close()  # it is used where memory is short, and is quick to set up
             system, rank = self._system, self._setting[0].rank
             blocks = {(j, i): part.T for (i, j), part in system.blocks.items()} if is_transposed else system.blocks
             mine = {key: part for key, part in blocks.items() if system.owners[key[0]] == rank}

@@ -60,9 +60,29 @@ def automatic_preconditioner(system: BlockSystem, dimension: int, ranks: int) ->
     patches = len(system.sizes)
     blocks = patches * (3 * math.log2(patches + 1) if dimension == 2 else 10 * patches ** (1 / 3))
     entries = min(blocks, patches**2 / 2) * float(np.mean(system.sizes)) ** 2
-    # The coarse space does not resolve waves, so indefinite systems get more room.
-    room = DIRECT_ENTRIES * ranks * (1 if system.kind == "definite" else 4)
-    return "direct" if entries <= room else "two-level"
+    entries *= 2 if system.kind == "general" else 1  # LU has two triangles
+    # The coarse space does not resolve waves, so systems that may have them get more room.
+    room = DIRECT_ENTRIES * ranks * (1 if system.kind == "definite" or system.multipliers is not None else 4)
+    if entries <= room:
+        return "direct"
+    return "two-level" if system.multipliers is None else "field-split"
+
+
+def _preconditioner(system: BlockSystem, asked: str, pc_type: str | None, dimension: int, ranks: int) -> str:
+    is_saddle = system.multipliers is not None
+    if pc_type == "fieldsplit" and is_saddle:
+        return "field-split"
+    if pc_type is not None:
+        return {"lu": "direct", "cholesky": "direct", "mg": "two-level"}.get(pc_type, "custom")
+    if asked == "auto":
+        return automatic_preconditioner(system, dimension, ranks)
+    if asked == "field-split" and not is_saddle:
+        raise InputError(
+            "The preconditioner 'field-split' is for a field that a pressure constrains, as in a flow or an "
+            "incompressible solid, and this problem has none. Use `preconditioner: two-level`.",
+            ("solve", "preconditioner"),
+        )
+    return "field-split" if asked == "two-level" and is_saddle else asked
 
 
 class LinearSolver:
@@ -75,16 +95,16 @@ class LinearSolver:
         options: SolverOptions,
         dimension: int,
     ) -> None:
-        name, preconditioner = _backend(options), options.preconditioner
+        name = _backend(options)
         given = cleaned(options.petsc) if name == "petsc" else {}
         if options.petsc and name != "petsc" and communicator.is_root:
             warnings.warn("The PETSc options are not used, since SciPy solves the system.", stacklevel=2)
-        if "pc_type" in given:
-            preconditioner = {"lu": "direct", "cholesky": "direct", "mg": "two-level"}.get(given["pc_type"], "custom")
-        elif preconditioner == "auto":
-            preconditioner = automatic_preconditioner(system, dimension, communicator.size)
+        preconditioner = _preconditioner(
+            system, options.preconditioner, given.get("pc_type"), dimension, communicator.size
+        )
+        self.is_split = preconditioner == "field-split"
         self._communicator, self._is_direct, self._shifts = communicator, preconditioner == "direct", list(SHIFTS)
-        self._assembly = Assembly(system, communicator, by_blocks=not self._is_direct)
+        self._assembly = Assembly(system, communicator, preconditioner)
         self._backend: Backend
         if name == "petsc":
             from ridgepde.linalg.petsc_backend import PetscBackend

@@ -11,8 +11,9 @@ from scipy.sparse import csr_array
 
 from ridgepde.arrays import Floats
 from ridgepde.linalg.assembly import Assembly
-from ridgepde.linalg.backend import DIRECT_ITERATIONS, GMRES_RESTART, MAX_ITERATIONS, KrylovResult, krylov_method
+from ridgepde.linalg.backend import GMRES_RESTART, MAX_ITERATIONS, KrylovResult, krylov_method, most_iterations
 from ridgepde.linalg.petsc_options import PrivateOptions, explained, is_complex, petsc
+from ridgepde.linalg.saddle import petsc_split
 
 # LAPACK beats the sparse factorisations, with their analysis, below this size or above this share of nonzeros.
 DENSE_SIZE, DENSE_SHARE = 500, 0.4
@@ -53,6 +54,7 @@ class PetscBackend:
         self._solution, self._rhs = map(self._kept, matrix.createVecs())
         self._residual = self._kept(self._rhs.duplicate())
         self._prolongation = self._sparse(*assembly.coarse_space()) if preconditioner == "two-level" else None
+        self._masks = (assembly.is_multiplier, assembly.is_coarse) if preconditioner == "field-split" else None
         self._new_ksp()
 
     def _new_ksp(self) -> None:
@@ -64,7 +66,10 @@ class PetscBackend:
             pc.setType("mg")
             pc.setMGLevels(2)
             pc.setMGInterpolation(1, self._prolongation)
-        ksp.setFromOptions()
+        if self._masks is None:
+            ksp.setFromOptions()
+        else:
+            petsc_split.split_fields(ksp, *self._masks, self._given, self._kept)
         self.ksp, self.pc = ksp.getType(), pc.getType()
 
     def _kept(self, item: Any) -> Any:
@@ -185,7 +190,10 @@ def _defaults(assembly: Assembly, preconditioner: str, given: Mapping[str, str],
     kind = assembly.kind
     method = given.get("ksp_type", krylov_method(kind, preconditioner))
     is_direct = preconditioner == "direct"
-    options = {"ksp_type": method, "ksp_max_it": str(DIRECT_ITERATIONS if is_direct and not given else MAX_ITERATIONS)}
+    options = {
+        "ksp_type": method,
+        "ksp_max_it": str(MAX_ITERATIONS if is_direct and given else most_iterations(preconditioner)),
+    }
     if method in ("cg", "gmres") and "ksp_pc_side" not in given:
         options["ksp_norm_type"] = "unpreconditioned"
     if not is_direct:
@@ -195,6 +203,10 @@ def _defaults(assembly: Assembly, preconditioner: str, given: Mapping[str, str],
         return options | {"pc_type": "cholesky" if kind == "definite" else "lu"}
     if is_direct:
         return options | _factorisation("", assembly, given)
+    if preconditioner == "field-split":
+        for prefix in petsc_split.PRIMAL_COARSE, petsc_split.SCHUR_COARSE:
+            options |= _factorisation(prefix, assembly, given)
+        return options | petsc_split.OPTIONS
     if preconditioner == "two-level":
         return options | {
             "pc_mg_type": "additive",

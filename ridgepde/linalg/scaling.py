@@ -9,6 +9,8 @@ from ridgepde.arrays import Floats
 
 # A patch near a resonance of its own has a nearly singular block; its weak modes are scaled as if this strong.
 WEAKEST_MODE = 1e-12
+# Coarse functions that are dependent to this degree would make the coarse matrix singular.
+COARSE_RANK_TOLERANCE = 1e-10
 
 
 class Scaling(NamedTuple):
@@ -42,5 +44,5 @@ def block_scaling(block: Floats, kind: str) -> Scaling:
     else:
         strengths, right = np.linalg.eigh(block)
         left, strengths = right, np.abs(strengths)
-    factors = 1 / np.sqrt(np.maximum(strengths, WEAKEST_MODE * (strengths.max() or 1)))
+    factors = 1 / np.sqrt(np.maximum(strengths, WEAKEST_MODE * (strengths.max(initial=0) or 1)))
     return Scaling((left * factors).T, right * factors)

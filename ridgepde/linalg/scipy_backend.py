@@ -1,6 +1,5 @@
 """The same methods from SciPy, for installs without PETSc. Under MPI every rank solves the whole system."""
 
-from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -9,11 +8,11 @@ from scipy.sparse import linalg as krylov
 
 from ridgepde.arrays import Floats
 from ridgepde.linalg.assembly import Assembly
-from ridgepde.linalg.backend import DIRECT_ITERATIONS, GMRES_RESTART, MAX_ITERATIONS, KrylovResult, krylov_method
+from ridgepde.linalg.backend import GMRES_RESTART, KrylovResult, krylov_method, most_iterations
+from ridgepde.linalg.saddle.scipy_split import Inverse, split_inverse
 
 # LAPACK's Cholesky beats SuperLU above this share of nonzeros.
 DENSE_SHARE = 0.15
-Inverse = Callable[[Floats], Floats]
 
 
 class ScipyBackend:
@@ -21,9 +20,12 @@ class ScipyBackend:
         self._communicator, self._kind, self._preconditioner = assembly.communicator, assembly.kind, preconditioner
         self._matrix = self._whole(assembly.matrix)
         self._prolongation = self._whole(assembly.coarse_space()[0]) if preconditioner == "two-level" else None
+        if preconditioner == "field-split":
+            masks = assembly.is_multiplier, assembly.is_coarse
+            self._is_multiplier, self._is_coarse = (np.concatenate(self._communicator.gather(each)) for each in masks)
         self._inverse: Inverse | None = None
         # SciPy's MINRES stops on a backward error, far short of rtol.
-        self.ksp = krylov_method(self._kind, preconditioner).replace("minres", "gmres")
+        self.ksp = "cg" if krylov_method(self._kind, preconditioner) == "cg" else "gmres"
         factorisation = "cholesky" if _suits_cholesky(self._matrix, self._kind) else "lu"
         self.pc = factorisation if preconditioner == "direct" else preconditioner
 
@@ -33,6 +35,10 @@ class ScipyBackend:
     def _approximate_inverse(self) -> Inverse:
         if self._preconditioner == "direct":
             return _factorised(self._matrix, self._kind)
+        if self._preconditioner == "field-split":
+            return split_inverse(
+                self._matrix, self._is_multiplier, self._is_coarse, partial(_factorised, kind=self._kind)
+            )
         signs, prolongation = np.where(self._matrix.diagonal() < 0, -1.0, 1.0), self._prolongation
         if prolongation is None:
             return lambda residual: signs * residual
@@ -48,7 +54,7 @@ class ScipyBackend:
         except (linalg.LinAlgError, RuntimeError):
             return KrylovResult(np.zeros_like(rhs), 0, "a singular factor", True, rtol, np.inf, 0.0)
         steps: list[None] = []
-        limit = DIRECT_ITERATIONS if self._preconditioner == "direct" else MAX_ITERATIONS
+        limit = most_iterations(self._preconditioner)
         operator = partial(krylov.LinearOperator, self._matrix.shape, dtype=float)
         shared = {"rtol": rtol, "callback": lambda _: steps.append(None)}
         with np.errstate(all="ignore"):

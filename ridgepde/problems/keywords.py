@@ -54,7 +54,9 @@ class SolveKeywords(TypedDict, total=False):
         ),
     ]
     backend: Annotated[Literal["petsc", "scipy"] | None, Setting("Default petsc, where it is installed.")]
-    preconditioner: Annotated[Literal["auto", "direct", "block-jacobi", "two-level"] | None, Setting("Default auto.")]
+    preconditioner: Annotated[
+        Literal["auto", "direct", "block-jacobi", "two-level", "field-split"] | None, Setting("Default auto.")
+    ]
     petsc: Annotated[
         Mapping[str, Any] | None, Setting("PETSc options, such as {ksp_type: cg, pc_type: bjacobi}.", settings.petsc)
     ]
