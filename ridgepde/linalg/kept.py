@@ -11,8 +11,8 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import SolverError
 from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
+from ridgepde.linalg.block_lu import BlockLU
 from ridgepde.linalg.eigen.indefinite import BlockLdl
-from ridgepde.linalg.front_lu import BlockLU
 from ridgepde.linalg.linear import DIRECT_ENTRIES, LinearSolver, check_backend
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
@@ -80,7 +80,11 @@ class KeptSolver:
             return BlockCholesky(*blocks, order)
         if system.scales is not None:
             self._roots = np.sqrt(np.concatenate([system.scales(k) for k in range(len(system.sizes))]))
-        factor = BlockLU(*blocks, order, self._roots**2) if system.kind == "general" else BlockLdl(*blocks, order)
+        factor = (
+            BlockLU(*blocks, order, self._roots**2)
+            if system.kind == "general"
+            else BlockLdl(*blocks, order, counts=False)
+        )
         # A front that is nearly singular by itself shows in the backward error of any load.
         x = factor.solve((load := np.sin(np.arange(1.0, len(self._roots) + 1)) * self._roots)[:, None])[:, 0]
         error = np.linalg.norm((load - self._times(x)) / self._roots)
