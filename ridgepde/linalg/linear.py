@@ -138,6 +138,8 @@ class LinearSolver:
                 advice = (
                     "Check that the problem has one solution" if self._is_direct else "Try `preconditioner: direct`"
                 )
+                if self.is_split:
+                    advice = f"It does not converge on every flow, least of all at a high Reynolds number. {advice}"
                 raise SolverError(
                     f"The linear solver ({self.report['ksp']} with {self.report['pc']}) failed after "
                     f"{outcome.iterations} iterations: {fault}. {advice}, and remove any PETSc options."
@@ -150,7 +152,8 @@ class LinearSolver:
             return outcome.failure or "the solution is not finite"
         error = outcome.residual_norm / (self._assembly.norm * outcome.solution_norm + rhs_norm)
         if outcome.failure:
-            return outcome.failure if error > ROUNDING or outcome.is_breakdown else None
+            fault = f"{outcome.failure}, with a relative residual of {outcome.residual_norm / rhs_norm:.1e}"
+            return fault if error > ROUNDING or outcome.is_breakdown else None
         if error > max(DRIFT * outcome.rtol, ROUNDING):
             return f"it stopped with a relative residual of {outcome.residual_norm / rhs_norm:.1e}"
         return None

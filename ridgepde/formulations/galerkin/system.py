@@ -264,6 +264,8 @@ class System(ExitStack):
             return self.volumes[k].scales[: sizes[k]] if k < len(self.volumes) else np.abs(blocks[k, k][0])
 
         def multipliers(k: int) -> Mask:
+            if k >= len(self.volumes):
+                return np.zeros(1, bool)
             return roles.is_multiplier[cast(MixedVolume, self.volumes[k]).owners[: sizes[k]]]
 
         is_symmetric = self.is_symmetric or self._is_complex_symmetric

@@ -6,25 +6,29 @@ from scipy.linalg import block_diag
 from ridgepde.arrays import Floats, Mask
 from ridgepde.linalg.scaling import COARSE_RANK_TOLERANCE, Scaling, block_scaling
 
-# Of block Jacobi as a smoother. Patches meet in pairs, so its eigenvalues reach 2, and this damps the upper half.
-DAMPING = 2 / 3
-
 
 def field_scaling(block: Floats, scales: Floats, is_multiplier: Mask, coarse: Floats) -> tuple[Scaling, Mask]:
-    """Makes the identity of A's block and of the multipliers' mass matrix.
+    """Makes the identity of A's block, and of the patch's own Schur complement on the multipliers that are not coarse.
 
     The coarse functions become unknowns, which the mask marks, so the coarse matrix is a part of the scaled one.
     """
-    (left, right), is_coarse = np.zeros((2, *block.shape)), np.zeros(len(block), bool)
-    for rows, has_block in (np.flatnonzero(~is_multiplier), True), (np.flatnonzero(is_multiplier), False):
-        own, roots = np.ix_(rows, rows), np.sqrt(scales[rows, None])
+    right, is_coarse, is_primal = np.zeros(block.shape), np.zeros(len(block), bool), ~is_multiplier
+    for rows in np.flatnonzero(is_primal), np.flatnonzero(is_multiplier):
+        roots = np.sqrt(scales[rows, None])
         basis, count = _completed(roots * coarse[rows])
-        basis, is_coarse[rows[:count]] = basis / roots, True
-        if has_block:
-            inner = _nested_scaling(basis.T @ block[own] @ basis, count)
-            left[own], right[own] = inner.left @ basis.T, basis @ inner.right
-        else:
-            left[own], right[own] = basis.T, basis
+        right[np.ix_(rows, rows)], is_coarse[rows[:count]] = basis / roots, True
+    left, is_fine = right.T.copy(), is_multiplier & ~is_coarse
+
+    def scaled(rows: Mask, columns: Mask) -> Floats:
+        return left[rows] @ block @ right[:, columns]
+
+    def apply(inner: Scaling, rows: Mask) -> None:
+        left[rows], right[:, rows] = inner.left @ left[rows], right[:, rows] @ inner.right
+
+    apply(_nested_scaling(scaled(is_primal, is_primal), int(is_coarse[is_primal].sum())), is_primal)
+    # Unlike a mass matrix, this knows the patch's shape, its convection and the sign that a form gave its constraint.
+    schur = scaled(is_fine, is_fine) - scaled(is_fine, is_primal) @ scaled(is_primal, is_fine)
+    apply(block_scaling(schur, "general"), is_fine)
     return Scaling(left, right), is_coarse
 
 

@@ -1,4 +1,4 @@
-"""The parts of PETSc's PCFIELDSPLIT that options cannot give: its fields, their coarse spaces, and the mass matrix."""
+"""The parts of PETSc's PCFIELDSPLIT that options cannot give: its fields, their coarse spaces, and the Schur part."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,10 +7,10 @@ import numpy as np
 
 from ridgepde.arrays import Mask
 from ridgepde.linalg.petsc_options import petsc
-from ridgepde.linalg.saddle.fields import DAMPING
 
 PRIMAL_COARSE, SCHUR_COARSE = "fieldsplit_u_mg_coarse_", "fieldsplit_p_coarse_"
 OPTIONS = {
+    "ksp_gmres_cgs_refinement_type": "refine_ifneeded",  # or else it stalls short of 1e-10 until a restart
     "pc_type": "fieldsplit",
     "pc_fieldsplit_type": "schur",
     "pc_fieldsplit_schur_fact_type": "upper",
@@ -18,9 +18,8 @@ OPTIONS = {
     "fieldsplit_u_pc_type": "mg",
     "fieldsplit_u_pc_mg_galerkin": "both",
     "fieldsplit_u_mg_levels_ksp_type": "richardson",
-    "fieldsplit_u_mg_levels_ksp_richardson_scale": str(DAMPING),
     "fieldsplit_u_mg_levels_ksp_max_it": "1",
-    "fieldsplit_u_mg_levels_pc_type": "jacobi",
+    "fieldsplit_u_mg_levels_pc_type": "sor",  # by patches, since their blocks are the identity
     f"{PRIMAL_COARSE}ksp_type": "preonly",
     "fieldsplit_p_ksp_type": "preonly",
     "fieldsplit_p_pc_type": "jacobi",
@@ -45,8 +44,8 @@ def split_fields(ksp: Any, is_multiplier: Mask, is_coarse: Mask, given: Mapping[
     primal.setType("mg")
     primal.setMGLevels(2)
     primal.setMGInterpolation(1, kept(_injection(is_coarse[~is_multiplier], comm)))
-    mass = kept(_injection(np.ones(is_multiplier.sum(), bool), comm))  # the scaling has made it the identity
-    pc.setFieldSplitSchurPreType(petsc().PC.FieldSplitSchurPreType.USER, mass)
+    identity = kept(_injection(np.ones(is_multiplier.sum(), bool), comm))  # which the scaling has made of its blocks
+    pc.setFieldSplitSchurPreType(petsc().PC.FieldSplitSchurPreType.USER, identity)
     ksp.setFromOptions()
     if any(name in given for name in _SCHUR_CHOICES):
         return
@@ -62,9 +61,9 @@ def split_fields(ksp: Any, is_multiplier: Mask, is_coarse: Mask, given: Mapping[
 
 
 class SchurInverse:
-    """The mass matrix's inverse, but on the coarse multipliers that of the coarse saddle point's Schur complement.
+    """The identity, but on the coarse multipliers the inverse of the coarse saddle point's Schur complement.
 
-    The mass matrix alone misses the long waves of a slender channel, of convection and of a stiff inclusion.
+    That holds the long waves of a slender channel, of convection and of a stiff inclusion, which no patch sees.
     """
 
     def __init__(self, coarse: Any, vectors: list[Any], in_coarse: Mask, in_multipliers: Mask) -> None:

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, tril, triu
+from scipy.sparse.linalg import splu
 
 from ridgepde.arrays import Floats, Mask
-from ridgepde.linalg.saddle.fields import DAMPING
 
 Inverse = Callable[[Floats], Floats]
 
@@ -17,14 +17,19 @@ def split_inverse(
     is_primal, coarse = ~is_multiplier, is_coarse[~is_multiplier]
     primal, coupling = (matrix[is_primal][:, columns] for columns in (is_primal, is_multiplier))
     coarse_primal, coarse_saddle = factorised(primal[coarse][:, coarse]), factorised(matrix[is_coarse][:, is_coarse])
+    forward, backward = (splu(part(primal, format="csc"), "NATURAL", 0.0).solve for part in (tril, triu))
+
+    def smoothed(residual: Floats) -> Floats:
+        """A symmetric sweep of Gauss and Seidel, with a unit diagonal."""
+        return backward(forward(residual))
 
     def inverse(residual: Floats) -> Floats:
         result = residual * is_multiplier
         result[is_coarse & is_multiplier] = coarse_saddle(result[is_coarse])[is_multiplier[is_coarse]]
         load = residual[is_primal] - coupling @ result[is_multiplier]
-        x = DAMPING * load
+        x = smoothed(load)
         x[coarse] += coarse_primal((load - primal @ x)[coarse])
-        result[is_primal] = x + DAMPING * (load - primal @ x)
+        result[is_primal] = x + smoothed(load - primal @ x)
         return result
 
     return inverse
