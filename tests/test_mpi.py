@@ -45,6 +45,9 @@ problems = {{
     "elasticity": rp.Elasticity(
         square, young=1, poisson=0.3, plane="strain", boundary=known, **smooth | {{"exact": ["sin(x + y)", "x*y"]}}
     ),
+    "field split": rp.Stokes(
+        square, viscosity=1, boundary=known, preconditioner="field-split", **smooth | {{"exact": ["sin(y)", "exp(x)"]}}
+    ),
     "interface": shipped("wall"),
     "3D": rp.Poisson(rp.Domain.box([0, 0, 0], [1, 1, 1]), boundary=known, **smooth | {{"space": {{"patches": 2}}}}),
 }}

@@ -20,6 +20,8 @@ from ridgepde.parallel.communicator import Communicator
 
 # The relative residual that an iteration must reach.
 TOLERANCE = 1e-10
+# A saddle point's falls by this much more, to rounding: a load that its pressure balances may dwarf the rest.
+REFINEMENT = 1e-5
 # A factor leaves rounding alone, which this many steps of a Krylov method polish.
 POLISHING = 2
 METHODS = {"definite": ("cg", "cholesky"), "symmetric": ("gmres", "ldl"), "general": ("gmres", "lu")}
@@ -51,11 +53,12 @@ class KeptSolver:
 
     def solve(self, loads: Floats, is_rough: bool = False, is_transposed: bool = False) -> Floats:
         """For columns (n, k). If they are `is_rough`, as adjoints are, a factor's own digits are enough."""
-        is_transposed = is_transposed and self._system.kind == "general"
+        is_adjoint, is_transposed = is_transposed, is_transposed and self._system.kind == "general"
         if self._factor is None:
             solver = self._solver(is_transposed)
-            parts = (dict(enumerate(np.split(load, self._starts[1:-1]))) for load in loads.T)
-            return np.column_stack([np.concatenate(solver.solve(part, TOLERANCE)) for part in parts])
+            return np.column_stack(
+                [self._iterated(solver, load, solver.is_split and not is_adjoint) for load in loads.T]
+            )
         if is_transposed:
             assert isinstance(self._factor, BlockLU)
             x = self._factor.solve(loads, is_transposed)
@@ -99,6 +102,13 @@ class KeptSolver:
             mine = {key: part for key, part in blocks.items() if system.owners[key[0]] == rank}
             self._solvers[is_transposed] = LinearSolver(replace(system, blocks=mine), *self._setting)
         return self._solvers[is_transposed]
+
+    def _iterated(self, solver: LinearSolver, load: Floats, is_refined: bool) -> Floats:
+        def solved(load: Floats, rtol: float) -> Floats:
+            return np.concatenate(solver.solve(dict(enumerate(np.split(load, self._starts[1:-1]))), rtol))
+
+        x = solved(load, TOLERANCE)
+        return x + solved(load - self._times(x), REFINEMENT) if is_refined else x
 
     def _polished(self, load: Floats) -> Floats:
         factor, roots = self._factor, self._roots

@@ -139,7 +139,7 @@ class LinearSolver:
                     "Check that the problem has one solution" if self._is_direct else "Try `preconditioner: direct`"
                 )
                 if self.is_split:
-                    advice = f"It does not converge on every flow, least of all at a high Reynolds number. {advice}"
+                    advice = f"Strong convection and slender patches can keep it from converging. {advice}"
                 raise SolverError(
                     f"The linear solver ({self.report['ksp']} with {self.report['pc']}) failed after "
                     f"{outcome.iterations} iterations: {fault}. {advice}, and remove any PETSc options."
