@@ -43,7 +43,7 @@ def test_a_flow_and_its_adjoints_agree_with_a_factorisation(backend):
 def test_the_iterations_are_flat(benchmark, name):
     few, many = (
         benchmark.problem_of(name).solve(space=grid(side), preconditioner="field-split").solver["iterations"]
-        for side in (3, 12)
+        for side in (4, 16)
     )
     assert 10 < many < 1.3 * few
 
@@ -82,7 +82,7 @@ def test_it_takes_over_when_a_factor_would_not_fit(monkeypatch):
 def test_an_iteration_that_does_not_converge_says_so(monkeypatch):
     monkeypatch.setattr("ridgepde.linalg.backend.SPLIT_ITERATIONS", 5)
     for backend in None, "scipy":
-        with pytest.raises(rp.SolverError, match="failed after 5 iterations.*residual.*`preconditioner: direct`"):
+        with pytest.raises(rp.SolverError, match=r"failed after 5 iterations.*residual.*`preconditioner: direct`"):
             rp.Stokes(SQUARE, viscosity=1, boundary=ELBOW).solve(
                 space=grid(3), backend=backend, preconditioner="field-split"
             )

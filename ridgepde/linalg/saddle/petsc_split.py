@@ -38,9 +38,12 @@ def split_fields(ksp: Any, is_multiplier: Mask, is_coarse: Mask, given: Mapping[
     def rows(mask: Mask) -> Any:
         return kept(petsc().IS().createGeneral((first + np.flatnonzero(mask)).astype(petsc().IntType), comm=comm))
 
+    def inner(field: int) -> Any:
+        return kept([kept(each) for each in pc.getFieldSplitSubKSP()][field].getPC())
+
     pc.setType("fieldsplit")
     pc.setFieldSplitIS(("u", rows(~is_multiplier)), ("p", rows(is_multiplier)))
-    primal = kept([kept(each) for each in pc.getFieldSplitSubKSP()][0].getPC())
+    primal = inner(0)
     primal.setType("mg")
     primal.setMGLevels(2)
     primal.setMGInterpolation(1, kept(_injection(is_coarse[~is_multiplier], comm)))
@@ -54,7 +57,7 @@ def split_fields(ksp: Any, is_multiplier: Mask, is_coarse: Mask, given: Mapping[
     coarse.setOperators(small := kept(matrix.createSubMatrix(unknowns, unknowns)))
     coarse.setFromOptions()
     pc.setUp()
-    schur = kept([kept(each) for each in pc.getFieldSplitSubKSP()][1].getPC())
+    schur = inner(1)
     schur.setType("python")
     vectors = [kept(each) for each in small.createVecs()]
     schur.setPythonContext(SchurInverse(coarse, vectors, is_multiplier[is_coarse], is_coarse[is_multiplier]))
