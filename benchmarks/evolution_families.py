@@ -30,9 +30,9 @@ class Story:
     level: object = None
     width: float | Callable = 0.25  # the length on which the truth varies, perhaps by the time
     flux: Callable | None = None  # through xmin, by the time
-    pressure: Callable | None = None  # of a flow, up to a constant
     digits: tuple = (2, 8)  # the range of the tolerance
     is_smooth: bool = True  # enough for a reported value
+    pressure: Callable | None = None  # of a flow, up to a constant
 
 
 class TimedDraw(Draw):

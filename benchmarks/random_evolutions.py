@@ -63,7 +63,7 @@ def judged(draw, story, problem, evolution):
         (x, weights), level = rules[0], level_of(draw, story, time, means[0])
         size = np.sqrt(min((weights @ each**2).sum() for each in (known[0], known[0] - level)))
         largest = max(largest, size)
-        if state is None or (not time and not story.start.get("initial") == "exact"):
+        if state is None or (not time and story.start.get("initial") != "exact"):
             continue
         gap = np.sqrt((weights @ (state(draw.placed(x)).reshape(known[0].shape) - known[0]) ** 2).sum())
         # Coordinates far from the origin are rounded, and so is a level.
@@ -90,9 +90,6 @@ def run(seed, limit=60.0, progress=None):
     result = Run(seed, FAMILIES[seed % len(FAMILIES)].__name__, story.kind.kind[:13], problem.options.tolerance)
     if (evolution := limited(problem, result, limit, progress)) is not None:
         result.error, result.bars = judged(draw, story, problem, evolution)
-        result.reason += " START" * int(evolution.times[0] == 0) + " NOSTART" * (
-            evolution.times[0] > 0 and problem._timing.offers_start
-        )
     return result
 
 

@@ -1,5 +1,7 @@
 import json
+import re
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -8,9 +10,8 @@ import pyvista
 from PIL import Image
 
 import ridgepde as rp
+from ridgepde.adaptivity.transient.run import TimeRun
 from ridgepde.cli import solve
-from ridgepde.problems.problem import Problem
-from ridgepde.solution.evolution import Evolution, TimeStep
 
 COOLING = """
 domain: {box: [[0, 0], [2, 1]]}
@@ -28,30 +29,8 @@ FOLDER, TIMES = Path("results/cooling"), [0.25, 0.5, 1]
 NUMBERS = {"result.json", "solution.npz", "solution.vtu"}
 
 
-def evolved_by_hand(problem, progress):
-    """As the driver reports and returns it, but from a steady solve for each time."""
-    states = []
-
-    def evolution(**ending):
-        return Evolution(TIMES[: len(states)], states, **{**states[0].saved().facts, "history": (), **ending})
-
-    try:
-        for time in TIMES:
-            progress(TimeStep(1, 1, 0.0, 0.0, time, 1.0))
-            known = {"exact": f"exp(-{time})*sin(x)", "source": "exact", "boundary": [rp.Dirichlet("exact")]}
-            states.append(rp.Poisson(problem.domain, **known).solve(tolerance=1e-4))
-    except KeyboardInterrupt as error:
-        error.evolution = evolution(status="interrupted", reason="it was interrupted")
-        raise
-    return evolution()
-
-
 @pytest.fixture
-def cooling(ridgepde, monkeypatch):
-    steady = Problem.solve
-    monkeypatch.setattr(
-        Problem, "solve", lambda each, **keys: (evolved_by_hand if each.has_time else steady)(each, **keys)
-    )
+def cooling(ridgepde):
     Path("cooling.yaml").write_text(COOLING)
     return lambda command, *words: ridgepde(command, "cooling.yaml", *words)
 
@@ -103,7 +82,7 @@ def test_a_run_writes_every_saved_time_and_a_steady_one_clears_them(cooling, rid
 @pytest.mark.parametrize(("number", "expected"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
 def test_an_interrupted_run_keeps_the_times_that_it_reached(cooling, monkeypatch, number, expected):
     def interrupt(step):
-        if getattr(step, "time", 0) > 0.5:
+        if step.time >= 0.5:
             signal.raise_signal(number)
         return ""
 
@@ -119,6 +98,23 @@ def test_an_interrupted_run_keeps_the_times_that_it_reached(cooling, monkeypatch
     assert status == expected and "INTERRUPTED" in out and "0.5, SHORT of the end at 1" in out
     result = check_files(TIMES[:2])
     assert (result["status"], result["converged"]) == ("interrupted", False) and not (FOLDER / "solution.gif").exists()
+
+
+def test_a_count_of_intervals_starts_with_the_initial_data_and_progress_tells_the_time(cooling, monkeypatch):
+    lines = []
+    monkeypatch.setattr(solve.terminal, "working", lambda _: nullcontext(lambda line, **_: lines.append(line)))
+    assert cooling("solve", "--no-plot", "--set", "time.save=2").status == 0
+    assert re.search(r"t = 0.5 +50% of 1 ", "".join(lines))
+    check_files([0, 0.5, 1])
+
+
+def test_max_seconds_keeps_the_times_that_were_reached(cooling, monkeypatch):
+    reached = [0.0]  # which stands in for the clock
+    monkeypatch.setattr(solve, "_progress", lambda step: reached.append(step.time) or "")
+    monkeypatch.setattr(TimeRun, "seconds", property(lambda _: 2e6 * (reached[-1] >= 0.5)))
+    status, out, _ = cooling("solve", "--no-plot", "--set", "solve.max_seconds=1e6")
+    assert status == 3 and "0.5, SHORT of the end at 1" in out
+    assert check_files(TIMES[:2])["status"] == "max_seconds"
 
 
 @pytest.mark.parametrize(

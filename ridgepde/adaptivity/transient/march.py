@@ -91,7 +91,24 @@ class _Trials:
     refinements: list[tuple[int, float]] = field(default_factory=list)  # the unknowns and the excess before each
     step_errors: list[float] = field(default_factory=list)
     repeats: int = 0
+    is_sound: bool = False  # whether the last one's steps were good enough to refine by
     failures: int = 0  # of Newton's method
+
+
+@dataclass(frozen=True, eq=False)
+class _Lack:
+    """What the space lacks in a window, and the sizes by which that is judged."""
+
+    own: float  # the solution's size at its end
+    size: float  # that to which errors are relative
+    floor: float  # rounding
+    slack: float  # how many times the usual error may be made this long before a saved time
+    portion: float  # about its share of the work that is left
+    total: float
+    excess: float
+    left: Floats  # (pairs, patches): as shares of the top functions
+    errors: Floats  # (patches,): the worst of each
+    worst: Floats  # (n,): each patch's function then
 
 
 class March:
@@ -165,64 +182,88 @@ class March:
         trials = _Trials()
         while True:
             window = self._tried(stretch, start, trials)
-            time, x = stretch.time(window.end), window.solution
-            is_saved, span = window.end == 1 and stretch.is_saved, time - self.time
-            law = self._law_at(float(stretch.inside(np.array(time))))
-            self._tails.balance(x, law, self._tolerance)
-            own = self._tails.size(x, law, self._tolerance)
-            size = max(own, FADED * self._largest, self._ahead * (not is_saved), self._largest * (self._order == 2))
-            if size > LARGEST:
-                raise Ended(self._breakdown())
-            floor = ROUNDING * self._tails.magnitude(x, window.system, stretch.end) + 1 / LARGEST
-            left, errors, worst, tail = self._tails_of(window, next_saved)
-            step_error, portion = self._step_error(window, size, trials), span / (self._end - self.time)
-            slack = max(1, EARLY * (next_saved - self._origin) / (time - self._origin)) ** (2 - self._order)
-            unit = self._tolerance * size * slack
-            tail_excess = tail / max(self.shares.tails * unit, floor)
-            least = ROUGH_SHARE if self.shares.is_rough else LEAST_SHARE
-            # There is no use in steps that are far better than the space.
-            step_unit = self._needed * size * max(np.sqrt(span / self._end), least) * max(1, slack * tail_excess / 4)
-            step_excess = step_error / max(self.shares.steps * step_unit, floor, self._step_floor * size)
-            if step_error < ROUGH * own:
-                self._ahead = max(self._ahead, own)
-            is_refined = False
-            if tail_excess > self._stuck and step_error < max(ROUGH * size, tail):
-                is_refined = self._refined_by_tails(errors, tail_excess, worst, trials, portion)
+            lack = self._lack_of(window, next_saved)
+            # Steps that were sound in the last trial need no check while the space is refined.
+            was_sound, trials.is_sound = trials.is_sound, False
+            if was_sound and self._mended(lack, trials):
+                trials.is_sound = True
+                continue
+            if not window.double(self._tracks):
+                self._retreat(window, trials)
+                continue
+            if len(window.pairs) < len(lack.left):
+                lack = self._lack_of(window, next_saved)
+            time, size = stretch.time(window.end), lack.size
+            step_error, least = (
+                self._step_error(window, size, trials),
+                ROUGH_SHARE if self.shares.is_rough else LEAST_SHARE,
+            )
+            step_unit = self._needed * size * max(np.sqrt((time - self.time) / self._end), least)
+            step_unit *= max(1, lack.slack * lack.excess / 4)  # there is no use in steps far better than the space
+            step_excess = step_error / max(self.shares.steps * step_unit, lack.floor, self._step_floor * size)
+            if step_error < ROUGH * lack.own:
+                self._ahead = max(self._ahead, lack.own)
+            is_refined = not was_sound and step_error < max(ROUGH * size, lack.total) and self._mended(lack, trials)
             if step_excess > 1:
                 self._shorten(window, step_excess, step_error / (size or inf), trials)
             if is_refined or step_excess > 1:
+                trials.is_sound = is_refined and step_error < ROUGH * size
                 continue
-            if self.time == 0 and self._initial.polish(
-                self._tails.space, self.shares.tails * self._needed * size, time
-            ):
+            allowed = self.shares.tails * self._needed * size
+            if self.time == 0 and self._initial.polish(self._tails.space, allowed, time):
                 self._tracks = self._initial.tracks(self._tails.space)
                 continue
-            if (tracks := window.completed(self._tracks, left)) is None:
+            if (tracks := window.completed(self._tracks, lack.left)) is None:
                 self._retreat(window, trials)
                 continue
             if (gain := self._gain) > 1:
                 tracks[..., DOUBLED:] += (gain - 1) * (window.doubled[-1].state[..., -1:] - tracks[..., [SOLUTION]])
             self.used.steps = max(self.used.steps, step_error / (step_unit or inf))
-            self.used.tails = max(self.used.tails, tail / (unit or inf))
-            if not is_saved or self._is_saved(window, tracks, own, trials, portion):
-                break
+            self.used.tails = max(self.used.tails, lack.total / (self._tolerance * size * lack.slack or inf))
+            if not window.is_saved or self._is_saved(window, tracks, trials, lack.portion):
+                self._accept(window, tracks, lack, step_excess)
+                return window.end
 
+    def _accept(self, window: Window, tracks: Floats, lack: _Lack, step_excess: float) -> None:
         if self.time == 0 and self._offers_start:
             self._keep_start(window.system)
-        self._tracks, self.time, self.steps = tracks, time, self.steps + 2 * len(window.pairs)
-        self._largest, self._ahead = max(self._largest, own), self._ahead * (not is_saved)
+        self._tracks, self.time = tracks, window.stretch.time(window.end)
+        self.steps += 2 * len(window.pairs)
+        self._largest, self._ahead = max(self._largest, lack.own), self._ahead * (not window.is_saved)
         if window.width > CALM:
-            self._peak = max(self._peak, float(np.abs(x).max()))
+            self._peak = max(self._peak, float(np.abs(window.solution).max()))
         if window.contraction < EASY:
-            self._steps.lengthen(stretch, window.width, step_excess)
+            self._steps.lengthen(window.stretch, window.width, step_excess)
         if window.contraction > STALE or self._moving.semidiscretiser.transport_varies:
             self._system = None
-        estimate = self._tails.norm(tracks[0, :, SOLUTION] - tracks[0, :, STUNTED]) / (size or inf)
-        self._supervisor.report(time, self.saved[-1].examination.assessment.estimate if is_saved else estimate)
-        allowed = self.shares.tails * self._tolerance * max(own, FADED * self._largest)
-        if self._order == 1 and time < self._end and self._moving.coarsen(self._tails, x, allowed):
+        estimate = self._tails.norm(tracks[0, :, SOLUTION] - tracks[0, :, STUNTED]) / (lack.size or inf)
+        estimate = self.saved[-1].examination.assessment.estimate if window.is_saved else estimate
+        self._supervisor.report(self.time, estimate)
+        allowed = self.shares.tails * self._tolerance * max(lack.own, FADED * self._largest)
+        if self._order == 1 and self.time < self._end and self._moving.coarsen(self._tails, window.solution, allowed):
             self._adopt()
-        return window.end
+
+    def _lack_of(self, window: Window, next_saved: float) -> _Lack:
+        tails, x, time = self._tails, window.solution, window.stretch.time(window.end)
+        law = self._law_at(float(window.stretch.inside(np.array(time))))
+        tails.balance(x, law, self._tolerance)
+        own = tails.size(x, law, self._tolerance)
+        size = max(own, FADED * self._largest, self._ahead * (not window.is_saved), self._largest * (self._order == 2))
+        if size > LARGEST:
+            raise Ended(self._breakdown())
+        floor = ROUNDING * tails.magnitude(x, window.system, window.stretch.end) + 1 / LARGEST
+        slack = max(1, EARLY * (next_saved - self._origin) / (time - self._origin)) ** (2 - self._order)
+        *found, total = self._tails_of(window, next_saved)
+        excess = total / max(self.shares.tails * self._tolerance * size * slack, floor)
+        # Where errors fade, later steps are longer.
+        portion = ((time - self.time) / (self._end - self.time)) ** (self._order / 2)
+        return _Lack(own, size, floor, slack, portion, total, excess, *found)
+
+    def _mended(self, lack: _Lack, trials: _Trials) -> bool:
+        """Whether the space was short, and has been refined."""
+        return lack.excess > self._stuck and self._refined_by_tails(
+            lack.errors, lack.excess, lack.worst, trials, lack.portion
+        )
 
     def _step_error(self, window: Window, size: float, trials: _Trials) -> float:
         error = window.step_error
@@ -276,8 +317,7 @@ class March:
             window = Window(
                 self._method, system, self._tails, stretch, start, width, accuracy, self._supervisor.heartbeat
             )
-            with np.errstate(all="ignore"):
-                has_marched = window.march(self._tracks, count)
+            has_marched = window.march(self._tracks, count)
             self._moving.check_balance(*system.imbalance)
             if has_marched:
                 return window
@@ -315,7 +355,7 @@ class March:
         )
 
     def _tails_of(self, window: Window, next_saved: float) -> tuple[Floats, Floats, Floats, float]:
-        """What the space lacks: as shares (pairs, patches); each patch's worst error, and its function then; in all."""
+        """The `left`, `errors`, `worst` and `total` of what the space lacks."""
         tails, energies = self._tails, window.energies()
         if self._order == 2:  # a share that changed would excite waves, and a standing one passes through zero
             self._energies = self._energies + energies.sum(axis=0)
@@ -332,7 +372,7 @@ class March:
         worst = solutions[squares.argmax(axis=0)[tails.owners], np.arange(len(tails.owners))]
         return left, np.sqrt(squares.max(axis=0)), worst, float(np.sqrt(squares.sum(axis=1).max()))
 
-    def _is_saved(self, window: Window, tracks: Floats, size: float, trials: _Trials, portion: float) -> bool:
+    def _is_saved(self, window: Window, tracks: Floats, trials: _Trials, portion: float) -> bool:
         """Keep the end of a window as a saved time, unless the window must be taken again."""
         time = window.stretch.end
         examination = self._examined(window.system, tracks, time, float(window.stretch.inside(np.array(time))))

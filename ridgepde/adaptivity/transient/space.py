@@ -48,6 +48,7 @@ class MovingSpace(AdaptiveGalerkin):
     def __init__(self, task: Task) -> None:
         super().__init__(task)
         self._galerkin.communicator = alone()
+        self._galerkin.options = replace(task.options, preconditioner="direct")  # since the steps' factors are larger
         self._partition.children.clear()  # the first cuts follow the geometry
         self.sources: dict[CutPatch, list[CutPatch]] = {}
         self._balanced = 0.0

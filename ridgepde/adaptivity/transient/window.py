@@ -44,6 +44,11 @@ class Window:
         return self.start + len(self.pairs) * self.width
 
     @property
+    def is_saved(self) -> bool:
+        """Whether its end is a saved time."""
+        return self.end == 1 and self.stretch.is_saved
+
+    @property
     def solution(self) -> Floats:
         """(n,), at its end."""
         return self.pairs[-1][1].state[0, :, 0]
@@ -64,22 +69,31 @@ class Window:
         return size * float((errors / (sizes + 1e-300))[self.tails.is_follower].max(initial=0))
 
     def march(self, tracks: Floats, count: int) -> bool:
-        """By as many of `count` pairs of steps as Newton's method allows. Whether it allowed any."""
-        state, guess, method = tracks[..., :1], None, self.method
-        others = state if np.array_equal(state[..., 0], tracks[..., DOUBLED]) else tracks[..., [DOUBLED, SOLUTION]]
+        """The solution, by as many of `count` pairs of steps as Newton's method allows. Whether it allowed any."""
+        state, guess = tracks[..., :1], None
         for _ in range(count):
             start, half = self.end, self.width / 2
             if (first := self._step(state, start, half, guess)) is None:
                 break
             if (second := self._step(first.state, start + half, half, self._continued(first))) is None:
                 break
-            joined = None if self.system.is_linear else method.joined(first.increments, second.increments)
-            joined = None if joined is None else joined.repeat(others.shape[2], axis=1)
-            if (doubled := self._step(others, start, self.width, joined)) is None:
-                break
             self.pairs.append((first, second))
-            self.doubled.append(doubled)
-            state, others, guess = second.state, doubled.state, self._continued(second)
+            state, guess = second.state, self._continued(second)
+        return bool(self.pairs)
+
+    def double(self, tracks: Floats) -> bool:
+        """Likewise with doubled steps. The window ends where they do."""
+        is_alike = np.array_equal(tracks[..., SOLUTION], tracks[..., DOUBLED])
+        state = tracks[..., [SOLUTION] if is_alike else [DOUBLED, SOLUTION]]
+        for k, (first, second) in enumerate(self.pairs):
+            guess = None
+            if not self.system.is_linear:
+                guess = self.method.joined(first.increments, second.increments).repeat(state.shape[2], axis=1)
+            if (stride := self._step(state, self.start + k * self.width, self.width, guess)) is None:
+                break
+            self.doubled.append(stride)
+            state = stride.state
+        del self.pairs[len(self.doubled) :]
         return bool(self.pairs)
 
     def energies(self) -> Floats:
@@ -116,9 +130,10 @@ class Window:
             )
             return norm(correction) / max(self.accuracy(norm(increments)), floor)
 
-        stride = self.method.step(self.system, state, times, length, guess, excess, is_lower)
-        if stride is None and guess is not None and not is_lower:  # a rough step's continuation may be far off
-            stride = self.method.step(self.system, state, times, length, None, excess)
+        with np.errstate(all="ignore"):
+            stride = self.method.step(self.system, state, times, length, guess, excess, is_lower)
+            if stride is None and guess is not None and not is_lower:  # a rough step's continuation may be far off
+                stride = self.method.step(self.system, state, times, length, None, excess)
         if stride is not None:
             self.contraction = max(self.contraction, stride.contraction)
         return stride
