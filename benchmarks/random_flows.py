@@ -59,13 +59,14 @@ def _flow(draw, domain, sides, reynolds=0.0, **more):
     viscosity = draw.unit * (exp(sin(2 * x[0] + x[1])) if draw.chance(0.3) else 1)
     stress = 2 * viscosity * ufl.sym(grad(u)) - p * ufl.Identity(len(x))
     boundary = [rp.Dirichlet(u)]
-    if is_open := draw.chance(0.6) and reynolds < 1:  # inertia that enters by a free side may allow two flows
+    if is_open := draw.chance(0.6):
         boundary = [rp.Dirichlet(u, tag=_some_sides(draw, sides)), rp.Neumann(stress * ufl.FacetNormal(domain))]
     else:
         mean = rp.assemble(p * dx) / domain.measure
         p, stress = p - mean, stress + mean * ufl.Identity(len(x))
     keywords = {"viscosity": viscosity, "source": density * grad(u) * u - div(stress), "boundary": boundary}
-    make = partial(rp.NavierStokes, density=density) if reynolds else rp.Stokes
+    # Inertia that enters by a free side may allow two flows, so Newton's method starts near the known one.
+    make = partial(rp.NavierStokes, density=density, guess=u if is_open else None) if reynolds else rp.Stokes
     return Case(partial(make, domain, **keywords), domain, [u], p, stress if len(x) == 2 or is_open else None, **more)
 
 

@@ -64,7 +64,7 @@ def _aligned(fan: Fan) -> tuple[Floats, Floats]:
     """The tensors and the projectors, in axes that start at its first wall, so that like edges look alike."""
     start, geometry = fan.sectors[0].start, fan.geometry
     turn = np.array([[np.cos(start), np.sin(start)], [-np.sin(start), np.cos(start)]])
-    axes = np.eye(fan.subdomains.components)
+    axes: Floats = np.eye(fan.subdomains.components)
     if len(axes) == fan.subdomains.parts * geometry.plane.shape[1]:
         axes = turn @ geometry.plane
         axes = np.kron(np.r_[axes, [np.cross(*axes)]] if len(axes[0]) == 3 else axes, np.eye(fan.subdomains.parts))

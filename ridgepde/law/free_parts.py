@@ -123,8 +123,8 @@ class FreePart:
             along = np.linalg.norm(vectors[:, ::2], axis=0) > 1 - NEGLIGIBLE**2
             vectors = np.eye(len(along))[along] if 2 * along.sum() == len(vectors) else directions[strengths > 0.5]
         shifts = [_direction(vector) for vector in vectors]
-        along = " and ".join(filter(None, [", ".join(shifts[:-1]), *shifts[-1:]]))
-        return " and to ".join([f"move along {along}"] * bool(shifts) + ["turn"] * bool(motions.is_turn.any()))
+        listed = " and ".join(filter(None, [", ".join(shifts[:-1]), *shifts[-1:]]))
+        return " and to ".join([f"move along {listed}"] * bool(shifts) + ["turn"] * bool(motions.is_turn.any()))
 
     @property
     def is_body(self) -> bool:

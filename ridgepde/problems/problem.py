@@ -14,7 +14,6 @@ from ridgepde.arrays import Ints
 from ridgepde.errors import InputError, Key
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.exact import Exact
-from ridgepde.law.first_guess import uniform_guess
 from ridgepde.law.operators import components
 from ridgepde.mesh.domain import Domain
 from ridgepde.problems.boundary.facets import Loads, listed
@@ -25,6 +24,7 @@ from ridgepde.problems.checks import Inside
 from ridgepde.problems.conditions.condition import BoundaryCondition
 from ridgepde.problems.conditions.radiation import check_kelvin
 from ridgepde.problems.coupling import Coupling
+from ridgepde.problems.first_guess import uniform_guess
 from ridgepde.problems.keywords import SOLVE_KEYS, SolveKeywords, updated
 from ridgepde.problems.modes import check_has_modes, checked_modes
 from ridgepde.problems.regions import classes, pieces

@@ -59,7 +59,9 @@ def test_a_solution_that_is_zero_has_no_error(square):
     assert u.converged and u.error_estimate == 0 and u([[0.3, 0.4]]) == 0
 
 
-@pytest.mark.parametrize("seed", [0, 1, 3, 7, 9, 12, 14, 16, 19, 28, 114, 115, 1121, 1147, 1186, 10150])
+@pytest.mark.parametrize(
+    "seed", [0, 1, 3, 7, 9, 12, 14, 16, 19, 28, 114, 115, 1121, 1147, 1186, 10150, 20130, 20249, 20320]
+)
 def test_a_slice_of_the_random_benchmark(benchmark, seed):
     run = benchmark.run(seed)
     assert run.converged and run.error <= min(run.tolerance, 3 * run.estimate) and run.bars <= 1, str(run)

@@ -1,5 +1,7 @@
 """Stokes and Navier-Stokes flow, against closed forms."""
 
+import importlib
+
 import numpy as np
 import pytest
 
@@ -119,6 +121,15 @@ def test_the_kept_blocks_make_the_whole_tangent(wake, monkeypatch):
     np.testing.assert_allclose(problem.solve(**fixed)(x), quick(x), atol=1e-9)
 
 
+def test_the_force_on_a_lid_and_the_pressure_at_its_ends_are_infinite(square):
+    report = {"drag": {"flux": "ymax"}, "peak": {"max": "p"}}
+    boundary = [rp.Dirichlet([1, 0], tag="ymax"), rp.Dirichlet(0)]
+    problem = rp.Stokes(square, viscosity=1, boundary=boundary, report=report, tolerance=0.03)
+    with pytest.warns(rp.AccuracyWarning, match="infinite"):
+        found = problem.report(problem.solve())
+    assert found == {"drag": None, "peak": None}
+
+
 def test_a_saved_flow_has_its_pressure(wake, tmp_path):
     (u := wake[1]).save(tmp_path / "wake.npz")
     loaded, x = rp.load(tmp_path / "wake.npz"), points(u.domain)
@@ -166,3 +177,10 @@ def test_the_estimate_of_a_varying_viscosity_does_not_depend_on_the_unit_of_leng
         return rp.Stokes(box, source="exact", boundary=boundary, space=space, **keywords).solve().error_estimate
 
     assert estimate(1e5) == pytest.approx(estimate(1), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", [4, 12, 17, 21, 23, 39, 1030])
+def test_a_slice_of_the_random_benchmark(root, monkeypatch, seed):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    run = importlib.import_module("random_flows").run(seed)
+    assert run.converged and run.error <= min(run.tolerance, 3 * run.estimate) and run.bars <= 1, str(run)

@@ -107,7 +107,7 @@ def test_data_need_be_valid_only_where_they_apply(strips):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"poisson": 0.5}, "below 0.5"),
+        ({"poisson": 0.51}, "at most 0.5"),
         ({"young": None}, "needs young"),
         ({"young": "1 + ux"}, "unknown u"),
         ({"plane": None}, "needs plane"),

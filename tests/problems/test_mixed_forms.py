@@ -75,6 +75,15 @@ def test_a_small_field_beside_a_large_one():
     check(a == (202 * small + 1e-9 * large) * s * dx, conditions, [large, small], 1e-3)
 
 
+def test_incompressible_rubber_stretches_to_twice_its_length():
+    state, load = rp.Function(FLOW, [["x/2", 0], 0]), rp.Function(SCALARS, 2 - 1 / 8)
+    displacement, pressure = ufl.split(state)
+    stretch = ufl.Identity(2) + grad(displacement)
+    energy = (inner(stretch, stretch) / 2 - pressure * (ufl.det(stretch) - 1)) * dx
+    F = ufl.derivative(energy - load * displacement[0] * SQUARE.ds("xmax"), state, ufl.TestFunction(FLOW))
+    check(F == 0, [rp.Symmetry(tag=["xmin", "ymin"], field=0)], [as_vector([x, -y / 2]), ufl.as_ufl(0.25)])
+
+
 def test_a_saved_one_splits_alike(heat, tmp_path):
     heat.save(tmp_path / "mixed.npz")
     for loaded, part in zip(rp.load(tmp_path / "mixed.npz").split(), heat.split(), strict=True):

@@ -28,7 +28,10 @@ def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functio
         # What each mode gives there for a unit of energy. Twice the top degree's number, which may vanish by parity.
         responses = block.inverse_root @ block.restricted(loads.reshape(-1, loads.shape[2]))
         last = slice(max(2 * block.lower - len(responses), count), None)
-        squares = block.families[:, last] @ (responses[last] ** 2).sum(axis=1) / block.families[:, last].sum(axis=1)
+        squares = block.fields[:, last] @ (responses[last] ** 2).sum(axis=1) / block.fields[:, last].sum(axis=1)
+        squares = (system.space.subdomains.roles.memberships * squares).max(
+            axis=1
+        )  # all its energy may be in one field
         assert indicators.family_errors is not None
         error = DEVIATIONS * np.sqrt(squares) @ indicators.family_errors[spot.patch, :, PRIMAL]
         if not functional.quantity.uses_gradient:  # for which the kinks between curved cells count as no corners

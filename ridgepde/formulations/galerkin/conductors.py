@@ -31,9 +31,9 @@ class Conductors:
         """`rows` has the unknowns of each face's block, of `size` in all."""
         conductors, count = subdomains.conductors, subdomains.components
         self.numbers = {  # of each face's values
-            face: count * conductors.index(face.condition.conductor) + np.arange(count)
+            face: count * conductors.index(conductor) + np.arange(count)
             for face in faces
-            if faces[face].by_level is not None
+            if faces[face].by_level is not None and (conductor := face.condition.conductor)
         }
         self.slopes: dict[FaceSpace, Floats] = {}  # (c, c): of each face's flux by its conductor's value
         self.totals = np.array([(each.total, each.imaginary_total)[:count] for each in conductors], float).ravel()

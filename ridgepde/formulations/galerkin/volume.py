@@ -74,9 +74,14 @@ class VolumeBlock(LocalBlock):
         return unknowns if self.embedding is None else self.embedding @ unknowns
 
     @cached_property
-    def families(self) -> Floats:
-        """(families, unknowns): 1 where an unknown is of a family of fields."""
+    def fields(self) -> Floats:
+        """(f, unknowns): 1 where an unknown is of a field."""
         return np.ones((1, len(self.matrix)))
+
+    @cached_property
+    def families(self) -> Floats:
+        """The same for each family of fields."""
+        return self.part.subdomains.roles.memberships @ self.fields
 
     @property
     def softest(self) -> Floats:

@@ -68,7 +68,7 @@ class WeakForm(Problem):
             raise InputError("a == L needs a TrialFunction in a; for a form in a Function, solve F == 0")
         if unknown is not None and not isinstance(unknown, Function):
             raise InputError(f"unknown must be a Function, not {type(unknown).__name__}")
-        self.function = unknown if trial is not None else _unknown_of(self._terms, unknown)
+        self.function = unknown if trial is not None else _unknown_of(self._terms, unknown, self._space)
         for each in (trial, self.function):
             if each is not None and each.ufl_function_space() != self._space:
                 raise InputError("the unknown and the test function must have the same domain and shape")
@@ -183,13 +183,14 @@ def _test_and_trial(arguments: set[Any]) -> tuple[Any, Any]:
     return by_number[0], by_number.get(1)
 
 
-def _unknown_of(terms: list[tuple[Any, integrands.Role]], named: Function | None) -> Function:
-    """The one named; else the only Function, the only one that was solved for, or the only one without a value."""
+def _unknown_of(terms: list[tuple[Any, integrands.Role]], named: Function | None, space: RidgeSpace) -> Function:
+    """The one named; else the only Function of that space, or the only one that was solved for or has no value."""
     found = {each for integral, _ in terms for each in extract_type(integral.integrand(), Function)}
     if named is not None:
         if named not in found:
             raise InputError(f"the unknown {named} does not occur in the form")
         return named
+    found = {each for each in found if each.ufl_function_space() == space} or found
     candidates = found if len(found) == 1 else {f for f in found if f.was_solved_for or f.expression is None}
     if len(candidates) != 1:
         raise InputError(

@@ -63,8 +63,8 @@ class MixedVolume(VolumeBlock):
         return coefficients[self.places]
 
     @cached_property
-    def families(self) -> Floats:
-        return self.part.subdomains.roles.memberships[:, self.owners]
+    def fields(self) -> Floats:
+        return np.eye(len(self.diffusions))[:, self.owners]
 
     @cached_property
     def owners(self) -> Ints:
