@@ -141,7 +141,7 @@ def _free_followers(subdomains: Subdomains, part: Sequence[AnyPatch]) -> Floats:
                 tests = -np.einsum("qeca,qa->qce", at(material.source.gradient), normals), load.swapaxes(1, 2)
                 for felt, (flux, given) in zip(is_felt, (fluxes, tests), strict=True):
                     left = np.abs((np.eye(count) - held) @ (flux - given)).max(axis=(0, 1))
-                    sizes = np.abs(flux).max(axis=(0, 1)) + 1e-8 * np.abs(at(material.flux.value)).max(axis=(0, 1, 2))
+                    sizes = np.abs(flux).max(axis=(0, 1)) + 1e-3 * scales.max(axis=0)  # on the axis, no flux is felt
                     felt |= (left > NEGLIGIBLE * sizes) | held.any(axis=(0, 1))
     if (is_lopsided := is_inert & (is_felt[0] != is_felt[1])).any():
         name = roles.fields[roles.owners[is_lopsided.argmax()]].name

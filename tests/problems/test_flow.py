@@ -69,6 +69,14 @@ def test_a_pipe_carries_the_flow_of_hagen_and_poiseuille(check_bars):
     check_bars(problem, "auto", rate=rate, drag=[0, -np.pi * radius**2 * drop])
 
 
+def test_a_closed_flow_about_the_axis_has_a_pressure_with_no_mean(check_bars):
+    can, hill = rp.Domain.box([0, -1], [1, 1], axisymmetric=True), ["x*y", "1 - 2*x^2 - y^2"]  # Hill's vortex
+    report = {"p": {"value": [0.2, 0.5], "of": "p"}}
+    check_bars(rp.Stokes(can, viscosity=1, boundary=[rp.Dirichlet(hill)], report=report), "auto", p=-5)
+    with pytest.raises(rp.InputError, match="cannot leave"):
+        rp.Stokes(can, viscosity=1, boundary=[rp.Dirichlet([0, "y"])]).solve()
+
+
 def test_a_radial_flow_feels_its_hoop_stress(check_bars):
     ring = rp.Domain.box([1, 0], [2, 1], axisymmetric=True)
     boundary = [rp.Dirichlet([1, 0], tag="xmin"), rp.Neumann(0, tag="xmax"), rp.Symmetry()]

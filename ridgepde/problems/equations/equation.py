@@ -84,7 +84,9 @@ class Equation(Problem):
         for number, (value, key) in enumerate(given):
             derived = name == "source" and is_exact(value)
             expression = self._scope.expression(0 if derived else value, key, *shapes)
-            program = self._scope.data(expression, key, graph.STATE if kind.may_use_u else 0)
+            program = self._scope.data(expression, key, graph.STATE)
+            if program.uses & graph.STATE and not kind.may_use_u:
+                raise InputError(f"{name} may not use the unknown u; for such a material, write a weak form", key)
             self._inside(cell_piece == number).check(program, key, kind.requirement)
             values.append((expression, key if derived else None))
         return values, cell_piece
