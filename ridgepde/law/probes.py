@@ -38,6 +38,8 @@ QUIET_RUN = 8
 # Collocation resolves pieces down to this share of a patch's or a face's width.
 RESOLVED_WIDTH = 1 / 24
 MOST_PROBES = 400
+# A simplex is flat if it has less than this share both of the cube on its longest edge and of all the pieces.
+FLAT_SHARE = 1e-9
 # A function given as a callable can only be sampled: at this many points in the domain, or on a face.
 SAMPLES, FACE_SAMPLES = 100_000, 2_000
 
@@ -130,6 +132,9 @@ def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets |
     """Bisect wherever interval arithmetic allows a part a large change, so that no peak is too narrow to be found."""
     k, mesh = pieces.simplices.shape[1] - 1, pieces.mesh
     resolved = measures(pieces.simplices).sum() * RESOLVED_WIDTH**k
+    # A probe's weight stands for its width. The boxes of its neighbours cover a simplex that a cut has left flat.
+    is_flat = pieces.sizes < FLAT_SHARE * edge_lengths(pieces.simplices).max(axis=1) ** k
+    pieces = pieces[~is_flat | (pieces.sizes > FLAT_SHARE * pieces.sizes.sum())]
     found, heights, wanted, counts = [], [], FEWEST_BOXES, np.ones(len(pieces))
     is_sparse = False
     sizes = mass = np.zeros(len(parts.nodes))
