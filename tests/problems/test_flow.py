@@ -1,5 +1,7 @@
 """Stokes and Navier-Stokes flow, against closed forms."""
 
+import importlib
+
 import numpy as np
 import pytest
 
@@ -67,6 +69,14 @@ def test_a_pipe_carries_the_flow_of_hagen_and_poiseuille(check_bars):
     check_bars(problem, "auto", rate=rate, drag=[0, -np.pi * radius**2 * drop])
 
 
+def test_a_closed_flow_about_the_axis_has_a_pressure_with_no_mean(check_bars):
+    can, hill = rp.Domain.box([0, -1], [1, 1], axisymmetric=True), ["x*y", "1 - 2*x^2 - y^2"]  # Hill's vortex
+    report = {"p": {"value": [0.2, 0.5], "of": "p"}}
+    check_bars(rp.Stokes(can, viscosity=1, boundary=[rp.Dirichlet(hill)], report=report), "auto", p=-5)
+    with pytest.raises(rp.InputError, match="cannot leave"):
+        rp.Stokes(can, viscosity=1, boundary=[rp.Dirichlet([0, "y"])]).solve()
+
+
 def test_a_radial_flow_feels_its_hoop_stress(check_bars):
     ring = rp.Domain.box([1, 0], [2, 1], axisymmetric=True)
     boundary = [rp.Dirichlet([1, 0], tag="xmin"), rp.Neumann(0, tag="xmax"), rp.Symmetry()]
@@ -119,6 +129,15 @@ def test_the_kept_blocks_make_the_whole_tangent(wake, monkeypatch):
     np.testing.assert_allclose(problem.solve(**fixed)(x), quick(x), atol=1e-9)
 
 
+def test_the_force_on_a_lid_and_the_pressure_at_its_ends_are_infinite(square):
+    report = {"drag": {"flux": "ymax"}, "peak": {"max": "p"}}
+    boundary = [rp.Dirichlet([1, 0], tag="ymax"), rp.Dirichlet(0)]
+    problem = rp.Stokes(square, viscosity=1, boundary=boundary, report=report, tolerance=0.03)
+    with pytest.warns(rp.AccuracyWarning, match="infinite"):
+        found = problem.report(problem.solve())
+    assert found == {"drag": None, "peak": None}
+
+
 def test_a_saved_flow_has_its_pressure(wake, tmp_path):
     (u := wake[1]).save(tmp_path / "wake.npz")
     loaded, x = rp.load(tmp_path / "wake.npz"), points(u.domain)
@@ -166,3 +185,10 @@ def test_the_estimate_of_a_varying_viscosity_does_not_depend_on_the_unit_of_leng
         return rp.Stokes(box, source="exact", boundary=boundary, space=space, **keywords).solve().error_estimate
 
     assert estimate(1e5) == pytest.approx(estimate(1), rel=1e-3)
+
+
+@pytest.mark.parametrize("seed", [4, 12, 17, 21, 23, 39, 1030])
+def test_a_slice_of_the_random_benchmark(root, monkeypatch, seed):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    run = importlib.import_module("random_flows").run(seed)
+    assert run.converged and run.error <= min(run.tolerance, 3 * run.estimate) and run.bars <= 1, str(run)
