@@ -4,7 +4,7 @@
 
 The error is the worst over the twelve saved times of three relative ones: of the rise at 2,000 points, at the sensor,
 and of the heat flow. Times are of the CPU, on one thread, from the mesh file to the reports and without imports.
-ridgepde is asked for its tolerance and must prove it. NGSolve has no estimate: it gets the fastest of a grid of settings
+ridgepde is asked for its tolerance and must prove it. NGSolve has no estimate: it gets the fastest of some settings
 that is within the tolerance, and the fastest that is as accurate as ridgepde came out. It steps by an L-stable SDIRK
 method of order 4, with one Cholesky factor for the short steps of the start and one for the rest.
 """

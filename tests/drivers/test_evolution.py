@@ -1,5 +1,6 @@
 """Problems in time against closed forms, at every saved time."""
 
+import importlib
 import tracemalloc
 
 import meshio
@@ -217,6 +218,13 @@ def test_each_field_of_a_mixed_form_is_held_to_its_own_size():
     known = np.c_[np.cos(np.pi * x), 1e-6 * np.cos(7 * np.pi * x)] * np.exp(-0.1 * np.pi**2 * np.array([1, 49 / 20]))
     errors = np.linalg.norm(history(np.c_[x, 0 * x + 0.1]) - known, axis=0) / np.linalg.norm(known, axis=0)
     assert errors.max() <= 1e-4 and history.error_estimate <= 1e-4
+
+
+@pytest.mark.parametrize("seed", [1008, 1011, 1036, 1039])
+def test_random_problems_keep_their_bars(monkeypatch, root, seed):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    run = importlib.import_module("random_evolutions").run(seed)
+    assert run.converged and run.error <= run.estimate and run.bars <= 1
 
 
 def incompressible_wave():

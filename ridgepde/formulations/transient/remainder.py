@@ -31,7 +31,7 @@ from ridgepde.symbolic.graph import Node
 Adder = Callable[[Sequence[Floats], Floats, Floats], None]
 
 
-class Entry(NamedTuple):
+class VaryingCoefficient(NamedTuple):
     """A coefficient that varies. Places in a jet are (0 or 1 + axis, component)."""
 
     node: Node
@@ -50,7 +50,7 @@ class Entry(NamedTuple):
         return bool(self.tested[0] or (self.trial and self.trial[0]) or any(len(leaf.data) > 1 for leaf in leaves))
 
 
-def entries_of(operator: Operator) -> list[Entry]:
+def entries_of(operator: Operator) -> list[VaryingCoefficient]:
     """Of a flux, which is tested by gradients; or of a source or a load, whose sign in the residual is minus."""
     rank, found = len(operator.constant.shape), []
     for program in operator.programs[:3]:
@@ -58,7 +58,7 @@ def entries_of(operator: Operator) -> list[Entry]:
             if node.uses & VARYING:
                 tested, trial = (_place(each) for each in (index[:rank], index[rank:]))
                 assert tested is not None
-                found.append(Entry(node, 2 * rank - 3, tested, trial))
+                found.append(VaryingCoefficient(node, 2 * rank - 3, tested, trial))
     return found
 
 
@@ -66,11 +66,11 @@ def _place(index: tuple[int, ...]) -> tuple[int, int] | None:
     return (sum(1 + axis for axis in index[1:]), index[0]) if index else None
 
 
-def volume_entries(material: Material, order: int) -> list[Entry]:
+def volume_entries(material: Material, order: int) -> list[VaryingCoefficient]:
     found = [*entries_of(material.flux), *entries_of(material.source)]
     for program, own in ((material.capacity, order), (material.damping, 1)):
         for (i, j), node in zip(np.ndindex(program.shape), program.nodes, strict=True) if program else ():
-            found += [Entry(node, 1, (0, i), (0, j), own)] * bool(node.uses & VARYING)
+            found += [VaryingCoefficient(node, 1, (0, i), (0, j), own)] * bool(node.uses & VARYING)
     return found
 
 
@@ -92,7 +92,7 @@ class Reference:
 class _Change:
     """Of some coefficients since the reference, times what they multiply."""
 
-    def __init__(self, entries: Sequence[Entry], table: Table, reference: Reference) -> None:
+    def __init__(self, entries: Sequence[VaryingCoefficient], table: Table, reference: Reference) -> None:
         self._entries, self._table = entries, table
         self._expressions = Expressions([entry.node for entry in entries], table.rules)
         self._orders = set() if entries[0].is_datum else {0, *(entry.order for entry in entries)}
@@ -162,11 +162,13 @@ class Remainder:
                 if flows[number]:
                     self.others.append(self._upwinding(faces, side))
 
-    def _sorted(self, entries: Sequence[Entry]) -> list[tuple[list[Entry], list[Adder]]]:
+    def _sorted(self, entries: Sequence[VaryingCoefficient]) -> list[tuple[list[VaryingCoefficient], list[Adder]]]:
         groups = _grouped(entries, lambda entry: entry.is_datum)
         return [(own, self.loads if are_data else self.others) for are_data, own in groups.items()]
 
-    def _add_integrals(self, entries: Sequence[Entry], rules: list[Tabulated], free: Floats | None) -> None:
+    def _add_integrals(
+        self, entries: Sequence[VaryingCoefficient], rules: list[Tabulated], free: Floats | None
+    ) -> None:
         """Over patches; or over walls, on the components that are `free` (q, c, c)."""
         for own, adders in self._sorted(entries):
             table = Table(self._space, rules, any(entry.needs_gradients for entry in own))
@@ -206,7 +208,7 @@ class Remainder:
 
         return add
 
-    def _mean_flux(self, entries: Sequence[Entry], faces: Sequence[FaceSpace], side: int) -> Adder:
+    def _mean_flux(self, entries: Sequence[VaryingCoefficient], faces: Sequence[FaceSpace], side: int) -> Adder:
         """−∫ {F}·n [v], of one side's F."""
         table, traces = Table(self._space, [self._rules.on(face, side) for face in faces], True), self._traces(faces)
         change, blocks = _Change(entries, table, self._reference), self._reference.system.faces
