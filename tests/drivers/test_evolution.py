@@ -136,6 +136,20 @@ def test_a_bar_that_is_loaded_at_once_rings_between_nought_and_twice_its_static_
     check_series(bar, bar.solve(tolerance=2e-2), tip=lambda time: 2 - abs(time - 2))
 
 
+def test_nearly_incompressible_rubber_of_revolution_is_stable():
+    rubber = rp.Elasticity(
+        rp.Domain(SQUARE.mesh, SQUARE.regions, SQUARE.boundaries, axisymmetric=True),
+        young=1,
+        poisson=0.499,
+        density=2,
+        source="exact",
+        exact=["x*y*sin(3*t)", "(x^2 - y^2)*sin(3*t)"],
+        boundary=[rp.Dirichlet("exact", tag=["xmax", "ymin", "ymax"])],
+        time={"end": 2, "rate": "exact", "save": 1},
+    )
+    check_errors(rubber, 1e-3)
+
+
 def test_a_free_body_falls():
     material = {"young": 1e3, "poisson": 0.3, "density": 2, "plane": "strain"}
     history = rp.Elasticity(SQUARE, **material, source=[0, -4], time={"end": 3, "rate": [1, 0], "save": 1}).solve()

@@ -112,6 +112,8 @@ class FaceTerms:
         ]
         for k in np.flatnonzero(is_paired).tolist():
             means[:, self._own[k]] = self._applied(conormal(forms[k].factors, shares[k] * rule.normal_weights), k)
+            if (root := self._volumes[k].whole_inverse_root) is not None:  # the penalty must bound that whole flux
+                lifts[:, self._own[k]] = means[:, self._own[k]] @ root.T * sqrt(PENALTY / portions[k])
         plain = PLAIN_PENALTY * abs(rule.points.weights.sum()) / (2 * len(normal) * sum(rooms))
         held = plain * rule.weighted(jumps.reshape(rule.nodes, -1)).reshape(jumps.shape)
         if any(form.has_phase for form in forms):

@@ -79,6 +79,13 @@ class VolumeBlock(LocalBlock):
         return np.ones((1, len(self.matrix)))
 
     @cached_property
+    def whole_inverse_root(self) -> Floats | None:
+        """As `inverse_root`, of a symmetric matrix with its lower terms. None if those make it indefinite."""
+        whole = (self.matrix + self.matrix.T) / 2 + self.energy.diagonal().min() * np.eye(len(self.matrix))
+        root, failure = lapack.dpotrf(whole, lower=True)
+        return None if failure else lapack.dtrtri(root, lower=True)[0]
+
+    @cached_property
     def families(self) -> Floats:
         """The same for each family of fields."""
         return self.part.subdomains.roles.memberships @ self.fields
