@@ -45,6 +45,8 @@ SHIFT_RATIO = 4.0
 QUADRATURE_SHARE = 0.03
 # A misfit at a point may be this many times its root mean square on the patch.
 PEAK = 5.0
+# And a packet of waves that many times.
+CREST = 2.0
 # A quantity that has faded keeps this share of its greatest size as rounding, of the times too.
 PAST_ROUNDING = 1e-12
 
@@ -94,7 +96,7 @@ class _Ledger:
     carried: Carried
     time: float
     tolerance: float
-    step_share: float
+    order: int  # in time
     now: Floats  # (n,): the part of the companion in space that the present residuals account for
     peaks: dict[Quantity | int, float]
     local: list[Target] = field(default_factory=list)
@@ -116,7 +118,7 @@ class _Ledger:
         gain = float(np.clip(target.error / (norm(self.now) or inf), 1, MOST_MAGNIFIED))
         self.gain, inherited = max(self.gain, gain), carried.inherited * float(np.sqrt(tails.space.volumes.sum()))
         in_space = max(target.error * (self.time > 0), gain * norm(carried.by_space))
-        self.by_steps.append(self.step_share * norm(carried.by_steps))
+        self.by_steps.append(STEP_SHARE[self.order] * norm(carried.by_steps))
         error = hypot(in_space, *carried.lost) + self.by_steps[-1]
         self._add(replace(target, allowed=target.allowed + self.tolerance * max(size - its_size, 0)), error, inherited)
         total = others * its_size + error + inherited
@@ -125,8 +127,11 @@ class _Ledger:
     def add_quantity(self, target: Target, reading: Reading, functional: Functional) -> Reading:
         tails, carried, quantity = self.tails, self.carried, target.quantity
         assert quantity is not None
-        self.by_steps.append(_effect(functional, tails, self.step_share * carried.by_steps))
-        error = target.error + self.by_steps[-1] + _effect(functional, tails, self.gain * (carried.by_space - self.now))
+        self.by_steps.append(_effect(functional, tails, STEP_SHARE[self.order] * carried.by_steps))
+        earlier = _effect(functional, tails, self.gain * (carried.by_space - self.now))
+        if self.order == 2 and functional.spots:
+            earlier = max(earlier, _effect_from_nearby(functional, tails, self.gain * carried.by_space))
+        error = target.error + self.by_steps[-1] + earlier
         if self.time == 0 and not np.isfinite(error := _at_start(functional, tails, carried)):
             self._add(target, 0.0, 0.0)
             text = f"The reported {quantity.name!r} is not settled by the initial data, so it has no value at t = 0."
@@ -192,7 +197,7 @@ class Examiner(ExitStack):
         # What the companion would differ by, had it been stepped once from the solution's own past.
         now = carried.by_space * tails.is_top
         now -= system.solve(shift, system.shifted(shift, now[:, None]), is_lower=True)[:, 0]
-        ledger = _Ledger(tails, carried, time, self._tolerance, STEP_SHARE[system.order], now, dict(peaks))
+        ledger = _Ledger(tails, carried, time, self._tolerance, system.order, now, dict(peaks))
         held = [k for k, each in enumerate(law.fields) if not each.is_auxiliary]
         of_fields = [target for target in local.targets if target.quantity is None]
         if time and norm < PAST_ROUNDING * tails.magnitude(x, system, time):  # a fluid at rest is held to its rounding
@@ -287,6 +292,15 @@ def _effect(functional: Functional, tails: Tails, change: Floats) -> float:
         - spot.shortfall
         for spot, loads in zip(functional.spots, functional.spot_loads, strict=True)
     )
+
+
+def _effect_from_nearby(functional: Functional, tails: Tails, change: Floats) -> float:
+    """On a value. The short waves of the error travel at wrong speeds, so they may lie a patch from the companion's."""
+    space, number = tails.space, functional.spots[0].patch
+    part, own = space.patches[number], change.reshape(len(space.masses), -1)
+    beside = {number, *(space.index[side] for face in part.patch.faces for side in face.sides)}
+    rms = max(np.linalg.norm(own[space.starts[k] : space.starts[k + 1]]) for k in beside)
+    return float(CREST * rms * np.linalg.norm(functional.spot_loads[0][0], 2) / part.basis.constant)
 
 
 def _is_reaction(functional: Functional) -> bool:
