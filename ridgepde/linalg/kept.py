@@ -68,6 +68,11 @@ class KeptSolver:
             raise SolverError("The solution has entries that are not finite. Check the data for overflow.")
         return x
 
+    def make_room(self) -> None:
+        """Drop any field split until it is needed again: it serves where memory is short, and is quick to set up."""
+        for key in [key for key, solver in self._solvers.items() if solver.is_split]:
+            self._solvers.pop(key).close()
+
     def close(self) -> None:
         while self._solvers:
             self._solvers.popitem()[1].close()
@@ -98,8 +103,7 @@ class KeptSolver:
 
     def _solver(self, is_transposed: bool) -> LinearSolver:
         if is_transposed not in self._solvers:
-            if (other := self._solvers.get(not is_transposed)) and other.is_split:
-                self._solvers.pop(not is_transposed).close()  # it is used where memory is short, and is quick to set up
+            self.make_room()
             system, rank = self._system, self._setting[0].rank
             blocks = {(j, i): part.T for (i, j), part in system.blocks.items()} if is_transposed else system.blocks
             mine = {key: part for key, part in blocks.items() if system.owners[key[0]] == rank}

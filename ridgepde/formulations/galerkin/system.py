@@ -180,6 +180,8 @@ class System(ExitStack):
 
         The result has the values of the pins, unless it is an adjoint.
         """
+        if other := self._solvers.get(not is_lower):
+            other.make_room()
         if is_lower not in self._solvers:
             self._solvers[is_lower] = self._solver(is_lower)
             self.callback(self._solvers[is_lower].close)
