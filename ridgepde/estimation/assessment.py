@@ -177,6 +177,9 @@ def _bar(
         bar += overshoots[0]
         if quantity.point is None:
             bar = max(bar, *overshoots)
+    # Where parity has left the top degree idle in the adjoint, the next change is as large as the last. That is rare,
+    # so it widens a bar that has room, and is not refined for.
+    bar = max(bar, min(own.change, allowed / 10))
     # A sum that cancels keeps the rounding of its terms.
     bar += (reading.bar or 0.0) + own.rounding + max(reading.rounding, VALUE_ROUNDING * reading.magnitude) / 10
     return Target(float(bar), allowed, shares, quantity, rivals)

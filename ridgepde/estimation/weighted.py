@@ -28,6 +28,7 @@ class WeightedQuantity:
     products: Floats  # (patches, k): each patch's residuals times the adjoint's weights there
     rounding: float  # what rounding in the system does to it
     local: Sequence[LocalError] = ()  # of a value or an extreme: on its own patch, and then on others
+    change: float = 0.0  # that the top degree made in it
 
 
 @dataclass(frozen=True, eq=False)

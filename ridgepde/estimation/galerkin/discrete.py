@@ -85,6 +85,7 @@ class GalerkinSolution:
                 MARGIN * indicators.products[:, own],
                 float(np.linalg.norm(adjoints.roundings[own])),
                 local_errors(adjoints, indicators, functional),
+                float(np.linalg.norm(np.tensordot(adjoints.changes[..., 0], adjoints.loads[..., own], 2))),
             )
             for functional, own in adjoints.columns.items()
         ]
