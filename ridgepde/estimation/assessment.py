@@ -26,6 +26,9 @@ from ridgepde.symbolic.quantity import Quantity
 
 # The errors of the fields in the data may take up this share of an allowance.
 MOST_INHERITED = 0.8
+# A bar far inside its allowance is set by the finest terms, which are modelled least well, and a margin costs no
+# refinement there. It gets this one, up to this share of the allowance.
+SPARE_MARGIN, SPARE_ROOM = 2.0, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,9 +180,8 @@ def _bar(
         bar += overshoots[0]
         if quantity.point is None:
             bar = max(bar, *overshoots)
-    # Where parity has left the top degree idle in the adjoint, the next change is as large as the last. That is rare,
-    # so it widens a bar that has room, and is not refined for.
-    bar = max(bar, min(own.change, allowed / 10))
     # A sum that cancels keeps the rounding of its terms.
     bar += (reading.bar or 0.0) + own.rounding + max(reading.rounding, VALUE_ROUNDING * reading.magnitude) / 10
+    # Where parity has left the top degree idle in the adjoint, the next change is as large as the last.
+    bar = max(bar, min(max(own.change, SPARE_MARGIN * bar), SPARE_ROOM * allowed))
     return Target(float(bar), allowed, shares, quantity, rivals)

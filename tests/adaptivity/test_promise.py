@@ -60,7 +60,32 @@ def test_a_solution_that_is_zero_has_no_error(square):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, 3, 7, 9, 12, 14, 16, 19, 28, 114, 115, 1121, 1147, 1186, 10150, 20130, 20249, 20320, 30004, 31055]
+    "seed",
+    [
+        0,
+        1,
+        3,
+        7,
+        9,
+        12,
+        14,
+        16,
+        19,
+        28,
+        114,
+        115,
+        1121,
+        1147,
+        1186,
+        10150,
+        20130,
+        20249,
+        20320,
+        30004,
+        31055,
+        31511,
+        31763,
+    ],
 )
 def test_a_slice_of_the_random_benchmark(benchmark, seed):
     run = benchmark.run(seed)

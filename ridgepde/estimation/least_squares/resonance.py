@@ -21,8 +21,8 @@ RESOLVED_WAVES = 2.0
 RESOLVED_LAYERS = 2.5
 # If the inverse grows by more than this in one refinement, the space cannot yet tell the problem from a resonant one.
 RESONANT_GROWTH = 30.0
-# Beyond this it may have stopped growing only because of rounding.
-PLATEAU = 1e10
+# Beyond this it may have stopped growing only because of rounding, which holds it near 1e10.
+PLATEAU = 3e9
 
 
 class ResonanceTest:
