@@ -11,23 +11,20 @@ from typing import cast
 import numpy as np
 
 from ridgepde.arrays import Floats, Mask
-from ridgepde.formulations.galerkin.complex_factors import conjugated, is_complex_symmetric
+from ridgepde.formulations.galerkin.complex_factors import is_complex_symmetric
 from ridgepde.formulations.galerkin.conductors import Conductors
 from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
 from ridgepde.formulations.galerkin.gauge import Gauge, Solve
 from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
 from ridgepde.formulations.galerkin.mixed.semilinear import SemilinearBlocks
 from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
+from ridgepde.formulations.galerkin.solving import kept_solver
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
 from ridgepde.law.free_parts import FreePart
 from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
-from ridgepde.linalg.system import BlockSystem
 from ridgepde.parallel.communicator import Communicator
-
-# The coarse space of `two-level` holds the modes up to this degree.
-COARSE_DEGREE = 2
 
 
 class Galerkin:
@@ -262,41 +259,9 @@ class System(ExitStack):
         return blocks | self.conductors.blocks(self.starts)
 
     def _solver(self, is_lower: bool) -> KeptSolver:
-        options, communicator, blocks = self._formulation.options, self._formulation.communicator, self.matrix
-        dimension, sizes = self.space.subdomains.mesh.dimension, [*np.diff(self.starts), *[1] * len(self.conductors)]
-        if is_lower:
-            sizes[: len(self.volumes)] = [volume.lower for volume in self.volumes]
-            blocks = {(i, j): block[: sizes[i], : sizes[j]] for (i, j), block in blocks.items()}
-        if self._is_complex_symmetric:
-            firsts = np.cumsum(sizes) - sizes
-            blocks = {(i, j): conjugated(block, firsts[i]) for (i, j), block in blocks.items()}
-        owners = (np.cumsum(sizes) - sizes) * communicator.size // sum(sizes)
-
-        def coarse(k: int) -> Floats:
-            if k >= len(self.volumes):
-                return np.eye(1)
-            return np.eye(sizes[k])[:, self.volumes[k].degrees[: sizes[k]] <= COARSE_DEGREE]
-
-        def scales(k: int) -> Floats:
-            return self.volumes[k].scales[: sizes[k]] if k < len(self.volumes) else np.abs(blocks[k, k][0])
-
-        def multipliers(k: int) -> Mask:
-            if k >= len(self.volumes):
-                return np.zeros(1, bool)
-            return roles.is_multiplier[cast(MixedVolume, self.volumes[k]).owners[: sizes[k]]]
-
         is_symmetric = self.is_symmetric or self._is_complex_symmetric
         kind = "general" if not is_symmetric else "symmetric" if self.may_resonate else "definite"
-        roles = self.space.subdomains.roles
-        is_saddle = roles.is_multiplier.any() and (roles.is_multiplier | roles.is_diffused).all()
-        system = BlockSystem(
-            np.array(sizes),
-            owners,
-            blocks,
-            kind,
-            coarse,
-            self.space.subdomains.parts > 1,
-            scales,
-            multipliers if is_saddle else None,
+        setting = self._formulation.options, self._formulation.communicator
+        return kept_solver(
+            self.matrix, self.volumes, len(self.conductors), kind, is_lower, self._is_complex_symmetric, *setting
         )
-        return KeptSolver(system, communicator, options, dimension)
