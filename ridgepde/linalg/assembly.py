@@ -1,6 +1,7 @@
 """A block system as this rank's rows of one scaled sparse matrix, with each rank's unknowns consecutive."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import chain
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -39,7 +40,8 @@ class Assembly:
                 self._scalings, self.is_multiplier, self.is_coarse = self._split(system)
             else:
                 self._scalings = {i: _scaling(system, i, preconditioner == "direct") for i in self._owned}
-        rights = self._right_factors(neighbours)
+        rights = {i: scaling.right for i, scaling in self._scalings.items()}
+        rights = self._with_halo(rights, chain(*neighbours.values()))
         with communicator.together():
             self.matrix, squares = self._rows(system, neighbours, rights)
             _require_finite(bool(np.isfinite(squares)))
@@ -56,17 +58,17 @@ class Assembly:
             coarse.append(mask)
         return scalings, np.concatenate(multipliers), np.concatenate(coarse)
 
-    def _right_factors(self, neighbours: Mapping[int, list[int]]) -> dict[int, Floats]:
-        """Those of our own patches and their neighbours."""
-        rights = {i: scaling.right for i, scaling in self._scalings.items()}
+    def _with_halo(self, own: Mapping[int, Floats], halo: Iterable[int]) -> dict[int, Floats]:
+        """An array for each of our patches, and those of the `halo` from their owners."""
+        result = dict(own)
         if self.communicator.size > 1:
             wanted: list[list[int]] = [[] for _ in range(self.communicator.size)]
-            for j in set().union(*neighbours.values()) - rights.keys():
+            for j in set(halo) - own.keys():
                 wanted[self._owners[j]].append(j)
-            answers = [{j: rights[j] for j in asked} for asked in self.communicator.exchange(wanted)]
+            answers = [{j: own[j] for j in asked} for asked in self.communicator.exchange(wanted)]
             for answer in self.communicator.exchange(answers):
-                rights.update(answer)
-        return rights
+                result.update(answer)
+        return result
 
     def _rows(
         self, system: BlockSystem, neighbours: Mapping[int, list[int]], rights: Mapping[int, Floats]
@@ -108,15 +110,14 @@ class Assembly:
         """Our part of the scaled right-hand side."""
         return np.concatenate([np.empty(0), *(times(self._scalings[i].left, rhs[i]) for i in self._owned)])
 
-    def unscaled(self, solution: Floats) -> list[Floats]:
-        """The unknowns of every patch, from our part of the scaled solution."""
-        ours, end = np.empty_like(solution), 0
+    def unscaled(self, solution: Floats, halo: Iterable[int]) -> dict[int, Floats]:
+        """The unknowns of our patches and of the `halo`, from our part of the scaled solution."""
+        ours, end = dict.fromkeys(np.flatnonzero(self._owners == self.communicator.rank).tolist(), solution[:0]), 0
         for i in self._owned:
             right = self._scalings[i].right
             start, end = end, end + len(right)
-            ours[start:end] = times(right, solution[start:end])
-        whole = np.concatenate(self.communicator.gather(ours))
-        return [whole[span] for span in self._spans]
+            ours[i] = times(right, solution[start:end])
+        return self._with_halo(ours, halo)
 
 
 def _scaling(system: BlockSystem, i: int, is_direct: bool) -> Scaling:

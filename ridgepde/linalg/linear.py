@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.util import find_spec
 from typing import Any
 
@@ -102,6 +102,7 @@ class LinearSolver:
         preconditioner = _preconditioner(
             system, options.preconditioner, given.get("pc_type"), dimension, communicator.size
         )
+        self._patches = range(len(system.sizes))
         self.is_split = preconditioner == "field-split"
         self._communicator, self._is_direct, self._shifts = communicator, preconditioner == "direct", list(SHIFTS)
         self._assembly = Assembly(system, communicator, preconditioner)
@@ -120,12 +121,17 @@ class LinearSolver:
 
     def solve(self, rhs: Mapping[int, Floats], rtol: float) -> list[Floats]:
         """From the right-hand sides of this rank's patches, the unknowns of all patches."""
+        unknowns = self.solve_near(rhs, rtol, self._patches)
+        return [unknowns[k] for k in self._patches]
+
+    def solve_near(self, rhs: Mapping[int, Floats], rtol: float, halo: Iterable[int] = ()) -> dict[int, Floats]:
+        """The unknowns of this rank's patches and of the `halo` alone, which may differ between ranks."""
         scaled = self._assembly.scaled(rhs)
         size = float(np.max(self._communicator.gather(np.abs(scaled).max(initial=0))))
         if not math.isfinite(size):
             raise SolverError("The right-hand side has entries that are not finite. Check the data for overflow.")
         if size == 0:
-            return self._assembly.unscaled(scaled)
+            return self._assembly.unscaled(scaled, halo)
         scaled /= size  # so that no absolute tolerance, underflow or overflow depends on the units
         rhs_norm = math.sqrt(sum(self._communicator.gather(float(scaled @ scaled))))
         while True:
@@ -133,7 +139,7 @@ class LinearSolver:
             self.report["iterations"] += outcome.iterations
             fault = self._fault(outcome, rhs_norm)
             if fault is None:
-                return self._assembly.unscaled(outcome.solution * size)
+                return self._assembly.unscaled(outcome.solution * size, halo)
             if not (self._shifts and (self._is_direct or outcome.is_breakdown)):
                 advice = (
                     "Check that the problem has one solution" if self._is_direct else "Try `preconditioner: direct`"

@@ -32,6 +32,10 @@ for (backend, name), (count, kind) in itertools.product(methods, [(1, "definite"
     truth = np.random.default_rng(0).normal(size=(count**2, 4)) / scales[:, None]
     with LinearSolver(system, communicator, SolverOptions(backend, name, {}), 2) as solver:
         np.testing.assert_allclose(solver.solve(product(system, truth), 1e-11), truth, rtol=1e-6)
+        if name == "direct":
+            near = solver.solve_near(product(system, truth), 1e-11, halo=[0])
+            assert set(near) == {0, *np.flatnonzero(system.owners == communicator.rank)}
+            np.testing.assert_allclose(list(near.values()), truth[list(near)], rtol=1e-6)
 
 for culprit, error in (2, InputError("no such tag", ("boundary", 1))), (1, ZeroDivisionError("oops")):
     try:
