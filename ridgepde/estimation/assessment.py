@@ -96,7 +96,7 @@ class Estimator:
         rms = np.full(len(level), fields[0].size / np.sqrt(discrete.volume))
         for each, measured in zip(weighted.fields, fields, strict=False):
             rms[each.rows] = measured.size / np.sqrt(discrete.volume)
-        drift = self._inherited.drift(discrete.field, rms[0], self._prestress.strain)
+        drift = self._inherited.drift(discrete, rms[0], self._prestress.strain)
         first, *others = (
             Target(each.error, self._tolerance * each.size, each.shares).with_inherited(drift.share * each.size)
             for each in fields

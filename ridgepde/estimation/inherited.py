@@ -14,6 +14,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.estimation.perturbation import by_fields, by_state, lengths, over_quantity, points_in, points_on, state_at
+from ridgepde.estimation.weighted import Discrete
 from ridgepde.law.conservation import Operator
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import groups_of
@@ -42,11 +43,12 @@ class InheritedErrors:
     def __init__(self, subdomains: Subdomains) -> None:
         self._subdomains = subdomains
 
-    def drift(self, field: Piecewise, rms: float, strain: float) -> Drift:
+    def drift(self, discrete: Discrete, rms: float, strain: float) -> Drift:
         """`rms` is the size of the solution, and `strain` that of any prestress."""
         subdomains, mesh = self._subdomains, self._subdomains.mesh
         if not self._in_law:
             return Drift(0.0, 0.0, 0.0)
+        field = discrete.field
         sums, loads, given = np.zeros(4), list[tuple[Operator, Points, list[Floats]]](), 0.0
         for number, cells in groups_of(subdomains.cell_subdomains):
             material, points = subdomains.materials[number], points_in(mesh, cells)

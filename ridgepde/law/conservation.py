@@ -76,6 +76,12 @@ class Material:
         return *self.residual.programs[1:], *self.flux.programs[1:]
 
     @cached_property
+    def constant_factors(self) -> bytes | None:
+        """Their values, by which materials compare quickly; None if any varies."""
+        values = [program.constant for program in self.factors]
+        return None if any(each is None for each in values) else b"".join(np.asarray(v).tobytes() for v in values)
+
+    @cached_property
     def searched(self) -> tuple[Program, ...]:
         """F, S and C, for the search for narrow features. A division by the radius makes none."""
         programs = *self.flux.programs, *self.source.programs, *self._capacities

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,6 @@ from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.dense import divided, stacked_qr
 from ridgepde.spaces.local import LocalFunction, LocalSpace, as_matrix
-from ridgepde.spaces.tabulation import Tables, TabulationCache
 
 # Coefficients of unit columns are penalised by this, which damps what rounding cannot resolve and spares pivoting.
 DAMPING = 1e-14
@@ -51,33 +50,39 @@ def ridge_fit(space: LocalSpace, points: Points, values: Floats) -> LocalFunctio
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """The functions whose coefficients solve triangle @ coefficients = modes @ [y; 1], for k unknowns y.
+    """The functions whose coefficients solve triangle @ coefficients = modes @ y + particular, for k unknowns y.
 
+    It may stand for m congruent patches, each with its own source and so its own particular part.
     The triangle is never inverted or multiplied into the modes: that rounding would not cancel between them.
     """
 
     space: LocalSpace
     components: int
     triangle: Floats  # (n, n)
-    modes: Floats  # (n, k + 1)
-    congruent: tuple[TabulationCache, Hashable] | None = (
-        None  # a name for the bases that differ from it in the last mode alone
-    )
+    modes: Floats  # (n, k)
+    particular: Floats  # (n, m)
 
     @property
     def size(self) -> int:
-        return self.modes.shape[1] - 1
+        return self.modes.shape[1]
+
+    @property
+    def copies(self) -> int:
+        return self.particular.shape[1]
 
     def rows(self, points: Points, operator: OperatorCoefficients) -> Floats:
-        """The operator as an affine function of the unknowns: (r, n, k + 1)."""
-        rows = self._from_congruent(points, operator)
-        if rows is None:
-            rows = self._reduced(as_matrix(self.space.rows(points, operator, self.components)))
-        rows[:, -1] += operator.constant.T.ravel()
-        return rows.T.reshape(self.size + 1, -1, len(points)).transpose(1, 2, 0)
+        """The operator, at n points on each copy in turn, as an affine function of the unknowns: (r, n, k + m)."""
+        count = len(points) // self.copies
+        constants = operator.constant.reshape(self.copies, count, -1)
+        if self.copies > 1:
+            points, operator = points[:count], operator[:count]
+        rows = self._reduced(as_matrix(self.space.rows(points, operator, self.components)))
+        rows = rows.T.reshape(rows.shape[1], -1, count)
+        rows[self.size :] += constants.swapaxes(1, 2)
+        return rows.transpose(1, 2, 0)
 
     def integral(self, points: Points, operator: OperatorCoefficients) -> Floats:
-        """The weighted sum of those rows: (r, k + 1)."""
+        """The weighted sum of those rows, for one patch: (r, k + 1)."""
         rows = self._reduced(self._summed(points, operator))
         rows[:, -1] += points.weights @ operator.constant
         return rows
@@ -85,44 +90,30 @@ class Basis:
     def derivative(self, points: Points, operator: OperatorCoefficients) -> tuple[Floats, float]:
         """That (k, r) of such a sum by the unknowns, and the most that any function of unit norm gives in it."""
         rows = divided(self._summed(points, operator), self.triangle)
-        return (rows @ self.modes[:, :-1]).T, float(np.linalg.norm(rows))
+        return (rows @ self.modes).T, float(np.linalg.norm(rows))
 
     def mass(self, points: Points) -> Floats:
         """The matrix (k, k) of the unknowns, to the few digits that their coefficients keep."""
-        coefficients = blas.dtrsm(1.0, self.triangle, self.modes[:, :-1]).T.reshape(-1, self.space.size)
+        coefficients = blas.dtrsm(1.0, self.triangle, self.modes).T.reshape(-1, self.space.size)
         values = LocalFunction(self.space, coefficients)(points) * np.sqrt(points.weights)[:, None]
         values = values.reshape(len(points), self.size, -1).swapaxes(0, 1).reshape(self.size, -1)
         return values @ values.T
+
+    def coefficients(self, unknowns: Floats, copies: Sequence[int]) -> Floats:
+        """Those (copies, c, size) of the functions with these unknowns (k, copies)."""
+        solved = blas.dtrsm(1.0, self.triangle, self.modes @ unknowns + self.particular[:, copies])
+        return solved.T.reshape(len(copies), self.components, -1)
 
     def _summed(self, points: Points, operator: OperatorCoefficients) -> Floats:
         batches = (slice(start, start + 2048) for start in range(0, len(points), 2048))
         total = sum(self.space.rows(points[b], operator[b], self.components) @ points.weights[b] for b in batches)
         return as_matrix(np.asarray(total))
 
-    def _from_congruent(self, points: Points, operator: OperatorCoefficients) -> Floats | None:
-        if self.congruent is None:
-            return None
-        modes = self.modes
-
-        def make() -> Tables:
-            matrix = as_matrix(self.space.rows(points, operator, self.components))
-            matrix = divided(matrix, self.triangle)
-            return matrix, (modes.T @ matrix.T).T
-
-        tabulations, name = self.congruent
-        if (found := tabulations.tables(name, self.space, points, operator, make)) is None:
-            return None
-        rows = found[1].copy(order="F")
-        rows[:, -1] = found[0] @ modes[:, -1]
-        return rows
-
     def _reduced(self, matrix: Floats) -> Floats:
-        matrix = divided(matrix, self.triangle)
-        return (self.modes.T @ matrix.T).T
-
-    def function(self, unknowns: Floats) -> LocalFunction:
-        combined = self.modes @ np.append(unknowns, 1)
-        return LocalFunction(self.space, blas.dtrsv(self.triangle, combined).reshape(self.components, -1))
+        matrix, rows = divided(matrix, self.triangle).T, np.empty((self.size + self.copies, len(matrix)))
+        np.matmul(self.modes.T, matrix, out=rows[: self.size])
+        np.matmul(self.particular.T, matrix, out=rows[self.size :])
+        return rows.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,6 +121,7 @@ class Given:
     """A basis with no unknowns, so that the rows of a form give the residual of one function."""
 
     function: LocalFunction
+    copies = 1
 
     def rows(self, points: Points, operator: OperatorCoefficients) -> Floats:
         return self.function.under(operator, points).T[:, :, None]
@@ -146,7 +138,6 @@ class StaticCondensation:
     """
 
     def __init__(self, space: LocalSpace, components: int, interior: Floats, trace: Floats) -> None:
-        self.name = object()
         scales = column_scales(interior, trace)
         interior *= scales
         trace *= scales
@@ -159,17 +150,16 @@ class StaticCondensation:
         rank = min(rank, len(gram) - 1)
         self._fixed, free = order[:rank] - 1, order[rank:] - 1
         self._factor = np.asfortranarray(factor[:rank, :rank])
-        self._modes = np.zeros((len(gram), len(free) + 1))
-        self._modes[free, np.arange(len(free))] = 1
+        self.modes = np.zeros((len(gram), len(free)))
+        self.modes[free, np.arange(len(free))] = 1
         if rank:
-            self._modes[self._fixed, :-1] = -blas.dtrsm(1.0, self._factor, factor[:rank, rank:])
-        self._rows, *self._range = stacked_qr(np.zeros(2 * [len(free)]), (self._modes[:, :-1].T @ private.T).T)
+            self.modes[self._fixed] = -blas.dtrsm(1.0, self._factor, factor[:rank, rank:])
+        self.rows, *self._range = stacked_qr(np.zeros(2 * [len(free)]), (self.modes.T @ private.T).T)
 
-    def solved(self, right_side: Floats) -> tuple[Floats, Floats]:
-        """For interior rows equal to `right_side`: the modes (n, k + 1), and what is left of the rows (k, k + 1)."""
-        target = reflected(self._reflectors, self._factors, right_side[:, None])[:, 0]
-        modes = self._modes.copy()
+    def solved(self, right_sides: Floats) -> tuple[Floats, Floats]:
+        """For interior rows equal to each of m columns: the particular parts (n, m), and the constants of `rows`."""
+        targets = reflected(self._reflectors, self._factors, right_sides)
+        particular = np.zeros(targets.shape)
         if len(self._fixed):
-            modes[self._fixed, -1] = lapack.dpotrs(self._factor, (target @ self._private)[self._fixed])[0]
-        left = (self._private @ modes[:, -1] - target)[:, None]
-        return modes, np.hstack([self._rows, reflected(self._range[0], self._range[1], left)])
+            particular[self._fixed] = lapack.dpotrs(self._factor, (self._private.T @ targets)[self._fixed])[0]
+        return particular, reflected(self._range[0], self._range[1], self._private @ particular - targets)

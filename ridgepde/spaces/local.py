@@ -115,6 +115,19 @@ class LocalSpace:
                 )
         return result
 
+    def applied(self, points: Points, operator: OperatorCoefficients, coefficients: Floats) -> tuple[Floats, Floats]:
+        """The values (m, n, c) of m functions (m, c, size), and the operator without its constant at them (m, n, r)."""
+        copies, count = len(coefficients), len(points)
+        every = LocalFunction(self, coefficients.reshape(-1, self.size))
+        jet = [
+            part.reshape(count, copies, -1) for part in every._jet(points, operator.order, self.corner_order(operator))
+        ]
+        result = np.zeros((copies, *operator.constant.shape))
+        for factor, part in zip(operator.factors, jet, strict=False):
+            if factor is not None:
+                result += np.einsum("nrk,nmk->mnr", factor.reshape(*factor.shape[:2], -1), part)
+        return jet[0].swapaxes(0, 1), result
+
 
 @dataclass(frozen=True, eq=False)
 class LocalFunction:
@@ -127,7 +140,7 @@ class LocalFunction:
 
     def under(self, operator: OperatorCoefficients, points: Points) -> Floats:
         """The operator (n, r) at this function."""
-        return evaluated(operator, self._jet(points, operator.order, self.space.corner_order(operator)))
+        return operator.constant + self.space.applied(points, operator, self.coefficients[None])[1][0]
 
     def _jet(self, points: Points, order: int, corner_order: int) -> list[Floats]:
         space, (count, dimension), components = self.space, points.base.shape, len(self.coefficients)
@@ -184,14 +197,3 @@ def stacked(*operators: OperatorCoefficients) -> OperatorCoefficients:
                     factors[order] = np.zeros(constant.shape + part.shape[2:])
                 factors[order][:, start:end] = part
     return OperatorCoefficients(constant, *map(factors.get, range(3)))
-
-
-def evaluated(operator: OperatorCoefficients, jet: list[Floats]) -> Floats:
-    """The operator (n, r) at a function with this jet."""
-    result = operator.constant
-    for factor, part in zip(operator.factors, jet, strict=False):
-        if factor is not None:
-            result = result + np.einsum(
-                "nrk,nk->nr", factor.reshape(*factor.shape[:2], -1), part.reshape(len(part), -1)
-            )
-    return result

@@ -9,16 +9,14 @@ import numpy as np
 
 from ridgepde.adaptivity.least_squares.initial_partition import cut_normals
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.functional import face_residuals
+from ridgepde.formulations.least_squares.faces import given_residual
 from ridgepde.formulations.least_squares.indicators import residuals
 from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
 from ridgepde.formulations.least_squares.space import face_collocation
-from ridgepde.formulations.least_squares.traces import trace
 from ridgepde.law.probes import ProbeCache
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.quadrature.points import Points
-from ridgepde.spaces.condensation import Given
 from ridgepde.spaces.local import LocalFunction
 
 # A residual whose centre is within this share of the width from one end is a layer or a singularity there.
@@ -56,7 +54,7 @@ def advised_cut(
     normals = cut_normals(patch)
     heights = (patch.outline - frame.centre) @ normals.T
     widths = np.ptp(heights, axis=0)
-    residual, _, _, stiffness = residuals(patch_law, function, points)
+    residual, stiffness = residuals(patch_law, function, points)
     weights = (
         points.weights
         * (patch_law.space.nearness(points) * patch_law.space.width / patch_law.space.degree**2 / stiffness) ** 2
@@ -115,11 +113,10 @@ def _face_misfits(
     """Points on the patch's faces, and the weighted squared residual at each."""
     spots, misfits = [], []
     for face in patch.faces:
-        beside = [solved[side][0] for side in face.sides]
+        beside, functions = zip(*[solved[side] for side in face.sides], strict=True)
         points, probes = face_collocation(face.facets, spaces_of(beside), to_validate=True), probe_cache.on_face(face)
         points = points if probes is None else Points.joined([points, probes])
-        traces = [trace(subdomains, face, patch_law, Given(solved[patch_law.patch][1]), points) for patch_law in beside]
-        residual = face_residuals(subdomains, face, beside, points, traces, in_energy=False).constant
+        residual = given_residual(subdomains, (face, beside), functions, points)
         pointwise = residual[: subdomains.components * len(beside) * len(points)].reshape(-1, len(points))
         spots.append(points.x)
         misfits.append((pointwise**2).sum(axis=0))

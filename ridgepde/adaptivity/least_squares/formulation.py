@@ -26,7 +26,6 @@ from ridgepde.spaces.corners.corner import find_corners
 from ridgepde.spaces.corners.enrichment import CornerIndex
 from ridgepde.spaces.corners.wedges import corner_geometries
 from ridgepde.spaces.dictionaries import feature_count
-from ridgepde.spaces.tabulation import TabulationCache
 
 
 class AdaptiveLeastSquares:
@@ -46,7 +45,7 @@ class AdaptiveLeastSquares:
                 "lower it, and raise space.patches",
                 ("space", "resolution"),
             )
-        self._task, self._tabulations, self._resonance = task, TabulationCache(), ResonanceTest(subdomains)
+        self._task, self._resonance = task, ResonanceTest(subdomains)
         self.partition = partition = SimplicialPartition(subdomains.markers)
         geometries = corner_geometries(subdomains.markers)
         for_gradients = any(quantity.is_pointwise and quantity.uses_gradient for quantity in task.quantities)
@@ -88,9 +87,7 @@ class AdaptiveLeastSquares:
         subdomains, options = self._task.subdomains, self._task.options.space
         count, dimension, is_free = subdomains.components, subdomains.mesh.dimension, subdomains.is_mostly_free(patch)
         return PatchLaw(
-            CollocationSpace(
-                patch, self._corners.around(patch), self._tabulations, count, options, resolution, is_free
-            ),
+            CollocationSpace(patch, self._corners.around(patch), count, options, resolution, is_free),
             subdomains.materials[patch.subdomain],
             lambda points, _: list(resting_state(len(points), count, dimension)),
         )
@@ -119,14 +116,14 @@ class AdaptiveLeastSquares:
 
     def _solved(self, patch_laws: list[PatchLaw], accuracy: float) -> LeastSquaresSolution:
         task, last = self._task, self._last
-        self._tabulations.clear()
         if not task.subdomains.is_nonlinear:
             approximation, gap = self._assembler.solve(patch_laws, min(accuracy, 3e-7) / 100), 0.0
         else:
             if last is None or last.newton_gap > NEWTON_FAILED:
                 start = first_guess(task.subdomains, patch_laws, task.guess)
             else:
-                start = [last.approximation.by_patch[self._parents.get(p.patch, p.patch)][1] for p in patch_laws]
+                functions, numbers = last.approximation.functions, last.approximation.numbers
+                start = [functions[numbers[self._parents.get(each.patch, each.patch)]] for each in patch_laws]
             approximation, gap = newton(self._assembler, patch_laws, start, accuracy / 30)
         self._last = LeastSquaresSolution(task.law, approximation, gap, self._assembler.probe_cache, self._resonance)
         return self._last

@@ -80,7 +80,7 @@ def newton(
                 break
             fraction, halvings = fraction / 2, halvings + 1
             if halvings > MOST_HALVINGS:
-                return replace(result, functions=state), step
+                return replace(result, own_functions={k: state[k] for k in result.own_functions}), step
         state, before = trial, step if fraction == 1 else np.inf
     assert result is not None
     return result, step

@@ -122,10 +122,9 @@ class ResidualRefiner:
             if resolutions := self._refined(patch_law, residual, choices[k], needs[k], cuts.get(k), usual):
                 room -= change(patch_law, resolutions)
         if assessment.resonance is not None and assessment.is_unsettled:
-            doubts = dict(zip(current.by_patch, assessment.resonance.shares, strict=True))
             for patch in list(self._partition):
-                old = current.by_patch[parents.get(patch, patch)][0]
-                if doubts[old.patch] and not unresolved_share(old):
+                old = current.patch_laws[k := current.numbers[parents.get(patch, patch)]]
+                if assessment.resonance.shares[k] and not unresolved_share(old):
                     if room < old.space.unknowns:
                         return changed, parents, False
                     room -= change(now := changed.get(patch, old), self._tested(now, old.space.resolution))
@@ -171,11 +170,13 @@ class ResidualRefiner:
         return found
 
     def _advice(self, current: Approximation, choices: Mapping[int, Choice]) -> dict[int, Cut]:
-        communicator, mine = current.system.communicator, {}
+        if not choices:
+            return {}
+        communicator, solved, mine = current.system.communicator, current.near(), {}
         with communicator.together():
-            for k, choice in list(choices.items())[communicator.rank :: communicator.size]:
+            for k in choices.keys() & current.own_functions.keys():
                 patch, probes = current.patch_laws[k].patch, self._probe_cache
-                mine[k] = advised_cut(current.subdomains, patch, current.by_patch, probes, choice.is_oscillation)
+                mine[k] = advised_cut(current.subdomains, patch, solved, probes, choices[k].is_oscillation)
         return {k: cut for part in communicator.gather(mine) for k, cut in part.items()}
 
     def _choice(

@@ -47,7 +47,7 @@ class LeastSquaresSolution:
         self._probes = probes
         self.solver, self.mean, self.distances = approximation.solver, approximation.mean, approximation.distances
         self.volume = sum(indicator.volume for indicator in approximation.indicators)
-        self.coefficients = sum(function.coefficients.size for function in approximation.functions)
+        self.coefficients = sum(each.space.components * each.space.functions.size for each in approximation.patch_laws)
 
     @cached_property
     def field(self) -> Piecewise:
@@ -94,10 +94,14 @@ class LeastSquaresSolution:
             own = slice(start, start := start + functional.loads.shape[1])
             for k in functional.drains:
                 products[k, own] += 2 * stiffnesses[k] * missed_whole[k]
-            errors = AT_POINT * energies * functional.gains
-            local = [LocalError(spot.patch, errors[spot.patch], spot.shortfall) for spot in functional.spots]
+            local = [
+                LocalError(
+                    each.patch, AT_POINT * energies[each.patch] * functional.gains.get(each.patch, 0), each.shortfall
+                )
+                for each in functional.spots
+            ]
             rounding = float(np.linalg.norm(roundings[own]))
-            rounding += solved.unsolved * float(np.linalg.norm(solved.x @ functional.loads))
+            rounding += solved.unsolved * float(np.linalg.norm(system.inner(solved.x, functional.loads)))
             quantities.append(WeightedQuantity(products[:, own], rounding, local))
         return WeightedResiduals(
             products[:, 0],
@@ -111,14 +115,14 @@ class LeastSquaresSolution:
     @cached_property
     def _data_errors(self) -> Floats:
         """A row of `DataErrors` for each patch."""
-        solved, communicator = self.approximation, self.approximation.system.communicator
-        rows = np.zeros((len(solved.patch_laws), len(DataErrors._fields)))
-        with communicator.together():
-            for k, (patch_law, function) in enumerate(zip(solved.patch_laws, solved.functions, strict=True)):
-                if patch_law in solved.system.interiors:
-                    probes = self._probes.in_patch(patch_law.patch)
-                    rows[k] = data_errors(solved.subdomains, patch_law, function, solved.indicators[k], probes)
-        return np.sum(communicator.gather(rows), axis=0)
+        solved, system = self.approximation, self.approximation.system
+        rows = np.zeros((len(system.interiors), len(DataErrors._fields)))
+        with system.communicator.together():
+            for row, k in zip(rows, system.interiors, strict=True):
+                patch_law, function = solved.patch_laws[k], solved.own_functions[k]
+                probes = self._probes.in_patch(patch_law.patch)
+                row[:] = data_errors(solved.subdomains, patch_law, function, solved.indicators[k], probes)
+        return system.of_all_patches(rows)
 
     @cached_property
     def _adjoint(self) -> tuple[Floats, Resonance | None]:
@@ -130,9 +134,10 @@ class LeastSquaresSolution:
         net = self._data_errors[:, 1:3].sum(axis=1) * [each.diffusion + each.transport for each in solved.patch_laws]
         shape = system.solve(system.scrambled_loads(solved.x, net))[:, 0]
         load = system.mass_times(shape)
-        load /= np.sqrt(abs(load @ shape)) or 1
+        load /= np.sqrt(abs(system.inner(load, shape))) or 1
         adjoint = system.solve(load[:, None])
-        return adjoint, self._resonance(system.patch_laws, float(np.linalg.norm(adjoint) / (np.linalg.norm(load) or 1)))
+        inverse = np.sqrt(system.inner(adjoint, adjoint)[0, 0]) / (np.sqrt(system.inner(load, load)) or 1)
+        return adjoint, self._resonance(system.patch_laws, float(inverse))
 
     def close(self) -> None:
         self.approximation.system.close()

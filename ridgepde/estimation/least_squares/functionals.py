@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 
 import numpy as np
 
@@ -28,8 +29,8 @@ class RowFunctional:
     """A quantity of k components."""
 
     reading: Reading
-    loads: Floats  # (unknowns, k): its derivative
-    gains: Floats  # (patches,): the most that a function of unit energy on each patch gives at its spot
+    loads: Floats  # (this rank's unknowns, k): its derivative
+    gains: Mapping[int, float]  # by patch, the most that a function of unit energy on it gives at its spot
     spots: Sequence[Spot]
     drains: Sequence[int]  # the patches whose loads a flux takes up directly
 
@@ -51,23 +52,22 @@ def linearised(
         quantity, load = stand_in, read(field, stand_in, accuracy)
         reading = replace(reading, value=load.value, bar=load.bar)
 
-    rules, given, found = list[tuple[int, Points]](), dict[int, OperatorCoefficients](), []
+    rules, given = list[tuple[int, Points]](), dict[int, OperatorCoefficients]()
     if quantity.kind == "intensity":
         for number, points, kernels in quantity.tip.extraction(field).by_piece():
             rules.append((number, points))
             given[number] = OperatorCoefficients(np.zeros((len(points), 2)), kernels.swapaxes(1, 2))
     elif reading.value is not None:
         rules = [(spot.patch, spot.point) for spot in spots] or _rules(system, field, quantity)
+    loads, gains = np.zeros((system.own_size, prod(quantity.shape))), dict[int, float]()
     with system.communicator.together():
         for number, points in rules:
-            if (interior := system.interiors.get(system.patch_laws[number])) is not None:
+            if (interior := system.interiors.get(number)) is not None:
                 slopes = given.get(number) or _slopes(field.pieces[number], quantity, points)
-                found.append((number, *interior.basis.derivative(points, slopes)))
-    loads, gains = np.zeros((system.size, int(np.prod(quantity.shape)))), np.zeros(len(field.pieces))
-    for number, derivative, gain in (each for ranks in system.communicator.gather(found) for each in ranks):
-        gains[number] = gain
-        if not spots or number == spots[0].patch:
-            loads[system.places[number]] += derivative
+                derivative, gains[number] = interior.basis.derivative(points, slopes)
+                if not spots or number == spots[0].patch:
+                    loads[system.places[number]] += derivative
+    gains = {number: gain for theirs in system.communicator.gather(gains) for number, gain in theirs.items()}
     drains = [number for number, _ in rules] if quantity.kind == "flux" else []
     # The residuals are those of the rounded function, so the adjoint measures its rounding.
     return RowFunctional(replace(reading, rounding=0.0), loads, gains, spots, drains)

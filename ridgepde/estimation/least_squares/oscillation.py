@@ -39,7 +39,7 @@ def data_errors(
         probes = in_state if probes is None else Points.joined([probes, in_state])
     missed, misweighed = [0.0, 0.0], 0.0
     if probes is not None:
-        at_probes, _, _, scale = residuals(patch_law, function, probes)
+        at_probes, scale = residuals(patch_law, function, probes)
         densities = np.linalg.norm(at_probes, axis=1) / scale
         order = np.argsort(-densities)
         # By Cauchy–Schwarz, no set of them holds more than this, unless the validation points missed something.

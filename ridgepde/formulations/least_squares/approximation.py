@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import hypot
@@ -10,8 +10,8 @@ from math import hypot
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.faces import meetings_of
-from ridgepde.formulations.least_squares.indicators import LocalIndicator, local_indicator, with_faces
+from ridgepde.formulations.least_squares.faces import Validation
+from ridgepde.formulations.least_squares.indicators import LocalIndicator, local_indicators, with_faces
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.system import RowSystem
 from ridgepde.law.subdomains import Subdomains
@@ -21,48 +21,64 @@ from ridgepde.spaces.local import LocalFunction
 
 @dataclass(frozen=True, eq=False)
 class Approximation:
-    """Whole on every rank."""
+    """A rank has the functions of its own patches, and the indicators of all."""
 
     subdomains: Subdomains
     system: RowSystem
     x: Floats
     unsolved: float  # how far x may still be from the minimiser, relative to it
     solver: dict[str, object]
-    functions: list[LocalFunction]
+    own_functions: Mapping[int, LocalFunction]
     faces: list[tuple[Face, ...]]  # of each patch, as they were then
     indicators: list[LocalIndicator]
 
     @classmethod
-    def of(cls, subdomains: Subdomains, system: RowSystem, accuracy: float) -> Approximation:
+    def of(cls, subdomains: Subdomains, system: RowSystem, validation: Validation, accuracy: float) -> Approximation:
         x, unsolved = system.minimiser(accuracy)
-        values, patch_laws, meetings, found = system.split(x), system.patch_laws, meetings_of(system.patch_laws), {}
+        patch_laws, functions, found = system.patch_laws, dict[int, LocalFunction](), dict[int, LocalIndicator]()
         with system.communicator.together():
-            for patch_law, interior in system.interiors.items():
-                function = interior.basis.function(values[patch_law.patch])
-                indicator = local_indicator(patch_law, function)
-                found[patch_law.patch.number] = function.coefficients, indicator
-        misfits = {k: system.faces[m].misfit(values) for k, m in enumerate(meetings) if m[1][0] in system.interiors}
-        for theirs, their_misfits in system.communicator.gather((found, misfits)):
-            found, misfits = found | theirs, misfits | their_misfits
-        indicators = {patch_law: found[patch_law.patch.number][1] for patch_law in patch_laws}
-        return cls(
-            subdomains,
-            system,
-            x,
-            unsolved,
-            dict(system.report),
-            [LocalFunction(each.space.functions, found[each.patch.number][0]) for each in patch_laws],
-            [tuple(patch_law.patch.faces) for patch_law in patch_laws],
-            with_faces(indicators, [(beside, *misfits[k]) for k, (_, beside) in enumerate(meetings)]),
-        )
+            for numbers in system.batches:
+                basis, batch = system.interiors[numbers[0]].batch.basis, [patch_laws[k] for k in numbers]
+                unknowns = np.array([x[system.places[k]] for k in numbers]).T
+                coefficients = basis.coefficients(unknowns, [system.interiors[k].copy for k in numbers])
+                for k, own in zip(numbers, coefficients, strict=True):
+                    functions[k] = LocalFunction(patch_laws[k].space.functions, own)
+                found.update(zip(numbers, local_indicators(batch, coefficients), strict=True))
+            misfits = validation.misfits(lambda coupling: system.residuals(coupling, x), functions)
+        gathered = system.communicator.gather((found, misfits))
+        found = {k: indicator for theirs, _ in gathered for k, indicator in theirs.items()}
+        sizes = np.array([patch_law.space.size for patch_law in patch_laws])
+        indicators = with_faces([found[k] for k in range(len(sizes))], sizes, np.hstack([each[1] for each in gathered]))
+        faces = [tuple(patch_law.patch.faces) for patch_law in patch_laws]
+        return cls(subdomains, system, x, unsolved, dict(system.report), functions, faces, indicators)
 
     @property
     def patch_laws(self) -> Sequence[PatchLaw]:
         return self.system.patch_laws
 
     @cached_property
-    def by_patch(self) -> dict[Patch, tuple[PatchLaw, LocalFunction]]:
-        return {patch_law.patch: (patch_law, f) for patch_law, f in zip(self.patch_laws, self.functions, strict=True)}
+    def numbers(self) -> dict[Patch, int]:
+        return {patch_law.patch: k for k, patch_law in enumerate(self.patch_laws)}
+
+    @cached_property
+    def functions(self) -> list[LocalFunction]:
+        """Of all patches. The first call is collective."""
+        own = {k: function.coefficients for k, function in self.own_functions.items()}
+        found = {k: each for theirs in self.system.communicator.gather(own) for k, each in theirs.items()}
+        return [LocalFunction(patch_law.space.functions, found[k]) for k, patch_law in enumerate(self.patch_laws)]
+
+    def near(self) -> dict[Patch, tuple[PatchLaw, LocalFunction]]:
+        """The laws and functions of this rank's patches and of their neighbours. Collective."""
+        communicator, patch_laws = self.system.communicator, self.patch_laws
+        outgoing: list[dict[int, Floats]] = [{} for _ in range(communicator.size)]
+        for k, function in self.own_functions.items():
+            for side in (side for face in self.faces[k] for side in face.sides):
+                outgoing[self.system.owners[self.numbers[side]]][k] = function.coefficients
+        return {
+            patch_laws[k].patch: (patch_laws[k], LocalFunction(patch_laws[k].space.functions, coefficients))
+            for theirs in communicator.exchange(outgoing)
+            for k, coefficients in theirs.items()
+        }
 
     @cached_property
     def blames(self) -> Floats:
@@ -75,8 +91,15 @@ class Approximation:
     @cached_property
     def mean(self) -> Floats:
         """(c,)."""
-        return np.average([each.mean for each in self.indicators], 0, [each.volume for each in self.indicators])
+        volumes, means, _ = self._moments
+        return volumes @ means / volumes.sum()
 
     def distances(self, level: Floats) -> Floats:
         """Of each component (c,) in L², from a constant (c,)."""
-        return np.sqrt(sum(each.volume * (each.mean - level) ** 2 + each.variation for each in self.indicators))
+        volumes, means, variation = self._moments
+        return np.sqrt(volumes @ (means - level) ** 2 + variation)
+
+    @cached_property
+    def _moments(self) -> tuple[Floats, Floats, Floats]:
+        volumes, means, variations = zip(*[(i.volume, i.mean, i.variation) for i in self.indicators], strict=True)
+        return np.array(volumes), np.array(means), np.array(variations).sum(axis=0)

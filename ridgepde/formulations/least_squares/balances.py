@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -76,18 +76,20 @@ class Sum:
     weight: float
     constant: Floats | float = 0.0
 
-    def chain(self, number: int, rows: Mapping[BalanceTerm, Floats]) -> Iterator[tuple[Rows, Hashable | None, Patch]]:
-        """Rows that pass a partial sum from patch to patch, so that the matrix stays sparse; and the sum's key."""
+    def chain(self, rows: Mapping[BalanceTerm, Floats]) -> Iterator[tuple[Patch, Rows]]:
+        """Rows that pass a partial sum from patch to patch, so that the matrix stays sparse.
+
+        Their sides are the patch, the sum before it unless it is the first, and the sum after it unless it is the last.
+        """
         parts: dict[Patch, Floats] = {}
         for term, sign in self.terms:
             parts[term.patch_law.patch] = parts.get(term.patch_law.patch, 0) + sign * rows[term]
-        weight, before = self.weight * np.sqrt(len(parts)), None
+        weight = self.weight * np.sqrt(len(parts))
         for position, (patch, part) in enumerate(parts.items()):
-            after = None if position == len(parts) - 1 else (number, position)
-            trial: dict[Hashable, Floats] = {patch: weight * part[:, :-1]}
-            trial |= {key: sign * np.eye(len(part)) for key, sign in ((before, 1), (after, -1)) if key is not None}
-            yield Rows(trial, weight * (part[:, -1] + (position == 0) * self.constant)), after, patch
-            before = after
+            signs = [1] * (position > 0) + [-1] * (position < len(parts) - 1)
+            sides = [weight * part[:, :-1], *(sign * np.eye(len(part)) for sign in signs)]
+            constant = weight * (part[:, -1] + (position == 0) * self.constant)
+            yield patch, Rows(np.hstack(sides), constant[:, None], tuple(side.shape[1] for side in sides))
 
 
 def gauges(patch_laws: Sequence[PatchLaw], free: Sequence[FreePart]) -> list[Sum]:

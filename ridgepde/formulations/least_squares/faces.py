@@ -2,25 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from ridgepde.arrays import Floats, fingerprint
-from ridgepde.formulations.least_squares.functional import Interior, face_residuals
+from ridgepde.arrays import FINENESS, Floats
+from ridgepde.formulations.least_squares.copies import batches, copied, reads_alike
+from ridgepde.formulations.least_squares.functional import Interior, basis_of, face_residuals
 from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
-from ridgepde.formulations.least_squares.rows import Rows
+from ridgepde.formulations.least_squares.rows import Coupling, Rows, couplings
 from ridgepde.formulations.least_squares.space import face_collocator, face_counts
 from ridgepde.formulations.least_squares.traces import Trace, trace
 from ridgepde.law.probes import ProbeCache
 from ridgepde.law.subdomains import Subdomains
-from ridgepde.patches.simplicial.patch import Face, Patch
+from ridgepde.patches.simplicial.patch import Face
 from ridgepde.quadrature.points import Points
-from ridgepde.spaces.condensation import Basis
+from ridgepde.spaces.condensation import Given
+from ridgepde.spaces.local import LocalFunction
+from ridgepde.symbolic import graph
 
 # A load that may be rough is validated at this many times as many points in each direction, by dimension.
 ROUGH_DENSITY = {2: 4, 3: 2}
+# A wall whose rows to validate by would take more operations than this is validated by the solution itself.
+COSTLY_ROWS = 1e8
 
 Meeting = tuple[Face, tuple[PatchLaw, ...]]
 
@@ -31,20 +36,49 @@ class Traced:
     fitted: int
     probes: int  # the last of them
     sides: Mapping[int, Trace]
+    copies: int
+    deferred: Points | None  # those to validate on, if they are not among the others
 
 
 @dataclass(frozen=True, eq=False)
 class FaceRows:
     fitted: Rows
-    validated: Rows
-    quadrature_errors: Rows | None = None
+    validated: Rows | Points
+    quadrature_errors: Rows | None
 
-    def misfit(self, unknowns: Mapping[Hashable, Floats]) -> tuple[float, float]:
-        """The squared residual, and the load that the fit may have missed."""
-        residual = self.validated.residual(unknowns)
-        return float(residual @ residual), 0.0 if self.quadrature_errors is None else np.abs(
-            self.quadrature_errors.residual(unknowns)
-        ).sum()
+
+@dataclass(frozen=True, eq=False)
+class Validation:
+    """The faces whose first side is this rank's: the meeting, rows, copy and numbers of the patches of each."""
+
+    subdomains: Subdomains
+    faces: Sequence[tuple[Meeting, FaceRows, int, Sequence[int]]]
+
+    def misfits(self, residuals: Callable[[Coupling], Floats], functions: Mapping[int, LocalFunction]) -> Floats:
+        """Columns (4, n) of a first and a last side, a squared residual, and a load that the fit may have missed."""
+        validated, errors, columns = [], [], [np.zeros((4, 0))]
+        for meeting, rows, copy, sides in self.faces:
+            if isinstance(rows.validated, Points):
+                residual = given_residual(self.subdomains, meeting, [functions[sides[0]]], rows.validated)
+                columns.append(np.array([[sides[0]], [sides[0]], [residual @ residual], [0]]))
+            else:
+                validated.append((rows.validated, copy, sides))
+            if rows.quadrature_errors is not None:
+                errors.append((rows.quadrature_errors, copy, sides))
+        for row, members, size in ((2, validated, np.square), (3, errors, np.abs)):
+            for coupling in couplings(members):
+                columns.append(np.zeros((4, len(coupling.copies))))
+                columns[-1][:2], columns[-1][row] = coupling.blocks, size(residuals(coupling)).sum(axis=0)
+        return np.concatenate(columns, axis=1)
+
+
+def given_residual(
+    subdomains: Subdomains, meeting: Meeting, functions: Sequence[LocalFunction], points: Points
+) -> Floats:
+    """The weighted residuals on a face, to validate by, of a function on each side."""
+    face, beside = meeting
+    traces = [trace(subdomains, face, side, Given(own), points) for side, own in zip(beside, functions, strict=True)]
+    return face_residuals(subdomains, face, list(beside), points, traces, in_energy=False).constants[:, 0]
 
 
 def meetings_of(patch_laws: Sequence[PatchLaw]) -> list[Meeting]:
@@ -60,50 +94,71 @@ def meetings_of(patch_laws: Sequence[PatchLaw]) -> list[Meeting]:
 class FaceBuilder:
     def __init__(self, subdomains: Subdomains, probe_cache: ProbeCache) -> None:
         self._subdomains, self._probe_cache = subdomains, probe_cache
+        self._shares_rows = [
+            all(map(reads_alike, (each.value, each.load.constant)))
+            and not any(program.uses & ~graph.NORMAL for program in (each.projector, *each.load.programs[1:]))
+            for each in subdomains.conditions
+        ]
 
-    def whole(self, meeting: Meeting, interiors: Sequence[Interior]) -> FaceRows:
-        """Where this rank has every side."""
-        face, beside = meeting
-        bases = [interior.basis for interior in interiors]
+    def whole(
+        self, meetings: Sequence[Meeting], interiors: Mapping[PatchLaw, Interior]
+    ) -> dict[Meeting, tuple[FaceRows, int]]:
+        """The rows of faces of which this rank has every side, and which copy in them each is."""
+        found = {}
+        for batch in batches(meetings, lambda meeting: self._congruence(meeting, interiors)):
+            sides = zip(*[beside for _, beside in batch], strict=True)
+            own = {side: [interiors[each] for each in patch_laws] for side, patch_laws in enumerate(sides)}
+            rows = self.rows(batch[0], self.traced(batch, own))
+            found.update({meeting: (rows, copy) for copy, meeting in enumerate(batch)})
+        return found
 
-        def make() -> tuple[_Pattern, ...]:
-            opened = {side: replace(mine, basis=_opened(mine.basis)) for side, mine in enumerate(interiors)}
-            rows = self.rows(meeting, self.traced(meeting, opened))
-            return _Pattern.of(rows.fitted, bases), _Pattern.of(rows.validated, bases)
-
-        if (key := _congruence(meeting, bases)) is None or (
-            patterns := beside[0].space.tabulations.kept(key, make)
-        ) is None:
-            return self.rows(meeting, self.traced(meeting, dict(enumerate(interiors))))
-        fitted, validated = patterns
-        return FaceRows(
-            fitted.rows(face.sides, bases, is_fitted=True), validated.rows(face.sides, bases, is_fitted=False)
-        )
-
-    def traced(self, meeting: Meeting, interiors: Mapping[int, Interior]) -> Traced:
-        """On the sides whose interiors are given."""
-        face, beside = meeting[0], list(meeting[1])
-        collocator, counts = face_collocator(face.facets, spaces_of(beside)), face_counts(spaces_of(beside))
-        density = ROUGH_DENSITY[self._subdomains.mesh.dimension] if self._has_rough_load(face) else 1
+    def traced(self, batch: Sequence[Meeting], interiors: Mapping[int, Sequence[Interior]]) -> Traced:
+        """On the sides of congruent faces whose interiors are given."""
+        face, beside = batch[0]
+        spaces, is_rough = spaces_of(beside), self._has_rough_load(face)
+        collocator, counts = face_collocator(face.facets, spaces), face_counts(spaces)
+        density = ROUGH_DENSITY[self._subdomains.mesh.dimension] if is_rough else 1
         parts = [collocator(counts), collocator([density * count for count in counts], to_validate=True)]
         if (probes := self._probe_cache.on_face(face)) is not None:
             parts.append(probes)
+        is_lone_wall = len(batch) == len(beside) == 1 and probes is None and not is_rough
+        operations = len(parts[1]) * spaces[0].functions.size ** 2 * spaces[0].components ** 3
+        deferred = parts.pop() if is_lone_wall and operations > COSTLY_ROWS else None
         points = Points.joined(parts)
+        every = copied(points, [each.facets.vertices for each, _ in batch])
         sides = {
-            side: trace(self._subdomains, face, beside[side], mine.basis, points) for side, mine in interiors.items()
+            side: trace(self._subdomains, face, beside[side], own[0].basis if len(own) == 1 else basis_of(own), every)
+            for side, own in interiors.items()
         }
-        return Traced(points, len(parts[0]), 0 if probes is None else len(probes), sides)
+        return Traced(points, len(parts[0]), 0 if probes is None else len(probes), sides, len(batch), deferred)
 
     def rows(self, meeting: Meeting, traced: Traced) -> FaceRows:
-        face, beside, points, count = meeting[0], list(meeting[1]), traced.points, traced.fitted
-        fitted, to_validate = (
-            [traced.sides[side][part] for side in range(len(beside))] for part in (slice(count), slice(count, None))
-        )
+        face, beside = meeting[0], list(meeting[1])
+
+        def residuals(part: slice, in_energy: bool) -> Rows:
+            traces = [traced.sides[side][part] for side in range(len(beside))]
+            return face_residuals(self._subdomains, face, beside, traced.points[part], traces, in_energy, traced.copies)
+
         return FaceRows(
-            face_residuals(self._subdomains, face, beside, points[:count], fitted, in_energy=True),
-            face_residuals(self._subdomains, face, beside, points[count:], to_validate, in_energy=False),
+            residuals(slice(traced.fitted), in_energy=True),
+            traced.deferred or residuals(slice(traced.fitted, None), in_energy=False),
             self._quadrature_errors(face, traced) if traced.probes or self._has_rough_load(face) else None,
         )
+
+    def _congruence(self, meeting: Meeting, interiors: Mapping[PatchLaw, Interior]) -> Hashable:
+        """Equal for faces whose rows differ only through their data; None if there is more to them."""
+        face, beside = meeting
+        if any(side.batch is None or side.space.enrichment.faint for side in beside):
+            return None
+        if face.label >= 0 and (
+            len(beside) == 2 or not self._shares_rows[face.label] or self._probe_cache.on_face(face) is not None
+        ):
+            return None
+        key: list[Hashable] = [face.label]
+        for side in beside:
+            places = np.rint(side.patch.frame(face.facets.vertices) * FINENESS) + 0.0  # which leaves no −0
+            key += [side.patch.subdomain, id(interiors[side].batch.basis.modes), places.tobytes()]
+        return tuple(key)
 
     def _has_rough_load(self, face: Face) -> bool:
         if face.label < 0:
@@ -127,55 +182,10 @@ class FaceBuilder:
         by_value = 2 * weights / face.sides[0].frame.chords(np.asarray(traced.points.normals))
         has_spike = traced.probes and (len(traces) == 1 or not traces[0].exchange.any())
         end = len(weights) - traced.probes
-        trial: dict[Hashable, Floats] = {}
-        constant = np.zeros(1)
-        for patch, mine, sign in zip(face.sides, traces, (1, -1), strict=False):
+        sides = []
+        for mine, sign in zip(traces, (1, -1), strict=False):
             parts = [] if mine.flux is None else [mine.flux[is_free] * by_flux[:, None]]
             parts += [mine.value * by_value[:, None]] if has_spike and mine.value is not None else []
             loads = sign * np.concatenate(parts)
-            rows = np.concatenate([loads[:, :end].sum(axis=1), *loads[:, end:]])
-            trial[patch], constant = rows[:, :-1], constant + rows[:, -1]
-        return Rows(trial, constant)
-
-
-def _congruence(meeting: Meeting, bases: Sequence[Basis]) -> Hashable:
-    """Equal for faces whose rows differ only through the sources on their two sides; None if there is more to them."""
-    face, beside = meeting
-    if len(beside) == 1 or face.label >= 0 or any(basis.congruent is None for basis in bases):
-        return None
-    if any(patch_law.space.enrichment.faint or not patch_law.material.flux.constant.is_zero for patch_law in beside):
-        return None
-    places = np.array([patch.frame(face.facets.vertices) for patch in face.sides])
-    return *(basis.congruent for basis in bases), fingerprint(places)
-
-
-def _opened(basis: Basis) -> Basis:
-    """With the entries of its last mode, which carries the source, as further unknowns."""
-    count = len(basis.modes)
-    return replace(basis, modes=np.hstack([basis.modes[:, :-1], np.eye(count, count + 1)]), congruent=None)
-
-
-@dataclass(frozen=True, eq=False)
-class _Pattern:
-    """Rows with the sides as keys, and what the last mode of each side gives to their constant: all that it has."""
-
-    free: Rows
-    responses: list[Floats]
-
-    @classmethod
-    def of(cls, opened: Rows, bases: Sequence[Basis]) -> _Pattern:
-        parts = [np.split(rows, [basis.size], axis=1) for rows, basis in zip(opened.trial.values(), bases, strict=True)]
-        trial: dict[Hashable, Floats] = {side: free.copy() for side, (free, _) in enumerate(parts)}
-        return cls(replace(opened, trial=trial), [response.copy() for _, response in parts])
-
-    @property
-    def nbytes(self) -> int:
-        return sum(part.nbytes for part in (*self.free.trial.values(), *self.responses))
-
-    def rows(self, patches: Sequence[Patch], bases: Sequence[Basis], is_fitted: bool) -> Rows:
-        first, second = (part @ b.modes[:, -1] for part, b in zip(self.responses, bases, strict=True))
-        keys: dict[Hashable, Hashable] = dict(enumerate(patches))
-        blocks = {(keys[i], keys[j]): block for (i, j), block in self.free.blocks.items()} if is_fitted else None
-        return Rows(
-            {keys[side]: part for side, part in self.free.trial.items()}, first + second, blocks, self.free.balance
-        )
+            sides.append(np.concatenate([loads[:, :end].sum(axis=1), *loads[:, end:]]))
+        return Rows.affine(sides, traced.copies, may_compress=False)

@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache, partial, reduce
+from functools import cache, cached_property, partial, reduce
 from math import exp
 
 import numpy as np
 
-from ridgepde.arrays import Floats, fingerprint
+from ridgepde.arrays import Floats
+from ridgepde.formulations.least_squares.copies import copied
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.traces import Trace
@@ -23,7 +24,7 @@ from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import Basis, StaticCondensation
-from ridgepde.spaces.local import as_matrix, stacked
+from ridgepde.spaces.local import LocalSpace, as_matrix, stacked
 
 # The weight of each patch's and each face's net imbalance. Those pollute the whole domain, as other residuals do not.
 CONSERVATION = 10.0
@@ -41,43 +42,69 @@ SHARED_CONDENSATIONS = 12
 
 
 @dataclass(frozen=True, eq=False)
-class Interior:
-    """A patch's modes, and what is left of its interior rows."""
+class InteriorBatch:
+    """The modes of some congruent patches, and what is left of their interior rows."""
 
     basis: Basis
     rows: Rows
-    mass: Callable[[], Floats]  # the matrix of its unknowns, made when it is first needed
+    mass: Callable[[], Floats]  # the matrix of a patch's unknowns, made when it is first needed
+
+
+@dataclass(frozen=True, eq=False)
+class Interior:
+    """One patch of a batch."""
+
+    batch: InteriorBatch
+    copy: int
+    space: LocalSpace
+
+    @cached_property
+    def basis(self) -> Basis:
+        return basis_of([self])
+
+
+def basis_of(interiors: Sequence[Interior]) -> Basis:
+    """Of patches with the same modes, in the place of the first."""
+    particular = np.array([each.batch.basis.particular[:, each.copy] for each in interiors]).T
+    shared = interiors[0].batch.basis
+    return Basis(interiors[0].space, shared.components, shared.triangle, shared.modes, particular)
 
 
 class LeastSquares:
     def __init__(self) -> None:
         self._shared: OrderedDict[Hashable, tuple[StaticCondensation, Callable[[], Floats]]] = OrderedDict()
 
-    def interior(self, patch_law: PatchLaw) -> Interior:
-        points = patch_law.space.collocation(to_validate=False)
+    def interiors(self, batch: Sequence[PatchLaw]) -> list[Interior]:
+        """Of congruent patches."""
+        patch_law, space, residual = batch[0], batch[0].space, batch[0].material.residual
+        points = space.collocation(to_validate=False)
         law_values = patch_law.at(points)
         weights, totals = interior_weights(patch_law, points, patch_law.stiffness(law_values))
         weights *= INTERIOR * patch_law.emphasis
-        operator = law_values.operator(patch_law.material.residual).scaled(weights)
+        operator = law_values.operator(residual)
         totals = CONSERVATION * totals / weights
-        key = _congruence(patch_law, points)
-        condensation, mass = self._shared.get(key, (None, None))
+        condensation, mass = self._shared.get(patch_law.congruence, (None, None))
         if condensation is None:
-            rows = patch_law.space.functions.rows(points, operator, patch_law.space.components)
+            rows = space.functions.rows(points, operator.scaled(weights), space.components)
             rows = np.concatenate([rows, rows @ totals.T], axis=3)
             condensation = StaticCondensation(
-                patch_law.space.functions, patch_law.space.components, as_matrix(rows), _boundary_norm(patch_law)
+                space.functions, space.components, as_matrix(rows), _boundary_norm(patch_law)
             )
-        modes, rest = condensation.solved(-np.vstack([operator.constant, totals @ operator.constant]).T.ravel())
-        congruent = None if key is None else (patch_law.space.tabulations, condensation.name)
-        basis = Basis(patch_law.space.functions, patch_law.space.components, condensation.triangle, modes, congruent)
+        sources = operator.constant
+        if len(batch) > 1:
+            sources = patch_law.at(copied(points, [each.patch.simplices for each in batch]))(residual.constant)
+        sources = sources.reshape(len(batch), len(points), -1).swapaxes(1, 2) * -weights
+        sources = np.concatenate([sources, sources @ totals.T], axis=2).reshape(len(batch), -1).T
+        particular, rest = condensation.solved(sources)
+        basis = Basis(space.functions, space.components, condensation.triangle, condensation.modes, particular)
         if mass is None:
-            mass = cache(partial(basis.mass, patch_law.space.validation_points))
-            if key is not None:
-                self._shared[key] = condensation, mass
+            mass = cache(partial(basis.mass, points))
+            if patch_law.congruence is not None:
+                self._shared[patch_law.congruence] = condensation, mass
                 if len(self._shared) > SHARED_CONDENSATIONS:
                     self._shared.popitem(last=False)
-        return Interior(basis, Rows.affine({patch_law.patch: rest}), mass)
+        shared = InteriorBatch(basis, Rows(condensation.rows, rest, (basis.size,)), mass)
+        return [Interior(shared, copy, each.space.functions) for copy, each in enumerate(batch)]
 
 
 def interior_weights(patch_law: PatchLaw, points: Points, stiffness: Floats) -> tuple[Floats, Floats]:
@@ -106,6 +133,7 @@ def face_residuals(
     points: Points,
     traces: Sequence[Trace],
     in_energy: bool,
+    copies: int = 1,
 ) -> Rows:
     """To fit, in units of energy; or to validate, in the units of u on the side that an error would move."""
     assert points.normals is not None
@@ -127,7 +155,7 @@ def face_residuals(
         if subdomains.conditions[face.label].conductor is not None:  # whose faces a sum ties together
             gaps = gaps - (points.weights @ gaps)[:, None] / points.weights.sum()
         gaps = gaps * on_values[:, None]
-        return Rows.affine({face.sides[0]: gaps.reshape(-1, gaps.shape[-1])})
+        return Rows.affine([gaps.reshape(-1, gaps.shape[-1])], copies)
     on_fluxes = np.sqrt(points.weights * h) / p / (np.sqrt(stiff) if in_energy else stiff)
     if graded and not in_energy:
         on_fluxes *= np.sqrt(nearness)
@@ -153,17 +181,17 @@ def face_residuals(
             None if part is None else part[which]
             for part, which in ((only.value, fixed | condition.is_oblique), (only.flux, ~fixed))
         )
-        return Rows.affine({face.sides[0]: rows(values, fluxes)}, balance(int((~fixed).sum())))
+        return Rows.affine([rows(values, fluxes)], copies, balance(int((~fixed).sum())))
     resistance = traces[0].exchange
     on_values /= 1 + resistance * soft * p / chords
     softer = int(traces[1].stiffness.sum() < traces[0].stiffness.sum()) if resistance.any() else None
-    parts: dict[Hashable, Floats] = {}
-    for side, (patch, mine) in enumerate(zip(face.sides, traces, strict=True)):
+    parts = []
+    for side, mine in enumerate(traces):
         assert mine.value is not None and mine.flux is not None
         sign = 1 - 2 * side
         values = mine.value + sign * resistance[:, None] * mine.flux if side == softer else mine.value
-        parts[patch] = rows(values, mine.flux, sign)
-    return Rows.affine(parts, balance(subdomains.components))
+        parts.append(rows(values, mine.flux, sign))
+    return Rows.affine(parts, copies, balance(subdomains.components))
 
 
 def _boundary_norm(patch_law: PatchLaw) -> Floats:
@@ -196,18 +224,3 @@ def _moments(patch_law: PatchLaw, points: Points) -> Floats:
 
 def _leniency(patch_law: PatchLaw) -> float:
     return SYSTEM_LENIENCY if patch_law.is_system else 1.0
-
-
-def _congruence(patch_law: PatchLaw, points: Points) -> Hashable:
-    """Equal for patches whose interior rows are equal to rounding; None if the coefficients vary."""
-    if not patch_law.may_share_rows:
-        return None
-    patch, frame, programs = patch_law.patch, patch_law.patch.frame, patch_law.material.factors
-    return (
-        programs,
-        patch_law.space.resolution,
-        patch_law.space.is_free,
-        len(points),
-        frame.shape,
-        fingerprint(frame(patch.simplices)),
-    )

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.formulations.least_squares.copies import copied
 from ridgepde.formulations.least_squares.functional import geometric_mean, interior_weights
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
-from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.quadrature.points import Points
-from ridgepde.spaces.local import LocalFunction, stacked
+from ridgepde.spaces.local import LocalFunction
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,43 +39,44 @@ class LocalIndicator:
         return self.inside + self.on_faces
 
 
-def residuals(patch_law: PatchLaw, function: LocalFunction, points: Points) -> tuple[Floats, Floats, Floats, Floats]:
-    """The residual, the function and the source, each (n, c), and the stiffness (n,)."""
+def residuals(patch_law: PatchLaw, function: LocalFunction, points: Points) -> tuple[Floats, Floats]:
+    """The residual (n, c), and the stiffness (n,)."""
     law_values = patch_law.at(points)
-    operator, count = law_values.operator(patch_law.material.residual), patch_law.space.components
-    both = patch_law.space.tabulations.evaluated(
-        function, points, stacked(operator, OperatorCoefficients.identity(len(points), count))
-    )
-    return both[:, :count], both[:, count:], operator.constant, patch_law.stiffness(law_values)
+    return function.under(law_values.operator(patch_law.material.residual), points), patch_law.stiffness(law_values)
 
 
-def local_indicator(patch_law: PatchLaw, function: LocalFunction) -> LocalIndicator:
-    points = patch_law.space.validation_points
-    residual, values, source, stiffness = residuals(patch_law, function, points)
+def local_indicators(batch: Sequence[PatchLaw], coefficients: Floats) -> list[LocalIndicator]:
+    """Of m congruent patches, whose functions have `coefficients` (m, c, size)."""
+    patch_law, space = batch[0], batch[0].space
+    points, residual = space.validation_points, patch_law.material.residual
+    law_values = patch_law.at(points)
+    operator, stiffness = law_values.operator(residual), patch_law.stiffness(law_values)
+    sources = operator.constant
+    if len(batch) > 1:
+        sources = patch_law.at(copied(points, [each.patch.simplices for each in batch]))(residual.constant)
+    sources = sources.reshape(len(batch), len(points), -1)
+    values, residuals = space.functions.applied(points, operator, coefficients)
+    residuals += sources
     weights, totals = interior_weights(patch_law, points, stiffness)
-    if patch_law.space.enrichment.graded:
-        weights *= patch_law.space.nearness(points)
-    squares = (residual**2).sum(axis=1) / stiffness
-    total = ((totals @ residual) ** 2).sum() / geometric_mean(stiffness)
-    volume = float(points.weights.sum())
-    mean = points.weights @ values / volume
-    variation = points.weights @ (values - mean) ** 2
-    inside = float(weights**2 @ squares + total)
-    blame, measure = np.sqrt(inside) / patch_law.space.degree**2 + 1e-300, points.weights / stiffness
-    return LocalIndicator(
-        inside, volume, mean, variation, blame, float(measure @ squares), measure @ residual, measure @ source
-    )
+    if space.enrichment.graded:
+        weights *= space.nearness(points)
+    squares = np.square(residuals).sum(axis=2) / stiffness
+    insides = squares @ weights**2 + np.square(totals @ residuals).sum(axis=(1, 2)) / geometric_mean(stiffness)
+    volume, measure = float(points.weights.sum()), points.weights / stiffness
+    means = points.weights @ values / volume
+    variations, blames = points.weights @ (values - means[:, None]) ** 2, np.sqrt(insides) / space.degree**2 + 1e-300
+    rest = means, variations, blames.tolist(), (squares @ measure).tolist(), measure @ residuals, measure @ sources
+    return [LocalIndicator(inside, volume, *own) for inside, *own in zip(insides.tolist(), *rest, strict=True)]
 
 
-def with_faces(
-    indicators: Mapping[PatchLaw, LocalIndicator], faces: Sequence[tuple[Sequence[PatchLaw], float, float]]
-) -> list[LocalIndicator]:
-    """With each face's squared residual and missed load shared out."""
-    shares, missed = dict.fromkeys(indicators, 0.0), dict.fromkeys(indicators, 0.0)
-    for beside, square, load in faces:
-        total, smallest = sum(indicators[side].blame for side in beside), min(side.space.size for side in beside)
-        for side in beside:
-            # The residual is weighted for the smaller side, and reaches no farther for being blamed on the larger.
-            shares[side] += square * indicators[side].blame / total * (smallest / side.space.size) ** 2
-            missed[side] += load / len(beside)
-    return [replace(each, on_faces=shares[side], missed_load=missed[side]) for side, each in indicators.items()]
+def with_faces(indicators: Sequence[LocalIndicator], sizes: Floats, faces: Floats) -> list[LocalIndicator]:
+    """Of patches of these sizes, with the misfits (4, n) of the `faces` shared out."""
+    sides, (squares, loads) = faces[:2].astype(int), faces[2:]
+    blames, sizes = np.array([indicator.blame for indicator in indicators])[sides], sizes[sides]
+    # The residual is weighted for the smaller side, and reaches no farther for being blamed on the larger.
+    parts = squares * (blames / blames.sum(axis=0)) * (sizes.min(axis=0) / sizes) ** 2
+    shares, missed = (np.bincount(sides.ravel(), each.ravel(), len(indicators)) for each in (parts, loads / [[2], [2]]))
+    return [
+        replace(each, on_faces=share, missed_load=load)
+        for each, share, load in zip(indicators, shares.tolist(), missed.tolist(), strict=True)
+    ]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.formulations.least_squares.copies import reads_alike
 from ridgepde.formulations.least_squares.space import CollocationSpace
 from ridgepde.law.coefficients import CoefficientValues, Jets, constant_diffusion
 from ridgepde.law.conservation import Material
@@ -34,11 +35,19 @@ class PatchLaw:
     def linearised(self, state: Jets) -> PatchLaw:
         return PatchLaw(self.space, self.material, state, self._fits)
 
-    @property
-    def may_share_rows(self) -> bool:
-        """Whether a shifted copy of the patch would have the same rows, but for the data."""
-        is_plain = self.patch.is_convex and not self.space.functions.corners and not self.space.enrichment.graded
-        return is_plain and all(program.constant is not None for program in self.material.factors)
+    @cached_property
+    def congruence(self) -> Hashable:
+        """Equal for patches whose rows are equal to rounding, but for the data; None if the coefficients vary."""
+        space, factors = self.space, self.material.constant_factors
+        if factors is None or not self.patch.is_convex or space.functions.corners or space.enrichment.graded:
+            return None
+        return factors, space.resolution, space.is_free, self.patch.shape
+
+    @cached_property
+    def batch(self) -> Hashable:
+        """Equal for congruent patches whose data can be read together."""
+        data = self.material.residual.constant, self.material.flux.constant
+        return self.congruence and (self.congruence, *data) if all(map(reads_alike, data)) else None
 
     def at(self, points: Points) -> CoefficientValues:
         return CoefficientValues(self.material, points, self.state, self._sampled_derivative)

@@ -18,7 +18,6 @@ from ridgepde.spaces.corners.enrichment import Enrichment
 from ridgepde.spaces.dictionaries import KEPT, feature_count, local_space
 from ridgepde.spaces.local import LocalSpace
 from ridgepde.spaces.options import SpaceOptions
-from ridgepde.spaces.tabulation import TabulationCache
 
 # Interior points for each function. With fewer, a small residual can hide a wrong solution.
 OVERSAMPLING = 1.8
@@ -36,7 +35,6 @@ class CollocationSpace:
 
     patch: Patch
     enrichment: Enrichment
-    tabulations: TabulationCache
     components: int
     options: SpaceOptions
     resolution: int

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property, reduce
 
 import numpy as np
 
-from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.faces import FaceRows, Meeting
+from ridgepde.arrays import Floats, Ints
 from ridgepde.formulations.least_squares.functional import Interior
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
-from ridgepde.formulations.least_squares.rows import Rows
+from ridgepde.formulations.least_squares.rows import Coupling
 from ridgepde.linalg.linear import LinearSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
@@ -25,26 +24,35 @@ COARSE_MODES = {2: 7, 3: 16}
 
 
 class RowSystem:
-    """Unknowns and loads are whole on every rank, and calls are collective."""
+    """A rank holds the unknowns of its own blocks and then of their neighbours, and the loads of its own alone.
+
+    The blocks are the patches, and then the partial sums of balances. Calls are collective.
+    """
 
     def __init__(
         self,
         patch_laws: Sequence[PatchLaw],
-        interiors: Mapping[PatchLaw, Interior],
-        faces: Mapping[Meeting, FaceRows],
-        links: Sequence[Rows],
-        blocks: Mapping[Hashable, tuple[int, int]],
+        interiors: Mapping[int, Interior],
+        couplings: Sequence[Coupling],
+        sizes: Ints,
+        owners: Ints,
         options: SolverOptions,
         communicator: Communicator,
     ) -> None:
-        """`interiors` and `faces` are this rank's. `blocks` has the size and owner of each patch, and then each sum."""
-        self.patch_laws, self.interiors, self.faces, self.communicator = patch_laws, interiors, faces, communicator
-        self._rows = [*(each.rows for each in interiors.values()), *(face.fitted for face in faces.values()), *links]
-        self._options, self._index = options, {key: k for k, key in enumerate(blocks)}
-        self._sizes, self._owners = np.transpose(list(blocks.values()))
-        self.places = [slice(*span) for span in pairwise(np.cumsum([0, *self._sizes]).tolist())]
-        self.size = self.places[-1].stop
-        self._mine = {key: k for key, k in self._index.items() if self._owners[k] == communicator.rank}
+        """`interiors` are this rank's patches by number, and `couplings` all the rows that touch its blocks."""
+        self.patch_laws, self.interiors, self.owners, self.communicator = patch_laws, interiors, owners, communicator
+        self._couplings, self._sizes, self._options = couplings, sizes, options
+        is_own, is_near = owners == communicator.rank, np.zeros(len(owners), bool)
+        for coupling in couplings:
+            is_near[coupling.blocks] = True
+        self._own, self._halo = np.flatnonzero(is_own).tolist(), np.flatnonzero(is_near & ~is_own).tolist()
+        held, self._starts = self._own + self._halo, np.zeros(len(owners), int)
+        self._starts[held] = np.cumsum(sizes[held]) - sizes[held]
+        self.size, self.own_size = int(sizes[held].sum()), int(sizes[is_own].sum())
+        spans = zip(held, self._starts[held].tolist(), sizes[held].tolist(), strict=True)
+        self.places = {k: slice(start, start + size) for k, start, size in spans}
+        self._entries = [self._entries_of(coupling) for coupling in couplings]
+        self._constants = [rows.constants[:, copies] for rows, copies, _ in couplings]
         self._solver: LinearSolver | None = None
         self.report: dict[str, object] = {}
 
@@ -54,51 +62,78 @@ class RowSystem:
             self._solver.close()
         self._solver = None
 
-    def split(self, x: Floats) -> dict[Hashable, Floats]:
-        return {key: x[self.places[k]] for key, k in self._index.items()}
+    @cached_property
+    def batches(self) -> list[list[int]]:
+        """This rank's patches, with those together that share their rows."""
+        found: dict[object, list[int]] = {}
+        for k, interior in self.interiors.items():
+            found.setdefault(interior.batch, []).append(k)
+        return list(found.values())
+
+    def residuals(self, coupling: Coupling, x: Floats) -> Floats:
+        """(r, copies), of any rows on the blocks that this rank holds."""
+        return coupling.rows.matrix @ x[self._entries_of(coupling)] + coupling.rows.constants[:, coupling.copies]
+
+    def inner(self, first: Floats, second: Floats) -> Floats:
+        """firstᵀ second over all ranks, of unknowns or loads."""
+        return reduce(np.add, self.communicator.gather(first[: self.own_size].T @ second[: self.own_size]))
+
+    def of_all_patches(self, own: Floats) -> Floats:
+        """From a row for each of this rank's patches, one for every patch."""
+        whole = np.empty((len(self.patch_laws), *own.shape[1:]))
+        whole[np.argsort(self.owners[: len(whole)], kind="stable")] = np.concatenate(self.communicator.gather(own))
+        return whole
 
     def solve(self, loads: Floats, tolerance: float = 1e-3) -> Floats:
-        """The normal equations, for columns (unknowns, k) of which each rank has at least its own part."""
+        """The normal equations, for columns (own unknowns, k)."""
         if self._solver is None:
             self._solver = self._factorised()
             self.report = self._solver.report
-        parts = ({k: load[self.places[k]] for k in self._mine.values()} for load in loads.T)
-        return np.column_stack([np.concatenate(self._solver.solve(part, tolerance)) for part in parts])
+        result = np.empty((loads.shape[1], self.size))
+        for load, unknowns in zip(loads.T, result, strict=True):
+            found = self._solver.solve_near({k: load[self.places[k]] for k in self._own}, tolerance, self._halo)
+            np.concatenate([unknowns[:0], *map(found.__getitem__, self.places)], out=unknowns)
+        return result.T
 
     def minimiser(self, accuracy: float) -> tuple[Floats, float]:
         """The unknowns that the law's own data give, and how far they may still be from those, relative to them."""
 
-        def correction(x: Floats) -> Floats:
-            values = self.split(x)
-            return self.solve(self._loads([-rows.residual(values) for rows in self._rows]), TOLERANCE)[:, 0]
+        def reduced(columns: Floats) -> Floats:
+            return np.concatenate(self.communicator.gather(np.linalg.qr(columns[: self.own_size], mode="r")))
 
-        return _corrected(correction, self.size, accuracy)
+        def length(x: Floats) -> float:
+            return float(np.sqrt(self.inner(x, x)))
+
+        def correction(x: Floats) -> Floats:
+            return self.solve(-self._loads(self._residuals(x)), TOLERANCE)[:, 0]
+
+        return _corrected(correction, length, reduced, self.size, accuracy)
 
     def scrambled_loads(self, x: Floats, net: Floats) -> Floats:
-        """Those (unknowns, 1) of residuals as large as x leaves in each set of rows, but random, alike on all ranks.
+        """Those of residuals as large as x leaves in each set of rows, but random, and alike on all ranks.
 
         The `net` loads (patches,) that no row has seen are added on each patch's faces.
         """
-        values, residuals = self.split(x), []
-        sizes = np.array([np.linalg.norm(rows.residual(values)) for rows in self._rows])
-        sizes /= (scale := max(self.communicator.gather(sizes.max(initial=0))) or 1)
-        for rows, size in zip(self._rows, sizes.clip(1e-6), strict=True):
-            count, seed = len(rows.constant), sum(self._index[key] * 7**side for side, key in enumerate(rows.trial))
-            residuals.append(np.sin((np.arange(count) + seed + np.e) ** 2) * size / np.sqrt(count))
+        sizes = [np.sqrt(np.square(residuals).sum(axis=0)) for residuals in self._residuals(x)]
+        scale = max(self.communicator.gather(np.concatenate([[0], *sizes]).max())) or 1
+        scrambled = []
+        for (rows, _, blocks), size in zip(self._couplings, sizes, strict=True):
+            count, seeds = len(rows.matrix), 7 ** np.arange(len(blocks)) @ blocks + np.e
+            signs = np.sin(np.square(np.arange(count)[:, None] + seeds))
+            scrambled.append(signs * (np.maximum(size / scale, 1e-6) / count**0.5))
             if rows.balance[0]:
-                unseen = sum(net[k] for key in rows.trial if (k := self._index[key]) < len(net))
-                residuals[-1][-rows.balance[0] :] += rows.balance[1] * unseen / scale
-        return self._loads(residuals)
+                scrambled[-1][-rows.balance[0] :] += rows.balance[1] / scale * net[blocks].sum(axis=0)
+        return self._loads(scrambled)
 
     def mass_times(self, x: Floats) -> Floats:
-        result = np.zeros(self.size)
-        for patch_law, interior in self.interiors.items():
-            place = self.places[self._index[patch_law.patch]]
-            result[place] = interior.mass() @ x[place]
-        return np.sum(self.communicator.gather(result), axis=0)
+        result = np.zeros(self.own_size)
+        for k, interior in self.interiors.items():
+            result[self.places[k]] = interior.batch.mass() @ x[self.places[k]]
+        return result
 
     def patch_norms(self, x: Floats) -> Floats:
-        return np.sqrt(np.add.reduceat(x**2, [place.start for place in self.places]))[: len(self.patch_laws)]
+        squares = np.add.reduceat(np.append(x**2, 0), np.append(self._starts[self._own], self.own_size))
+        return self.of_all_patches(np.sqrt(squares[: len(self.interiors)]))
 
     def products(self, x: Floats, adjoints: Floats, blames: Floats) -> Floats:
         """Three arrays (patches, k), for x and the solutions (unknowns, k) of adjoints.
@@ -108,38 +143,59 @@ class RowSystem:
         What the rows miss of an adjoint meets each set of residuals with a sign of its own, so those products add
         in squares. What they follow may have one sign throughout. A face is shared by the `blames` of its sides.
         """
-        values, columns, count = self.split(x), self.split(adjoints), len(self.patch_laws)
-        sums = np.zeros((count, 4, adjoints.shape[1]))
-        for rows in self._rows:
-            sides = [k for key in rows.trial if (k := self._index[key]) < count]
-            if self._owners[sides[0]] == self.communicator.rank:
-                residual, weights = rows.residual(values), rows.applied(columns)
-                squares, total = np.square(weights).sum(axis=0), blames[sides].sum()
-                terms = np.array([residual @ residual * squares, np.abs(residual @ weights)])
-                response = rows.balance[1] * np.linalg.norm(weights[len(weights) - rows.balance[0] :], axis=0)
-                for side in sides:
-                    sums[side, :2] += blames[side] / total * terms
-                    sums[side, 2] += squares
-                    sums[side, 3] = np.maximum(sums[side, 3], response)
-        scattered, aligned, squares, responses = np.sum(self.communicator.gather(sums), axis=0).swapaxes(0, 1)
-        return np.array([scattered / (np.sqrt(scattered.sum(axis=0)) + 1e-300) + aligned, np.sqrt(squares), responses])
+        count = adjoints.shape[1]
+        terms, sides = [np.zeros((4, 0, count))], [np.zeros((2, 0), int)]
+        for (rows, _, blocks), entries, residuals in zip(
+            self._couplings, self._entries, self._residuals(x), strict=True
+        ):
+            weights = (rows.matrix @ adjoints[entries].reshape(len(entries), -1)).reshape(len(residuals), -1, count)
+            squares = np.square(weights)
+            whole, last = squares.sum(axis=0), squares[len(squares) - rows.balance[0] :].sum(axis=0)
+            aligned = np.einsum("rm,rmk->mk", residuals, weights)
+            terms.append(np.array([np.square(residuals).sum(axis=0)[:, None] * whole, aligned, whole, last]))
+            terms[-1][3] *= rows.balance[1] ** 2
+            # A row's first block is a patch. Its last is the same one, another, or a partial sum.
+            sides.append(blocks[[0, -1]])
+        found, (first, last) = np.abs(np.concatenate(terms, axis=1)).swapaxes(0, 1), np.concatenate(sides, axis=1)
+        is_face = (first != last) & (last < len(blames))
+        totals = blames[first]
+        totals[is_face] += blames[last[is_face]]
+        sums = np.zeros((len(blames), 4, count))
+        for patches, own, total in ((first, found, totals), (last[is_face], found[is_face], totals[is_face])):
+            np.add.at(sums[:, :2], patches, own[:, :2] * (blames[patches] / total)[:, None, None])
+            np.add.at(sums[:, 2], patches, own[:, 2])
+            np.maximum.at(sums[:, 3], patches, own[:, 3])
+        scattered, aligned, squares, responses = self.of_all_patches(sums[list(self.interiors)]).swapaxes(0, 1)
+        products = scattered / (np.sqrt(scattered.sum(axis=0)) + 1e-300) + aligned
+        return np.array([products, np.sqrt(squares), np.sqrt(responses)])
+
+    def _entries_of(self, coupling: Coupling) -> Ints:
+        """The places (k, copies) of the unknowns of its columns."""
+        sides, places = coupling.rows.columns
+        return self._starts[coupling.blocks][sides] + places
+
+    def _residuals(self, x: Floats) -> list[Floats]:
+        parts = zip(self._couplings, self._entries, self._constants, strict=True)
+        return [coupling.rows.matrix @ x[entries] + constants for coupling, entries, constants in parts]
+
+    @cached_property
+    def _all_entries(self) -> Ints:
+        return np.concatenate([np.zeros(0, int), *self._entries], axis=None)
 
     def _loads(self, residuals: Sequence[Floats]) -> Floats:
-        loads = np.zeros((self.size, 1))
-        for rows, residual in zip(self._rows, residuals, strict=True):
-            for key, trial in rows.trial.items():
-                if key in self._mine:
-                    loads[self.places[self._mine[key]], 0] += residual @ trial
-        return loads
+        terms = [each.rows.matrix.T @ part for each, part in zip(self._couplings, residuals, strict=True)]
+        return np.bincount(self._all_entries, np.concatenate([[], *terms], axis=None), self.size)[: self.own_size, None]
 
     def _factorised(self) -> LinearSolver:
         blocks: dict[tuple[int, int], Floats] = {}
-        for rows in self._rows:
-            for (i, j), block in rows.blocks.items():
-                if i in self._mine:
-                    place = self._index[i], self._index[j]
-                    blocks[place] = blocks[place] + block if place in blocks else block
-        system = BlockSystem(self._sizes, self._owners, blocks, "definite", self._coarse)
+        own = set(self._own)
+        for rows, _, numbers in self._couplings:
+            sides = numbers.tolist()
+            for i, j, block in rows.blocks:
+                for place in zip(sides[i], sides[j], strict=True):
+                    if place[0] in own:
+                        blocks[place] = blocks[place] + block if place in blocks else block
+        system = BlockSystem(self._sizes, self.owners, blocks, "definite", self._coarse)
         return LinearSolver(system, self.communicator, self._options, self.patch_laws[0].patch.mesh.dimension)
 
     def _coarse(self, number: int) -> Floats:
@@ -148,11 +204,20 @@ class RowSystem:
             return np.eye(self._sizes[number])
         patch_law = self.patch_laws[number]
         count = COARSE_MODES[patch_law.patch.mesh.dimension] * patch_law.space.components
-        return np.linalg.eigh(self.interiors[patch_law].mass())[1][:, -count:]
+        return np.linalg.eigh(self.interiors[number].batch.mass())[1][:, -count:]
 
 
-def _corrected(correction: Callable[[Floats], Floats], size: int, accuracy: float) -> tuple[Floats, float]:
-    """Where the correction vanishes, and how nearly. Anderson's mixing copes with a few poorly solved modes."""
+def _corrected(
+    correction: Callable[[Floats], Floats],
+    length: Callable[[Floats], float],
+    reduced: Callable[[Floats], Floats],
+    size: int,
+    accuracy: float,
+) -> tuple[Floats, float]:
+    """Where the correction vanishes, and how nearly. Anderson's mixing copes with a few poorly solved modes.
+
+    `reduced` gives short columns, the same on all ranks, with the inner products of those that it is given.
+    """
     x = np.zeros(size)
     targets: list[Floats] = []
     steps: list[Floats] = []
@@ -160,18 +225,19 @@ def _corrected(correction: Callable[[Floats], Floats], size: int, accuracy: floa
     best = np.inf, x
     for _ in range(MOST_CORRECTIONS):
         step = correction(x)
-        targets, steps, sizes = [*targets, x + step], [*steps, step], [*sizes, float(np.linalg.norm(step))]
+        targets, steps, sizes = [*targets, x + step], [*steps, step], [*sizes, length(step)]
         x, left = targets[-1], sizes[-1]
         if len(steps) > 2:
-            differences = np.diff(steps[1:], axis=0).T
-            mixture = np.linalg.lstsq(differences, step, rcond=1e-10)[0]
-            x, left = x - mixture @ np.diff(targets[1:], axis=0), float(np.linalg.norm(step - differences @ mixture))
+            short = reduced(np.column_stack([*np.diff(steps[1:], axis=0), step]))
+            mixture = np.linalg.lstsq(short[:, :-1], short[:, -1], rcond=1e-10)[0]
+            x = x - mixture @ np.diff(targets[1:], axis=0)
+            left = float(np.linalg.norm(short[:, -1] - short[:, :-1] @ mixture))
         best = min(best, (left, x), key=lambda pair: pair[0]) if len(steps) > 1 else (np.inf, x)
         # Only a small correction is believed. A fast fall so far says nothing of the soft modes, which come last.
-        length = float(np.linalg.norm(x))
-        if sizes[-1] <= accuracy * length:
-            return x, left and left / length
-        patience = 2 if best[0] < TOLERANCE * length else 4
+        whole = length(x)
+        if sizes[-1] <= accuracy * whole:
+            return x, left and left / whole
+        patience = 2 if best[0] < TOLERANCE * whole else 4
         if len(sizes) > patience + 1 and min(sizes[-patience:]) > 0.7 * min(sizes[1:-patience]):
             break
-    return best[1], best[0] / float(np.linalg.norm(best[1]))
+    return best[1], best[0] / length(best[1])

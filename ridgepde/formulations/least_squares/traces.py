@@ -20,7 +20,7 @@ BOUNDARY, INTERFACES = ("boundary",), ("interfaces",)
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Affine rows (c, n, k + 1) at a face's points, with the data folded into their constants.
+    """Affine rows (c, n, k + m) at a face's points, with the data of its m copies folded into their constants.
 
     On a one-sided face `value` is P(u − g), and `flux` is (I − P)(F·n − load).
     On a two-sided one they are u and F·n; the first side's value has the jump added, and the second side's flux
@@ -38,7 +38,7 @@ class Trace:
 
 
 def trace(subdomains: Subdomains, face: Face, patch_law: PatchLaw, basis: Basis | Given, points: Points) -> Trace:
-    """Rows that a boundary condition does not constrain are left out."""
+    """At points on each of the basis's copies in turn. Rows that a condition does not constrain are left out."""
     law_values, count = patch_law.at(points), subdomains.components
     value: OperatorCoefficients | None = OperatorCoefficients.identity(len(points), count)
     assert value is not None
@@ -73,4 +73,5 @@ def trace(subdomains: Subdomains, face: Face, patch_law: PatchLaw, basis: Basis 
     if len(face.sides) == 1 and not patch_law.material.source.gradient.is_zero:
         # Where the flow leaves, a layer that is not resolved yet must not pull on the solution upstream.
         stiffness = np.where(law_values.normal_velocity.min(axis=0) > 0, law_values.diffusion, stiffness)
-    return Trace(rows[0], rows[1], stiffness, exchange)
+    first = slice(len(points) // basis.copies)
+    return Trace(rows[0], rows[1], stiffness[first], exchange[first])

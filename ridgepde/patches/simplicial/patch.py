@@ -148,6 +148,11 @@ class Patch:
         radius = np.sqrt((((self.outline - origin - mean) @ (axes.T / lengths)) ** 2).sum(axis=1).max())
         return Frame.of_ellipsoid(origin + mean, axes, lengths * radius)
 
+    @cached_property
+    def shape(self) -> Hashable:
+        """Equal for convex patches that differ only by a shift."""
+        return self.frame.shape, fingerprint(self.frame(self.simplices))
+
     def boundary(self) -> Facets:
         """All its faces, with outward normals."""
         return Facets.joined([face.facets if face.sides[0] is self else face.facets.flipped() for face in self.faces])

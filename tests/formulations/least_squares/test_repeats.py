@@ -2,11 +2,19 @@ import numpy as np
 import pytest
 
 import ridgepde as rp
-from ridgepde.formulations.least_squares import faces
+from ridgepde.formulations.least_squares import copies, faces
 from ridgepde.patches.simplicial.patch import Frame
-from ridgepde.spaces import tabulation
 
 POINTS = np.random.default_rng(0).random((200, 2))
+
+
+def shared_and_alone(problem, space, monkeypatch):
+    """Its solutions with and without batches, and the number of faces that took their rows from another."""
+    sizes, traced = [], faces.FaceBuilder.traced
+    monkeypatch.setattr(faces.FaceBuilder, "traced", lambda *given: sizes.append(len(given[1])) or traced(*given))
+    shared = problem.solve(space=space)
+    monkeypatch.setattr(copies, "MOST_COPIES", 1)
+    return shared, problem.solve(space=space), sum(sizes) - len(sizes)
 
 
 @pytest.mark.parametrize("coefficient", [2, "1 + 3*x*y"])
@@ -14,13 +22,8 @@ def test_congruent_patches_give_what_they_would_on_their_own(coefficient, monkey
     conditions = [rp.Dirichlet("cos(3*y)", tag="xmin"), rp.Robin(coefficient, "x + y")]
     problem = rp.Poisson(rp.Domain.box([0, 0], [1, 1]), source="sin(9*x*y)", boundary=conditions)
     space = {"patches": [6, 6], "resolution": 3}
-    made, tables = [], tabulation.TabulationCache.tables
-    monkeypatch.setattr(tabulation.TabulationCache, "tables", lambda *given: made.append(tables(*given)) or made[-1])
-    shared = problem.solve(space=space)
-    assert sum(table is not None for table in made) > len(made) / 2
-
-    monkeypatch.setattr(tabulation, "MOST_BYTES", 0)
-    alone = problem.solve(space=space)
+    shared, alone, reused = shared_and_alone(problem, space, monkeypatch)
+    assert reused > 30
     np.testing.assert_allclose(shared(POINTS), alone(POINTS), atol=1e-11)
     assert shared.error_estimate == pytest.approx(alone.error_estimate, rel=1e-5)
 
@@ -47,12 +50,7 @@ def test_congruent_faces_of_a_system_give_what_they_would_on_their_own(dimension
     )
     space = {"patches": counts, "resolution": 2, "corners": False}
     points = np.random.default_rng(0).random((50, dimension))
-    reused, rows = [], faces._Pattern.rows
-    monkeypatch.setattr(faces._Pattern, "rows", lambda *given, **named: reused.append(1) or rows(*given, **named))
-    shared = problem.solve(space=space)
-    assert len(reused) > 20
-
-    monkeypatch.setattr(tabulation, "MOST_BYTES", 0)
-    alone = problem.solve(space=space)
+    shared, alone, reused = shared_and_alone(problem, space, monkeypatch)
+    assert reused > 20
     np.testing.assert_allclose(shared(points), alone(points), atol=1e-10)
     assert shared.error_estimate == pytest.approx(alone.error_estimate, rel=1e-6)
