@@ -10,9 +10,9 @@ import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.errors import SolverError
-from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder
-from ridgepde.linalg.block_lu import BlockLU
-from ridgepde.linalg.eigen.indefinite import BlockLdl
+from ridgepde.linalg.blocks.factor import BlockFactor
+from ridgepde.linalg.blocks.matrix import BlockMatrix
+from ridgepde.linalg.blocks.ordering import BlockOrder
 from ridgepde.linalg.linear import DIRECT_ENTRIES, LinearSolver, check_backend
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
@@ -28,7 +28,7 @@ METHODS = {"definite": ("cg", "cholesky"), "symmetric": ("gmres", "ldl"), "gener
 
 
 class KeptSolver:
-    """On one process, a system is factorised by blocks while that fits and is stable; others go to the back end.
+    """A system is factorised by blocks while that fits and is stable; others go to the back end.
 
     Every rank has all the blocks, and calls are collective.
     """
@@ -36,13 +36,14 @@ class KeptSolver:
     def __init__(self, system: BlockSystem, communicator: Communicator, options: SolverOptions, dimension: int) -> None:
         self._system, self._starts = system, np.r_[0, np.cumsum(system.sizes)]
         self._setting = communicator, options, dimension
-        self._factor: BlockCholesky | BlockLU | None = None
+        self._factor: BlockFactor | None = None
         self._solvers: dict[bool, LinearSolver] = {}
         self._roots = np.ones(self._starts[-1])  # of the scales by which residuals are compared
+        self._matrix = BlockMatrix(system.blocks, system.sizes, communicator)
         is_direct = options.preconditioner == "direct"
-        if communicator.size == 1 and (is_direct or options.preconditioner == "auto") and not options.petsc:
+        if (is_direct or options.preconditioner == "auto") and not options.petsc:
             try:
-                self._factor = self._factorised(np.inf if is_direct else 3 * DIRECT_ENTRIES)
+                self._factor = self._factorised(np.inf if is_direct and communicator.size == 1 else 3 * DIRECT_ENTRIES)
             except np.linalg.LinAlgError:
                 system.kind = "symmetric" if system.kind == "definite" else system.kind
         if self._factor is None:
@@ -59,11 +60,10 @@ class KeptSolver:
             return np.column_stack(
                 [self._iterated(solver, load, solver.is_split and not is_adjoint) for load in loads.T]
             )
-        if is_transposed:
-            assert isinstance(self._factor, BlockLU)
-            x = self._factor.solve(loads, is_transposed)
-        else:
-            x = self._factor.solve(loads) if is_rough else np.column_stack([self._polished(load) for load in loads.T])
+        x = self._factor.solve(loads, is_transposed)
+        if not (is_rough or is_transposed) and np.isfinite(x).all():
+            for column, load, residual in zip(x.T, loads.T, (loads - self._matrix @ x).T, strict=True):
+                column += self._correction(load, residual)
         if not np.isfinite(x).all():
             raise SolverError("The solution has entries that are not finite. Check the data for overflow.")
         return x
@@ -77,29 +77,33 @@ class KeptSolver:
         while self._solvers:
             self._solvers.popitem()[1].close()
         self._factor, self._system = None, replace(self._system, blocks={})
+        vars(self).pop("_matrix", None)
 
-    def _factorised(self, most_entries: float) -> BlockCholesky | BlockLU | None:
-        system, blocks = self._system, (self._system.blocks, self._system.sizes)
-        if system.kind == "symmetric" and not system.is_complex:
+    def _factorised(self, most_entries: float) -> BlockFactor | None:
+        system, matrix, ranks = self._system, self._matrix, self._setting[0].size
+        # A real system that only may have waves is often definite. If not, it needs pivots from anywhere.
+        kind = "definite" if system.kind == "symmetric" and not system.is_complex else system.kind
+        if kind != system.kind and system.multipliers is not None:
             return None
-        if (order := BlockOrder(*blocks)).entries * (1 + (system.kind == "general")) > most_entries:
+        order = BlockOrder(matrix.table[:, :2], matrix.sizes)
+        if order.most_entries(matrix.sizes, ranks) * (1 + (kind == "general")) > most_entries:
             return None
-        if system.kind == "definite":
-            return BlockCholesky(*blocks, order)
+        if kind == "definite":
+            factor, system.kind = BlockFactor(matrix, order, kind), kind
+            return factor
         if system.scales is not None:
             self._roots = np.sqrt(np.concatenate([system.scales(k) for k in range(len(system.sizes))]))
-        factor = (
-            BlockLU(*blocks, order, self._roots**2)
-            if system.kind == "general"
-            else BlockLdl(*blocks, order, counts=False)
-        )
-        # A front that is nearly singular by itself shows in the backward error of any load.
+        factor = BlockFactor(matrix, order, kind, self._roots**2)
+        # A panel that is nearly singular by itself shows in the backward error of any load.
         x = factor.solve((load := np.sin(np.arange(1.0, len(self._roots) + 1)) * self._roots)[:, None])[:, 0]
         error = np.linalg.norm((load - self._times(x)) / self._roots)
         if error <= TOLERANCE * np.linalg.norm(x * self._roots):
             return factor
         # Between fields in unlike units, the terms off the diagonal may be by far the largest.
-        return factor if error <= TOLERANCE * np.linalg.norm(self._times(np.abs(x), np.abs) / self._roots) else None
+        terms, parts = np.zeros_like(x), np.split(np.abs(x), self._starts[1:-1])
+        for (i, j), block in system.blocks.items():
+            terms[self._starts[i] : self._starts[i + 1]] += np.abs(block) @ parts[j]
+        return factor if error <= TOLERANCE * np.linalg.norm(terms / self._roots) else None
 
     def _solver(self, is_transposed: bool) -> LinearSolver:
         if is_transposed not in self._solvers:
@@ -117,11 +121,16 @@ class KeptSolver:
         x = solved(load, TOLERANCE)
         return x + solved(load - self._times(x), REFINEMENT) if is_refined else x
 
-    def _polished(self, load: Floats) -> Floats:
+    def _correction(self, load: Floats, residual: Floats) -> Floats:
+        """What polishing adds to the factor's solution, if that leaves too large a residual."""
         factor, roots = self._factor, self._roots
         assert factor is not None
-        if (scale := float(np.abs(load / roots).max())) == 0:
-            return load.copy()
+        self.report["iterations"] += 1
+        scale = float(np.abs(load / roots).max()) or 1.0
+        goal, left = TOLERANCE * np.linalg.norm(load / roots / scale), np.linalg.norm(residual / roots / scale)
+        if not left > goal:
+            return np.zeros_like(load)
+        scale *= float(left)
         polish: Callable[..., tuple[Floats, int]]
         if self.report["backend"] == "petsc":
             from ridgepde.linalg.petsc_backend import polish
@@ -131,16 +140,12 @@ class KeptSolver:
             self.report["ksp"],
             lambda x: self._times(x / roots) / roots,
             lambda residual: roots * factor.solve((roots * residual)[:, None])[:, 0],
-            load / roots / scale,
-            TOLERANCE,
+            residual / roots / scale,
+            float(goal / left),
             POLISHING,
         )
         self.report["iterations"] += steps
         return scale * x / roots
 
-    def _times(self, x: Floats, entries: Callable[[Floats], Floats] = np.asarray) -> Floats:
-        result = np.zeros_like(x)
-        parts, sums = np.split(x, self._starts[1:-1]), np.split(result, self._starts[1:-1])
-        for (i, j), block in self._system.blocks.items():
-            sums[i] += entries(block) @ parts[j]
-        return result
+    def _times(self, x: Floats) -> Floats:
+        return (self._matrix @ x[:, None])[:, 0]

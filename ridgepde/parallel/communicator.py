@@ -46,6 +46,21 @@ class Communicator:
         """Send items[r] to rank r, and return what each rank sent here."""
         return list(items) if self.comm is None else _unlimited(self.comm).alltoall(items)
 
+    def add_up(self, array: Any, root: int | None = None) -> None:
+        """Replace a contiguous array by its sum over the ranks: on all of them, or only on the `root`."""
+        if self.comm is not None:
+            from mpi4py import MPI
+
+            if root is None:
+                self.comm.Allreduce(MPI.IN_PLACE, array)
+            else:
+                self.comm.Reduce(*((MPI.IN_PLACE, array) if root == self.rank else (array, None)), root=root)
+
+    def broadcast(self, array: Any, root: int) -> None:
+        """Replace a contiguous array by the root's."""
+        if self.comm is not None:
+            self.comm.Bcast(array, root)
+
     def abort(self, status: int) -> NoReturn:
         """End all ranks with this exit status, wherever they are waiting."""
         if self.comm is not None:

@@ -15,9 +15,11 @@ pytestmark = pytest.mark.skipif(
 )
 
 SOLVES = """
-import itertools, numpy as np
+import itertools, numpy as np, pytest
 from model_systems import model, product
 from ridgepde.errors import InputError, SolverError
+from ridgepde.linalg.blocks import factor, matrix, ordering
+from ridgepde.linalg.blocks.ordering import BlockOrder
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.linear import LinearSolver
 from ridgepde.parallel.communicator import world
@@ -36,6 +38,19 @@ for (backend, name), (count, kind) in itertools.product(methods, [(1, "definite"
             near = solver.solve_near(product(system, truth), 1e-11, halo=[0])
             assert set(near) == {0, *np.flatnonzero(system.owners == communicator.rank)}
             np.testing.assert_allclose(list(near.values()), truth[list(near)], rtol=1e-6)
+
+factor.SHARED_ENTRIES = matrix.SHARED_ENTRIES = 0
+ordering.WIDEST = 8
+for count, kind in (1, "definite"), (7, "definite"), (7, "symmetric"), (6, "general"):
+    whole = model(count, kind, modes=2)[0]
+    blocks, order = matrix.BlockMatrix(whole.blocks, whole.sizes, communicator), BlockOrder(whole.blocks, whole.sizes)
+    x = np.random.default_rng(0).normal(size=(count**2, 4, 3))
+    loads = np.vstack([load for _, load in sorted(product(whole, x).items())])
+    np.testing.assert_allclose(blocks @ np.vstack(x), loads, atol=1e-11)
+    np.testing.assert_allclose(factor.BlockFactor(blocks, order, kind).solve(loads), np.vstack(x), atol=1e-8)
+    if kind == "symmetric":
+        with pytest.raises(np.linalg.LinAlgError):
+            factor.BlockFactor(blocks, order, "definite")
 
 for culprit, error in (2, InputError("no such tag", ("boundary", 1))), (1, ZeroDivisionError("oops")):
     try:

@@ -7,15 +7,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 from scipy import linalg, sparse
 
 from ridgepde.arrays import Floats, Mask
 from ridgepde.errors import SolverError
-from ridgepde.linalg.block_cholesky import BlockCholesky, BlockOrder, Blocks
-from ridgepde.linalg.eigen.indefinite import BlockLdl
+from ridgepde.linalg.blocks.factor import BlockFactor
+from ridgepde.linalg.blocks.matrix import BlockMatrix, Blocks
+from ridgepde.linalg.blocks.ordering import BlockOrder
 from ridgepde.linalg.eigen.lanczos import Operator, dominant
 
 # A shift that is not below the spectrum is moved this many times as far, at most so often.
@@ -32,7 +32,6 @@ class Pencil:
     def __init__(self, stiffness: Blocks, masses: Sequence[Floats]) -> None:
         self._stiffness, self._masses = stiffness, masses
         self.sizes = np.array([len(block) for block in masses])
-        self._rows = [slice(*ends) for ends in pairwise(np.r_[0, np.cumsum(self.sizes)].tolist())]
 
     def leading(self, sizes: Sequence[int]) -> Pencil:
         """On so many of each block's unknowns."""
@@ -49,23 +48,20 @@ class Pencil:
 
     def times(self, x: Floats) -> Floats:
         """K times columns."""
-        result = np.zeros_like(x)
-        for (i, j), block in self._stiffness.items():
-            result[self._rows[i]] += block @ x[self._rows[j]]
-        return result
+        return self._matrix @ x
 
-    def factor(self, shift: float) -> BlockLdl:
+    def factor(self, shift: float) -> BlockFactor:
         """Of K − shift M."""
         try:
-            return BlockLdl(self._shifted(shift), self.sizes, self._order)
+            return BlockFactor(self._shifted(shift), self._order, "symmetric")
         except np.linalg.LinAlgError:
             raise SolverError(f"The system is singular at the shift {shift:g}. Move modes.near a little.") from None
 
-    def factor_below(self, guess: float, gap: float) -> tuple[float, BlockCholesky]:
+    def factor_below(self, guess: float, gap: float) -> tuple[float, BlockFactor]:
         """A shift below every eigenvalue, at least `gap` below a guess of the lowest, and its factor."""
         for _ in range(MOST_RETREATS):
             try:
-                return guess - gap, BlockCholesky(self._shifted(guess - gap), self.sizes, self._order)
+                return guess - gap, BlockFactor(self._shifted(guess - gap), self._order, "definite")
             except np.linalg.LinAlgError:
                 gap *= RETREAT
         raise SolverError("The eigenvalues have no lower bound. Check the signs of the coefficients.")
@@ -74,17 +70,22 @@ class Pencil:
     def _order(self) -> BlockOrder:
         return BlockOrder(self._stiffness, self.sizes)
 
-    def _shifted(self, shift: float) -> Blocks:
-        return {**self._stiffness, **{(k, k): self._stiffness[k, k] - shift * m for k, m in enumerate(self._masses)}}
+    @cached_property
+    def _matrix(self) -> BlockMatrix:
+        return BlockMatrix(self._stiffness, self.sizes)
+
+    def _shifted(self, shift: float) -> BlockMatrix:
+        diagonal = {(k, k): self._stiffness[k, k] - shift * mass for k, mass in enumerate(self._masses)}
+        return BlockMatrix({**self._stiffness, **diagonal}, self.sizes)
 
 
 class Eigenpairs:
     """Those found so far around a shift, in rising order. The vectors (n, m) are orthonormal in M."""
 
-    def __init__(self, pencil: Pencil, shift: float, factor: BlockCholesky, accuracy: float, library: str) -> None:
+    def __init__(self, pencil: Pencil, shift: float, factor: BlockFactor, accuracy: float, library: str) -> None:
         self.pencil, self.shift, self._accuracy, self.library = pencil, shift, accuracy, library
-        self._factor: BlockCholesky | None = factor
-        self.below = factor.negatives if isinstance(factor, BlockLdl) else 0  # the eigenvalues below the shift
+        self._factor: BlockFactor | None = factor
+        self.below = factor.negatives  # the eigenvalues below the shift
         self.values, self.vectors = np.zeros(0), np.zeros((pencil.sizes.sum(), 0))
         self.residuals = np.zeros(0)  # how far each is from an eigenvalue of the pencil, at most
         self.solves = 0

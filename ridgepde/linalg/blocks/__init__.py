@@ -1,0 +1,1 @@
+"""Compiled products, factorisations and iterations that work on whole blocks. Least squares does not import them."""
