@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from ridgepde.adaptivity.formulation import Task
@@ -43,7 +45,7 @@ def solve_law(
         task = Task(law, subdomains, replace(options, max_seconds=left), guess, quantities, communicator or world())
         return AdaptiveRun(task, formulation_named(formulation), progress).solution()
 
-    with serial_blas():
+    with serial_blas(), _rare_collections():
         solution = solved(chosen_formulation(law, options, quantities))
         if options.formulation == "auto" and may_do_better(solution):
             first, second = solution, solved("variational", solution.seconds)
@@ -57,3 +59,14 @@ def solve_law(
         message = f"{missed}{solution.reason}. The error estimate is {solution.error_estimate:.1e}."
         warnings.warn(message, AccuracyWarning, stacklevel=3)
     return solution
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Patches are many small objects in no dead cycle, and Python would search all that it has loaded every few."""
+    first, *others = gc.get_threshold()
+    gc.set_threshold(first and max(first, 30_000), *others)
+    try:
+        yield
+    finally:
+        gc.set_threshold(first, *others)

@@ -1,11 +1,17 @@
-"""How many cores to use, and keeping BLAS from using them on small matrices."""
+"""How many cores to use, running work on them, and keeping BLAS from using them on small matrices."""
 
 import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from contextvars import copy_context
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 from ridgepde.parallel.communicator import world
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 def cores() -> int:
@@ -33,3 +39,15 @@ def blas_threads(count: int) -> AbstractContextManager[Any]:
 def serial_blas() -> AbstractContextManager[Any]:
     """Within the block, BLAS uses one thread."""
     return blas_threads(1)
+
+
+def on_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """The results in order. Call it within `serial_blas`."""
+    if (count := min(cores(), len(items))) < 2:
+        return list(map(function, items))
+    # With OpenMP the limit on BLAS is each thread's own, and so is NumPy's handling of errors.
+    pool, context = ThreadPoolExecutor(count, initializer=serial_blas), copy_context()
+    try:
+        return list(pool.map(lambda item: context.copy().run(function, item), items))
+    finally:
+        pool.shutdown(cancel_futures=True)

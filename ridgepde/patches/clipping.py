@@ -1,22 +1,21 @@
 """Compiled loops that clip cells and facets by planes.
 
 A plane is a row (normal, offset, snap), which keeps normal·x ≤ offset; a vertex within `snap` of it lies on it.
-In 2D a polygon is a segment. Numba's cache does not follow calls between files, so these call only each other.
+In 2D a polygon is a segment.
 """
 
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from ridgepde.arrays import Floats, Ints, Mask
+from ridgepde.compiled import kernel
 
-BELOW, ABOVE, IN_PLANE = 0, 1, 2
 # A patch with more flat sides than this is not worth treating as a convex one.
 MOST_SIDES = 26
 
 
-@njit(cache=True)
+@kernel("f2 i f1")
 def _height(x: Floats, row: int, plane: Floats) -> float:
     d = len(plane) - 2
     height = -plane[d]
@@ -25,7 +24,7 @@ def _height(x: Floats, row: int, plane: Floats) -> float:
     return 0.0 if abs(height) <= plane[d + 1] else height
 
 
-@njit(cache=True)
+@kernel("F2 i f1 f F2")
 def _clip(polygon: Floats, count: int, plane: Floats, sign: float, work: Floats) -> int:
     """Keep the part of polygon[:count] where sign × height ≤ 0, in place, and return its number of vertices."""
     d = polygon.shape[1]
@@ -58,14 +57,14 @@ def _clip(polygon: Floats, count: int, plane: Floats, sign: float, work: Floats)
     return kept
 
 
-@njit(cache=True)
+@kernel("F2 i f2 F2")
 def _clip_all(polygon: Floats, count: int, planes: Floats, work: Floats) -> int:
     for k in range(len(planes)):
         count = _clip(polygon, count, planes[k], 1.0, work)
     return count
 
 
-@njit(cache=True)
+@kernel("F2 i F3 i")
 def _fan(polygon: Floats, count: int, out: Floats, filled: int) -> int:
     """Append the polygon's triangles, or the segment, to `out`."""
     d = polygon.shape[1]
@@ -78,7 +77,7 @@ def _fan(polygon: Floats, count: int, out: Floats, filled: int) -> int:
     return filled
 
 
-@njit(cache=True)
+@kernel("f2 i i")
 def _measure(x: Floats, first: int, second: int) -> float:
     """Of the triangle of rows 0, `first` and `second`; in 2D, of the segment of the first two."""
     if x.shape[1] == 2:
@@ -92,7 +91,7 @@ def _measure(x: Floats, first: int, second: int) -> float:
     return np.sqrt(total) / 2
 
 
-@njit(cache=True)
+@kernel("f3")
 def areas_of(vertices: Floats) -> Floats:
     """Of facets (n, d, d)."""
     areas = np.empty(len(vertices))
@@ -101,7 +100,7 @@ def areas_of(vertices: Floats) -> Floats:
     return areas
 
 
-@njit(cache=True)
+@kernel("f1 f2 f2")
 def mapped_area(areas: Floats, normals: Floats, edges: Floats) -> float:
     """That of facets in the reference coordinates of a box with these edges, times the box's volume."""
     total = 0.0
@@ -116,7 +115,21 @@ def mapped_area(areas: Floats, normals: Floats, edges: Floats) -> float:
     return total
 
 
-@njit(cache=True)
+@kernel("f3 f2 f1 f")
+def lies_in_plane(nodes: Floats, normals: Floats, normal: Floats, slack: float) -> bool:
+    """Whether facets with these nodes (n, m, d) all have this normal, and lie in one plane."""
+    for k in range(len(nodes)):
+        for node in range(nodes.shape[1]):
+            height, turn = 0.0, 0.0
+            for a in range(len(normal)):
+                height += normal[a] * (nodes[k, node, a] - nodes[0, 0, a])
+                turn = max(turn, abs(normals[k, a] - normal[a]))
+            if abs(height) > slack or turn > 1e-12:
+                return False
+    return True
+
+
+@kernel("f2 i1 i F2")
 def _facet(points: Floats, cell: Ints, opposite: int, polygon: Floats) -> int:
     d = points.shape[1]
     for i in range(d):
@@ -125,7 +138,7 @@ def _facet(points: Floats, cell: Ints, opposite: int, polygon: Floats) -> int:
     return d
 
 
-@njit(cache=True)
+@kernel("f2 i1 f1 F2")
 def _section(points: Floats, cell: Ints, plane: Floats, polygon: Floats) -> int:
     """The polygon in which a plane crosses a cell."""
     d, count = points.shape[1], 0
@@ -148,7 +161,7 @@ def _section(points: Floats, cell: Ints, plane: Floats, polygon: Floats) -> int:
     return count
 
 
-@njit(cache=True)
+@kernel("f2 i1 f1")
 def _reach(points: Floats, cell: Ints, plane: Floats) -> tuple[bool, bool]:
     """Whether a cell has a vertex below the plane, and one above."""
     below = above = False
@@ -158,7 +171,7 @@ def _reach(points: Floats, cell: Ints, plane: Floats) -> tuple[bool, bool]:
     return below, above
 
 
-@njit(cache=True)
+@kernel("f2 i1 f2")
 def _is_whole(points: Floats, cell: Ints, planes: Floats) -> bool:
     is_whole = True
     for k in range(len(planes)):
@@ -166,7 +179,7 @@ def _is_whole(points: Floats, cell: Ints, planes: Floats) -> bool:
     return is_whole
 
 
-@njit(cache=True)
+@kernel("I1 i")
 def _root(parents: Ints, node: int) -> int:
     while parents[node] != node:
         parents[node] = parents[parents[node]]
@@ -174,29 +187,64 @@ def _root(parents: Ints, node: int) -> int:
     return node
 
 
-@njit(cache=True)
-def split_facets(vertices: Floats, plane: Floats) -> tuple[Floats, Ints, Ints]:
-    """Pieces of the facets (n, d, d) that each lie on one side: their vertices, parents and sides."""
-    d, filled = vertices.shape[1], 0
-    out = np.empty((3 * len(vertices), d, d))
-    parents, sides = np.empty(len(out), np.int64), np.empty(len(out), np.int64)
+@kernel("f3 f2 i2 i1 b2 f1 i1 i2 i f1")
+def split_facets(
+    vertices: Floats,
+    normals: Floats,
+    cells: Ints,
+    ends: Ints,
+    is_mine: Mask,
+    plane: Floats,
+    slots: Ints,
+    labels: Ints,
+    count: int,
+    centre: Floats,
+) -> tuple[Floats, Ints, Ints, Floats]:
+    """Share the facets (n, d, d) of a patch's faces, which stop at `ends`, among its `count` parts.
+
+    `is_mine` (faces, 2) marks the patch's own sides; `slots` and `labels` are as in `split_cells`. Returns pieces of
+    the facets, their parents, and their keys: the digits, in base count + 1, of the face and of one more than the
+    part on each side. Last come the volume and the surface (2, count) of each part.
+    """
+    d, filled, face = vertices.shape[1], 0, 0
+    out, sizes = np.empty((3 * len(vertices), d, d)), np.zeros((2, count))
+    parents, keys = np.empty(len(out), np.int64), np.empty(len(out), np.int64)
     polygon, work = np.empty((5, d)), np.empty((5, d + 1))
     for k in range(len(vertices)):
-        is_in_plane = True
+        while k >= ends[face]:
+            face += 1
+        is_in_plane, upward, depth = True, 0.0, 0.0
         for i in range(d):
             is_in_plane = is_in_plane and _height(vertices[k], i, plane) == 0
-        for side in range(1 if is_in_plane else 2):
+            upward += normals[k, i] * plane[i]
+            depth += normals[k, i] * (vertices[k, 0, i] - centre[i]) / d
+        for half in range(1 if is_in_plane else 2):
             for i in range(d):
                 for a in range(d):
                     polygon[i, a] = vertices[k, i, a]
-            end = _fan(polygon, _clip(polygon, d, plane, 1.0 - 2 * side, work), out, filled)
-            for row in range(filled, end):
-                parents[row], sides[row] = k, IN_PLANE if is_in_plane else side
-            filled = end
-    return out[:filled], parents[:filled], sides[:filled]
+            key, is_lost = face, False
+            for side in range(2):
+                above = int((upward > 0) == (side == 1)) if is_in_plane else half
+                row, part = max(slots[cells[k, side]], 0), -1
+                if is_mine[face, side]:
+                    # A sliver that rounding puts just past its cell's last piece belongs to that piece.
+                    part = labels[row, above] if labels[row, above] >= 0 else labels[row, 1 - above]
+                    is_lost = is_lost or part < 0
+                key = key * (count + 1) + part + 1
+            size = 0 if is_lost else _clip(polygon, d, plane, 1.0 - 2 * half, work)
+            start, filled = filled, _fan(polygon, size, out, filled)
+            for row in range(start, filled):
+                area = _measure(out[row], 1, d - 1)
+                parents[row], keys[row] = k, key if area > 0 else -1
+                for side in range(2):
+                    part = (key if side else key // (count + 1)) % (count + 1) - 1
+                    if part >= 0:
+                        sizes[0, part] += (1 - 2 * side) * area * depth
+                        sizes[1, part] += area
+    return out[:filled], parents[:filled], keys[:filled], sizes
 
 
-@njit(cache=True)
+@kernel("f2 i2 i2 i1 i1 f2 f1")
 def split_cells(
     points: Floats, cells: Ints, neighbours: Ints, members: Ints, slots: Ints, planes: Floats, plane: Floats
 ) -> tuple[Ints, Floats, Ints]:
@@ -261,7 +309,7 @@ def split_cells(
     return labels.reshape(size, 2), section[:filled], beside[:filled]
 
 
-@njit(cache=True)
+@kernel("f1 f3 i F3 i f")
 def _cone(apex: Floats, triangles: Floats, count: int, out: Floats, filled: int, least: float) -> int:
     """Append the simplices between a point and facets, leaving out flat ones. Past the end of `out`, only count."""
     d = len(apex)
@@ -286,14 +334,14 @@ def _cone(apex: Floats, triangles: Floats, count: int, out: Floats, filled: int,
     return filled
 
 
-@njit(cache=True)
+@kernel("f3 f")
 def cone(facets: Floats, rounding: float) -> Floats:
     """Simplices that fill the convex set with these facets."""
     out = np.empty((len(facets), facets.shape[1] + 1, facets.shape[1]))
     return out[: _cone(facets[0, 0], facets, len(facets), out, 0, rounding)]
 
 
-@njit(cache=True)
+@kernel("f2 i2 i1 f2 f F3 I1")
 def fill(points: Floats, cells: Ints, members: Ints, planes: Floats, rounding: float, out: Floats, owners: Ints) -> int:
     """Write simplices that fill the members within the planes, and their cells. Returns how many there are in all."""
     d, filled = points.shape[1], 0
@@ -316,7 +364,7 @@ def fill(points: Floats, cells: Ints, members: Ints, planes: Floats, rounding: f
     return filled
 
 
-@njit(cache=True)
+@kernel("f2 f2 f1 f")
 def sides_within(sides: Floats, planes: Floats, centre: Floats, radius: float) -> tuple[Floats, Ints]:
     """The part of each plane in `sides` that lies within `planes` and near `centre`: facets, and the side of each."""
     d, filled, room = len(centre), 0, len(planes) + 6
@@ -342,7 +390,7 @@ def sides_within(sides: Floats, planes: Floats, centre: Floats, radius: float) -
     return out[:filled], which[:filled]
 
 
-@njit(cache=True)
+@kernel("f3 f2 i1 f")
 def planes_of(vertices: Floats, normals: Floats, order: Ints, snap: float) -> tuple[Floats, Ints]:
     """The distinct planes of facets, taken in this order, and the plane of each; none if there are too many."""
     d, used = normals.shape[1], 0
@@ -367,7 +415,7 @@ def planes_of(vertices: Floats, normals: Floats, order: Ints, snap: float) -> tu
     return planes[:used], which
 
 
-@njit(cache=True)
+@kernel("f3 f2")
 def clip_segments(segments: Floats, planes: Floats) -> tuple[Floats, Mask]:
     """The part of each segment (n, 2, d) within the planes, and whether it has one. A point counts if it is within."""
     d = segments.shape[2]

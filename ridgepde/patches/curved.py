@@ -2,33 +2,39 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
-from numba import njit
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.compiled import kernel
 from ridgepde.mesh.mesh import lattice
-from ridgepde.patches.simplicial.patch import map_rows
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
 
 
 def gauss_points(pieces: Simplices, counts: Ints) -> Points:
     """With counts (n,) points along each direction of each simplex."""
-    nodes, starts = _rules(pieces.simplices.shape[1] - 1, int(counts.max()))
-    return _placed(pieces, nodes, starts[counts - 1], starts[counts])
+    nodes, starts = gauss_rules(pieces.simplices.shape[1] - 1, int(counts.max()))
+    return placed(pieces, nodes, np.arange(len(counts)), starts[counts - 1], starts[counts])
 
 
-def outline_of(pieces: Simplices) -> Floats:
-    """The true positions (m, d) of the vertices, and of the middles of the edges."""
-    nodes = lattice(pieces.simplices.shape[1] - 1, 2) / 2
+def bent_nodes(pieces: Simplices) -> Floats:
+    """The true positions (n, nodes, d) of each one's `lattice`, of the degree of the mesh's cells."""
+    assert pieces.mesh.geometry_map is not None
+    nodes = _lattice_rule(pieces.simplices.shape[1] - 1, pieces.mesh.geometry_map.degree)
     first = np.zeros(len(pieces), np.int64)
-    points = _placed(pieces, np.c_[np.ones(len(nodes)), nodes], first, first + len(nodes))
-    return points.base + points.offset
+    points = placed(replace(pieces, normals=None), nodes, np.arange(len(pieces)), first, first + len(nodes))
+    return (points.base + points.offset).reshape(len(pieces), len(nodes), -1)
 
 
-@njit(cache=True)
+@cache
+def _lattice_rule(dimension: int, degree: int) -> Floats:
+    return np.pad(lattice(dimension, degree) / degree, ((0, 0), (1, 0)))
+
+
+@kernel("f3 f2")
 def spans(simplices: Floats, matrix: Floats) -> Floats:
     """The share (n,) of a reference box's width that each simplex spans. Several boxes' matrices may be stacked."""
     shares = np.zeros(len(simplices))
@@ -43,7 +49,7 @@ def spans(simplices: Floats, matrix: Floats) -> Floats:
 
 
 @cache
-def _rules(dimension: int, most: int) -> tuple[Floats, Ints]:
+def gauss_rules(dimension: int, most: int) -> tuple[Floats, Ints]:
     """Rows of a weight and reference coordinates, for each count in turn, and where each count's rows start."""
     rules = [simplex_rule(dimension, count) for count in range(1, most + 1)]
     nodes = np.concatenate([np.c_[weights, barycentric[:, 1:]] for barycentric, weights in rules])
@@ -56,36 +62,44 @@ def _straight(dimension: int) -> tuple[Floats, ...]:
     return lattice(dimension, 1), *(np.zeros((0, *[dimension] * rank)) for rank in (1, 2, 2))
 
 
-def _placed(pieces: Simplices, nodes: Floats, first: Ints, last: Ints) -> Points:
+def placed(pieces: Simplices, nodes: Floats, which: Ints, first: Ints, last: Ints) -> Points:
+    """On each of the simplices `which`, the rows of `nodes` from `first` to before `last`."""
     mesh, dimension = pieces.mesh, pieces.mesh.dimension
     if (geometry_map := mesh.geometry_map) is None:
-        rows, (powers, *maps) = np.full(len(pieces), -1), _straight(dimension)
+        bend = _straight(dimension)
     else:
-        rows, powers = map_rows(mesh, pieces.cells), lattice(dimension, geometry_map.degree)
-        maps = [geometry_map.origins, geometry_map.inverses, geometry_map.monomials]
-    normals = np.zeros((0, dimension)) if pieces.normals is None else pieces.normals
-    arrays = pieces.simplices, pieces.sizes, normals, nodes, first, last, rows, powers, *maps
-    base, offset, weights, normals = _place(*map(np.ascontiguousarray, arrays))
+        bend = (
+            lattice(dimension, geometry_map.degree),
+            geometry_map.origins,
+            geometry_map.inverses,
+            geometry_map.monomials,
+        )
+    normals = bend[1][:0] if pieces.normals is None else pieces.normals
+    base, offset, weights, normals = _place(
+        pieces.simplices, pieces.sizes, normals, pieces.cells, mesh.map_rows, nodes, which, first, last, *bend
+    )
     return Points(base, offset, weights, None if pieces.normals is None else normals)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel("f3 f1 f2 i1 i1 f2 i1 i1 i1 i2 f2 f3 f3", fastmath=True)
 def _place(
     simplices: Floats,
     sizes: Floats,
     normals: Floats,
+    cells: Ints,
+    rows: Ints,
     nodes: Floats,
+    which: Ints,
     first: Ints,
     last: Ints,
-    rows: Ints,
     powers: Ints,
     origins: Floats,
     inverses: Floats,
     monomials: Floats,
 ) -> tuple[Floats, Floats, Floats, Floats]:
     d, total, degree = simplices.shape[2], 0, 0
-    for k in range(len(simplices)):
-        total += last[k] - first[k]
+    for run in range(len(which)):
+        total += last[run] - first[run]
     for term in range(len(powers)):
         degree = max(degree, powers[term, 0])
     base, offset, weights = np.empty((total, d)), np.zeros((total, d)), np.empty(total)
@@ -93,9 +107,10 @@ def _place(
     values, slopes = np.ones((3, degree + 1)), np.zeros((3, degree + 1))
     gradient, jacobian, cofactors = np.zeros((3, 3)), np.zeros((3, 3)), np.zeros((3, 3))
     jacobian[2, 2], q = 1.0, -1
-    for k in range(len(simplices)):
-        row = rows[k]
-        for node in range(first[k], last[k]):
+    for run in range(len(which)):
+        k = which[run]
+        row = rows[cells[k]] if len(origins) and cells[k] >= 0 else -1
+        for node in range(first[run], last[run]):
             q += 1
             weights[q] = sizes[k] * nodes[node, 0]
             for a in range(d):

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.patches import clipping
+from ridgepde.patches.boxes import extents
 from ridgepde.patches.edges import singular_edges
 from ridgepde.patches.markers import FacetMarkers
 from ridgepde.patches.patch import CutFace, CutPatch
@@ -72,43 +74,60 @@ class Partition:
 
         It stays as it is if the plane misses it, or would cut off less than `least_share` of its volume.
         """
-        mesh, dimension, radius = self.mesh, self.mesh.dimension, patch.box.radius
-        plane = np.append(plane[:-1], plane[-1] + mesh.rounding + SNAP * radius)
-        labels, section, beside = self._section(patch, plane)
-        if not len(section) or labels.max() < 1:
+        plane = np.append(plane[:-1], plane[-1] + self.mesh.rounding + SNAP * patch.box.radius)
+        self._slots[patch.members] = np.arange(len(patch.members))
+        try:
+            parts = self._parts(patch, plane, least_share)
+        finally:
+            self._slots[patch.members] = -1
+        if parts is None:
             return [patch]
-        cut = Facets(section, np.tile(plane[:dimension], (len(section), 1)), beside, np.full(len(section), -1))
-        faces = [*patch.faces, CutFace((patch, patch), -1, False, cut)]
-        facets, face_of, child_of = self._shared_out(patch, faces, plane, labels)
+        children, faces = parts
+        self._replace([patch], children, list(patch.faces), faces)
+        for child in children:
+            _inherit_edges(patch, child)
+        return children
 
-        areas, count = clipping.areas_of(facets.vertices), labels.max() + 1
-        cones = areas * ((facets.vertices[:, 0] - patch.box.centre) * facets.normals).sum(axis=1) / dimension
-        volumes = np.bincount(child_of.ravel() + 1, np.outer(cones, [1, -1]).ravel(), count + 1)[1:]
-        surfaces = np.bincount(child_of.ravel() + 1, areas.repeat(2), count + 1)[1:]
+    def _parts(self, patch: CutPatch, plane: Floats, least_share: float) -> tuple[list[CutPatch], list[CutFace]] | None:
+        labels, section, beside = self._section(patch, plane)
+        if not len(section) or (count := int(labels.max()) + 1) < 2:
+            return None
+        cut = Facets(section, plane[None, :-2].repeat(len(section), 0), beside, np.full(len(section), -1))
+        faces = [*patch.faces, CutFace((patch, patch), -1, False, cut)]
+        whole, ends = Facets.joined([face.facets for face in faces]), np.cumsum([len(face.facets) for face in faces])
+        is_mine = np.array([[face.sides[0] is patch, face.sides[1:] == (patch,)] for face in faces])
+        vertices, parents, keys, (volumes, surfaces) = clipping.split_facets(
+            whole.vertices,
+            whole.normals,
+            whole.cells,
+            ends,
+            is_mine,
+            plane,
+            self._slots,
+            labels,
+            count,
+            patch.box.centre,
+        )
         if (volumes <= np.maximum(least_share * patch.volume, THINNEST * plane[-1] * surfaces / 2)).any():
-            return [patch]
+            return None
 
         children = []
         for k in range(count):
             members, sides = np.nonzero(labels == k)
-            own = np.append(plane[:-1] * (1 - 2 * sides[0]), plane[-1])
+            planes = np.concatenate([patch.planes, plane[None]])
+            planes[-1, :-1] *= 1 - 2 * sides[0]
             cells = patch.members[members] if len(patch.members) else patch.members
-            children.append(CutPatch(mesh, patch.subdomain, patch.origin, np.vstack([patch.planes, own]), cells))
-        new_faces = []
-        keys = np.where(areas > 0, (face_of * (count + 1) + child_of[:, 0] + 1) * (count + 1) + child_of[:, 1] + 1, -1)
-        order = keys.argsort(kind="stable")[np.count_nonzero(keys < 0) :]
-        facets, starts = facets[order], np.flatnonzero(np.diff(keys[order], prepend=-1))
-        spans = map(slice, starts.tolist(), [*starts[1:].tolist(), None])
-        for number, mine, span in zip(
-            face_of[order[starts]].tolist(), child_of[order[starts]].tolist(), spans, strict=True
-        ):
-            face = faces[number]
-            sides = tuple(side if k < 0 else children[k] for side, k in zip(face.sides, mine, strict=False))
-            new_faces.append(CutFace(sides, face.label, face.is_wall, facets[span]))
-        self._replace([patch], children, list(patch.faces), new_faces)
-        for child in children:
-            _inherit_edges(patch, child)
-        return children
+            children.append(CutPatch(self.mesh, patch.subdomain, patch.origin, planes, cells))
+        order = keys.argsort(kind="stable")
+        keys, parents, new_faces = keys[order], parents[order], []
+        columns = (column.take(parents, 0) for column in (whole.normals, whole.cells, whole.numbers))
+        facets = Facets(vertices.take(order, 0), *columns)
+        for start, end in pairwise([0, *((keys[1:] != keys[:-1]).nonzero()[0] + 1).tolist(), len(keys)]):
+            if (key := keys.item(start)) >= 0:
+                face, mine = faces[key // (count + 1) ** 2], divmod(key % (count + 1) ** 2, count + 1)
+                sides = tuple(children[k - 1] if k else side for side, k in zip(face.sides, mine, strict=False))
+                new_faces.append(CutFace(sides, face.label, face.is_wall, facets[start:end]))
+        return children, new_faces
 
     def _replace(
         self, old: list[CutPatch], new: list[CutPatch], old_faces: list[CutFace], faces: list[CutFace]
@@ -127,40 +146,20 @@ class Partition:
             sides = plane[None][: int(min(heights.max(), -heights.min()) > plane[-1])]
             section = clipping.sides_within(sides, patch.planes, patch.box.centre, 2 * patch.box.radius)[0]
             return np.array([[0, 1]]), section, np.full((len(section), 2), -1)
-        self._slots[patch.members] = np.arange(len(patch.members))
         mesh = self.mesh
-        found = clipping.split_cells(
+        return clipping.split_cells(
             mesh.points, mesh.cells, self._neighbours, patch.members, self._slots, patch.planes, plane
         )
-        self._slots[patch.members] = -1
-        return found
-
-    def _shared_out(
-        self, patch: CutPatch, faces: list[CutFace], plane: Floats, labels: Ints
-    ) -> tuple[Facets, Ints, Ints]:
-        """The faces' facets, cut; the face of each; and the child (n, 2) on each side, or -1 for another patch."""
-        whole = Facets.joined([face.facets for face in faces])
-        vertices, parents, sides = clipping.split_facets(whole.vertices, plane)
-        facets = Facets(vertices, whole.normals[parents], whole.cells[parents], whole.numbers[parents])
-        face_of = np.repeat(np.arange(len(faces)), [len(face.facets) for face in faces])[parents]
-        is_mine = np.array([[face.sides[0] is patch, face.sides[1:] == (patch,)] for face in faces])[face_of]
-        faces_up = (facets.normals @ plane[:-2] > 0)[:, None]
-        above = np.where(sides[:, None] == clipping.IN_PLANE, faces_up == [False, True], sides[:, None])
-        rows = np.searchsorted(patch.members, facets.cells).clip(max=len(labels) - 1)
-        # A sliver that rounding puts just past its cell's last piece belongs to that piece.
-        child_of = np.where(labels[rows, above] < 0, labels[rows, 1 - above], labels[rows, above])
-        is_kept = ~(is_mine & (child_of < 0)).any(axis=1)
-        return facets[is_kept], face_of[is_kept], np.where(is_mine, child_of, -1)[is_kept]
 
     def _forget_cells(self, patches: list[CutPatch], radius: float) -> None:
         """Convex, straight patches and the faces between them need no mesh, however fine it is."""
         snap = self.mesh.rounding + SNAP * radius
         for patch in patches:
-            heights = patch.planes[:, :-2] @ patch.vertices.T - patch.planes[:, -2:-1]
-            patch.planes = patch.planes[heights.max(axis=1) > -THINNEST * patch.planes[:, -1]]
+            heights = extents(patch.vertices, patch.planes[:, :-2], False)[1] - patch.planes[:, -2]
+            patch.planes = patch.planes[heights > -THINNEST * patch.planes[:, -1]]
             if not patch.is_convex and not patch.is_curved:
                 sides = clipping.planes_of(patch.rim.vertices, patch.rim.normals, (-patch.rim_areas).argsort(), snap)[0]
-                if len(sides) and (patch.vertices @ sides[:, :-2].T - sides[:, -2] <= snap).all():
+                if len(sides) and (extents(patch.vertices, sides[:, :-2], False)[1] - sides[:, -2]).max() <= snap:
                     patch.planes, patch.members = sides, patch.members[:0]
         for face in dict.fromkeys(face for patch in patches for face in patch.faces):
             if all(side.is_convex for side in face.sides) and (merged := _merged(face, snap)) is not None:
@@ -168,7 +167,7 @@ class Partition:
                 _attach([replace(face, facets=merged)])
         for patch in patches:
             if patch.is_convex and len(patch.rim) > 2 * sum(len(face.facets) for face in patch.faces):
-                for name in ("rim", "rim_areas", "vertices"):
+                for name in ("rim", "rim_areas", "vertices", "nodes"):
                     patch.__dict__.pop(name, None)
 
 
@@ -193,7 +192,7 @@ def _merged(face: CutFace, snap: float) -> Facets | None:
     if len(facets) <= (dimension - 1) * len(sides) or not len(sides):
         return None
     planes, own = np.concatenate([patch.planes for patch in face.sides]), face.sides[0].vertices
-    radius = 2 * float(np.linalg.norm(np.ptp(own, axis=0)))
+    radius = 4 * face.sides[0].box.radius
     vertices, which = clipping.sides_within(sides, planes, own[0], radius)
     wanted, found = np.bincount(side_of, face.areas), np.bincount(which, clipping.areas_of(vertices), len(sides))
     is_full = np.abs(found - wanted) <= 1e-9 * wanted
@@ -209,10 +208,10 @@ def _inherit_edges(parent: CutPatch, child: CutPatch) -> None:
         return
     box = child.box
     # The box tells apart parts that the same planes bound.
-    heights = child.vertices @ box.normals.T
-    limits = np.concatenate([heights.max(axis=0), -heights.min(axis=0)])
-    snaps = np.full(len(limits), child.planes[:, -1].max() + 1e-9 * box.radius)
-    sides = np.column_stack([np.concatenate([box.normals, -box.normals]), limits, snaps])
-    planes = np.concatenate([child.planes, sides])
+    normals = np.concatenate([box.normals, -box.normals])
+    planes = np.empty((len(child.planes) + len(normals), child.planes.shape[1]))
+    planes[: -len(normals)], sides = child.planes, planes[-len(normals) :]
+    sides[:, :-2], sides[:, -2] = normals, extents(child.vertices, normals, False)[1]
+    sides[:, -1] = child.planes[:, -1].max() + 1e-9 * box.radius
     segments, is_kept = clipping.clip_segments(parent.segments, planes)
     child.edges, child.segments = parent.edges[is_kept], segments[is_kept]

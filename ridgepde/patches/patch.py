@@ -11,7 +11,7 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.patches import clipping
 from ridgepde.patches.boxes import Box, fitted_box
-from ridgepde.patches.curved import outline_of
+from ridgepde.patches.curved import bent_nodes
 from ridgepde.patches.simplicial.patch import Facets, Frame, map_rows
 from ridgepde.quadrature.points import Simplices
 
@@ -57,9 +57,14 @@ class CutPatch:
         return self.rim.vertices.reshape(-1, self.mesh.dimension)
 
     @cached_property
+    def nodes(self) -> Floats:
+        """(facets, nodes, d): the points that give each facet of its rim its true shape."""
+        return bent_nodes(Simplices.of_facets(self.mesh, self.rim)) if self.is_curved else self.rim.vertices
+
+    @property
     def outline(self) -> Floats:
         """Points (n, d) whose hull is nearly its own."""
-        return outline_of(Simplices.of_facets(self.mesh, self.rim)) if self.is_curved else self.vertices
+        return self.nodes.reshape(-1, self.mesh.dimension)
 
     @cached_property
     def volume(self) -> float:
@@ -119,6 +124,26 @@ class CutFace:
     def reference_areas(self) -> list[float]:
         """As the box of each side sees it."""
         return [clipping.mapped_area(self.areas, self.facets.normals, side.box.edges) for side in self.sides]
+
+    @cached_property
+    def is_curved(self) -> bool:
+        mesh = self.sides[0].mesh
+        return mesh.geometry_map is not None and bool((map_rows(mesh, self.facets.cells[:, 0]) >= 0).any())
+
+    @cached_property
+    def nodes(self) -> Floats:
+        """(facets, nodes, d): the points that give each facet its true shape."""
+        return bent_nodes(self.pieces) if self.is_curved else self.facets.vertices
+
+    @cached_property
+    def normal(self) -> Floats:
+        """That of its largest facet."""
+        return self.facets.normals[self.areas.argmax()]
+
+    @cached_property
+    def is_flat(self) -> bool:
+        slack = 1e-10 * min(side.box.radius for side in self.sides) + self.sides[0].mesh.rounding
+        return clipping.lies_in_plane(self.nodes, self.facets.normals, self.normal, slack)
 
     @cached_property
     def pieces(self) -> Simplices:

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import comb
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.compiled import kernel
 from ridgepde.patches.boxes import Box
-from ridgepde.patches.curved import gauss_points, spans
+from ridgepde.patches.curved import gauss_points, gauss_rules, placed, spans
 from ridgepde.patches.patch import CutPatch
 from ridgepde.patches.simplicial.patch import map_rows
 from ridgepde.quadrature import legendre
@@ -66,22 +68,44 @@ def patch_points(
     return resolving_points(patch.interior, [patch], degree, probes, corners, is_check)
 
 
-def sampled(pieces: Simplices, boxes: Sequence[Box], count: int, most: int, sees_ripple: bool) -> Points:
+def sampled(pieces: Simplices, boxes: Sequence[Box], count: int, most: int, sees_ripple: bool, is_rich: bool) -> Points:
     """About `count` points across each box and no more than `most` in all, whose weights give norms roughly.
 
-    The middles of facets show nothing of their ripple.
+    The middles of facets show nothing of their ripple. If it `is_rich`, it is a true rule where that has so few points.
     """
-    span = _spans(pieces, boxes)
-    points = gauss_points(
-        pieces, np.ceil(count * span).astype(int).clip(1 + (sees_ripple or len(pieces) < most), count)
-    )
-    if len(points) <= most:
-        return points
-    # Half by area and half by number, since a mesh is finest where its shape is.
-    chances = np.cumsum(points.weights / points.weights.sum() + 1 / len(points))
-    chosen, repeats = np.unique(np.searchsorted(chances, (np.arange(most) + 0.5) * 2 / most), return_counts=True)
-    points, chances = points[chosen], np.diff(chances, prepend=0)[chosen]
-    return Points(points.base, points.offset, points.weights * repeats * 2 / (most * chances), points.normals)
+    nodes, starts = gauss_rules(pieces.simplices.shape[1] - 1, count)
+    least = 1 + (sees_ripple or len(pieces) < most)
+    which, first, last, factors = _sample(_spans(pieces, boxes), pieces.sizes, nodes, starts, least, most, is_rich)
+    points = placed(pieces, nodes, which, first, last)
+    return replace(points, weights=points.weights * factors) if len(factors) else points
+
+
+@kernel("F1 f1 f2 I1 i i b")
+def _sample(
+    shares: Floats, sizes: Floats, nodes: Floats, starts: Ints, least: int, most: int, is_rich: bool
+) -> tuple[Ints, Ints, Ints, Floats]:
+    """Runs of Gauss points, as `placed` takes them; if they are thinned, single points and factors on their weights."""
+    count, runs, total, area = len(starts) - 1, np.empty((3, len(shares)), np.int64), most + 1, 0.0
+    for is_lean in range(0 if is_rich else 1, 2):
+        if total > most:
+            total, area = 0, 0.0
+            for k in range(len(shares)):
+                wanted = np.ceil(count * shares[k]) if is_lean else 2 + np.ceil(count * shares[k] ** SHRINKING)
+                across = min(max(int(wanted), least), count)
+                runs[0, k], runs[1, k], runs[2, k] = k, starts[across - 1], starts[across]
+                total, area = total + runs[2, k] - runs[1, k], area + sizes[k]
+    chosen, factors, filled, reached = np.empty((3, most), np.int64), np.empty(most), 0, 0.5
+    if total <= most:
+        return runs[0], runs[1], runs[2], factors[:0]
+    for k in range(len(shares)):
+        for node in range(runs[1, k], runs[2, k]):
+            # Half by area and half by number, since a mesh is finest where its shape is.
+            chance = (sizes[k] * nodes[node, 0] / area + 1 / total) * most / 2
+            repeats, reached = int(reached + chance) - int(reached), reached + chance
+            if repeats and filled < most:
+                chosen[0, filled], chosen[1, filled], chosen[2, filled] = k, node, node + 1
+                factors[filled], filled = repeats / chance, filled + 1
+    return chosen[0, :filled], chosen[1, :filled], chosen[2, :filled], factors[:filled]
 
 
 def _spans(pieces: Simplices, boxes: Sequence[Box]) -> Floats:

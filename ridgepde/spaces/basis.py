@@ -40,7 +40,7 @@ class Span:
     def powers(self) -> Ints:
         """(size, d); zero for a corner function."""
         own = self.modes.powers
-        return np.concatenate([own, np.zeros((self.size - len(own), own.shape[1]), int)])
+        return np.pad(own, ((0, self.size - len(own)), (0, 0))) if self.corner_functions else own
 
     @cached_property
     def _corner_set(self) -> CornerSet:
@@ -49,6 +49,13 @@ class Span:
     def terms(self, points: Points) -> Floats:
         """Values and gradients (q, 1 + d, terms) of the series' terms, and then of the corner functions."""
         return self._with_corners(points) if self.corner_functions else self._series_terms(points)
+
+    def values(self, points: Points) -> Floats:
+        """Their values (q, terms) alone."""
+        if self.corner_functions:
+            return self.terms(points)[:, 0]
+        local = legendre.reference(points.base, points.offset, self.patch.box.centre, self.patch.box.matrix)
+        return legendre.values(local.T, self.modes.series_degree)
 
     def _series_terms(self, points: Points) -> Floats:
         box = self.patch.box
@@ -63,8 +70,8 @@ class Span:
 
     def in_terms(self, coefficients: Floats) -> Floats:
         """From the coefficients (size, k) of its functions to those of the `terms`."""
-        count = len(self.modes.powers)
-        return np.vstack([self.modes.series @ coefficients[:count], coefficients[count:]])
+        own = self.modes.series @ coefficients[: (count := len(self.modes.powers))]
+        return np.vstack([own, coefficients[count:]]) if self.corner_functions else own
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,33 +82,43 @@ class PatchBasis:
     transform: Floats  # (size, size): each function's coefficients in the span
     powers: Ints  # (size, d): of the last mode in each function
     lower: int
-    damping: Floats  # (size, size): its part of the mass matrix, in the mean
+    dampers: Floats  # (size,): on each of the span's coefficients
     volume: float
+    # Of the terms, in the mean: their mass matrix if the rule `is_signed`, and otherwise its upper triangular root.
+    gram: Floats
+    is_signed: bool
 
     @classmethod
-    def of(cls, span: Span, points: Points, terms: Floats) -> PatchBasis:
-        """From a rule on the patch, and the span's terms there."""
+    def of(cls, span: Span, points: Points) -> PatchBasis:
+        """From a rule on the patch."""
         volume, modes, dimension = float(points.weights.sum()), span.modes, points.base.shape[1]
         is_top = span.powers.sum(axis=1) == modes.degree
-        order = np.argsort(is_top, kind="stable")
-        identity = np.eye(span.size)
-        values, weights = terms[:, 0] @ span.in_terms(identity[:, order]), points.weights / volume
-        is_damped = order > dimension
-        if weights.min() >= 0:
-            noise = np.append(modes.noise, np.zeros(span.size - len(modes.noise)))
-            damping = is_damped * (DAMPING + 10 * noise[order])
-            stack = np.vstack([values * np.sqrt(weights)[:, None], np.diag(damping)])
-            triangle = np.triu(lapack.dgeqrf(stack)[0][: span.size])
-            triangle *= np.sign(triangle.diagonal())[:, None]
+        order = is_top.argsort(kind="stable") if span.corner_functions else slice(None)
+        values, weights = span.values(points), points.weights / volume
+        functions = span.in_terms(np.eye(span.size)[:, order]) if span.corner_functions else modes.series
+        dampers, is_damped = np.zeros(span.size), slice(1 + dimension, None)
+        if is_signed := bool(weights.min() < 0):
+            gram = (values.T * weights) @ values
+            mass = functions.T @ gram @ functions
+            if lapack.dpotrf(mass - 1e3 * MOMENT_DAMPING**2 * np.eye(span.size), clean=False)[1]:
+                least = lapack.dsyevr(mass, compute_v=False, range="I", iu=1)[0][0]
+                dampers[is_damped] = np.sqrt(max(MOMENT_DAMPING**2, -100 * least))
+            triangle = np.linalg.cholesky(mass + np.diag(dampers**2)).T
         else:
-            mass = (values.T * weights) @ values
-            least = np.linalg.eigvalsh(mass)[0]
-            damping = is_damped * np.sqrt(max(MOMENT_DAMPING**2, -100 * least)) * (least < 1e3 * MOMENT_DAMPING**2)
-            triangle = np.linalg.cholesky(mass + np.diag(damping**2)).T
-        inverse = lapack.dtrtri(triangle)[0]
-        damped = damping[:, None] * inverse
-        lower = span.size - int(is_top.sum())
-        return cls(span, identity[:, order] @ inverse, span.powers[order], lower, damped.T @ damped, volume)
+            dampers[is_damped] = DAMPING
+            dampers[: len(modes.noise)] += 10 * modes.noise
+            gram = _upper(values * np.sqrt(weights)[:, None])
+            triangle = _upper(np.concatenate([gram @ functions, np.diag(dampers[order])]))
+            triangle *= np.sign(triangle.diagonal())[:, None]
+        transform = np.empty(triangle.shape)
+        transform[order] = lapack.dtrtri(triangle)[0]
+        return cls(span, transform, span.powers[order], span.size - int(is_top.sum()), dampers, volume, gram, is_signed)
+
+    @property
+    def damping(self) -> Floats:
+        """(size, size): its part of the mass matrix, in the mean."""
+        damped = self.dampers[:, None] * self.transform
+        return damped.T @ damped
 
     @property
     def patch(self) -> CutPatch:
@@ -130,14 +147,22 @@ class PatchBasis:
         terms, series = self.span.terms(points), self.series if coefficients is None else self.series @ coefficients
         return (terms.reshape(-1, len(series)) @ series).reshape(*terms.shape[:2], -1)
 
+    def paired_jets(self) -> tuple[Floats, Floats, Floats]:
+        """Without corner functions, what stands for a rule's weighted jets, and for its jets, in products of the two.
+
+        They have a row for each term, and a gradient's lacks those of the top degree. Last come the jets' integrals.
+        """
+        matrix, series = self.patch.box.matrix, self.series
+        slopes = legendre.derivatives(len(matrix), self.span.modes.series_degree) @ series
+        jets = np.concatenate([series[:, None], matrix.T @ slopes.swapaxes(0, 1)], axis=1)
+        weighted = (self.gram @ jets.reshape(len(jets), -1)).reshape(-1, *jets.shape[1:])
+        tests = self.volume * weighted
+        return (tests, jets, tests[0]) if self.is_signed else (tests, weighted, self.gram[0, 0] * tests[0])
+
     def values(self, points: Points, coefficients: Floats) -> Floats:
-        """(q, k): of those sums, without their gradients."""
-        if self.span.corners:
-            return self.jets(points, coefficients)[:, 0]
-        box, series, degree = self.patch.box, self.series @ coefficients, self.span.modes.series_degree
-        local = legendre.reference(points.base, points.offset, box.centre, box.matrix).T
-        parts = np.array_split(local, 1 + len(local) // BATCH)
-        return np.concatenate([legendre.values(part, degree) @ series for part in parts])
+        """(q, k): of the sums with these coefficients, without their gradients."""
+        series, batches = self.series @ coefficients, [points] if self.span.corners else points.batches(BATCH)
+        return np.concatenate([self.span.values(batch) @ series for batch in batches])
 
     def state(self, coefficients: Floats, points: Points, order: int = 1) -> list[Floats]:
         """u (q, c) and ∇u (q, c, d), as programs take them."""
@@ -166,4 +191,9 @@ class PatchBasis:
         span, modes = self.span, self.span.modes
         space = LocalSpace(span.patch.frame, modes.activation, modes.weights, modes.biases, True, span.corner_functions)
         own, count = self.transform @ coefficients, len(modes.powers)
-        return LocalFunction(space, np.vstack([modes.combinations @ own[:count], own[count:]]).T)
+        return LocalFunction(space, np.concatenate([modes.combinations @ own[:count], own[count:]]).T)
+
+
+def _upper(matrix: Floats) -> Floats:
+    """The R of its QR factorisation. The recursive routine is several times as fast as the usual one."""
+    return np.triu(lapack.dgeqrt(min(32, *matrix.shape), matrix, overwrite_a=True)[0][: matrix.shape[1]])

@@ -29,10 +29,9 @@ def test_a_patch_is_integrated_exactly(tetrahedron, degree):
     np.testing.assert_allclose(rule.weights @ values, exact, atol=1e-11)
 
 
-@pytest.mark.parametrize("may_be_gauss", [False, True])
-def test_a_face_is_integrated_exactly(tetrahedron, may_be_gauss):
+def test_a_face_is_integrated_exactly(tetrahedron):
     (slope,) = (face for face in tetrahedron.faces if not face.is_wall)
-    rule = moments.face_rule(slope, 8, may_be_gauss)
+    rule = moments.face_rule(slope, 8)
     powers, values = monomials(rule.points, 8)
     exact = np.sqrt(3) * factorial(powers).prod(axis=1) / factorial(powers.sum(axis=1) + 2)
     np.testing.assert_allclose(rule.points.weights @ values, exact, atol=1e-12)
@@ -44,7 +43,7 @@ def test_curved_cells_keep_their_shape(uncut, meshed):
     assert ball.volume < 0.98 * 4 * np.pi / 3
     assert rule.weights @ rule.x[:, 0] ** 4 == pytest.approx(4 * np.pi / 35, rel=1e-3)
     (wall,) = ball.faces
-    skin = moments.face_rule(wall, 6, False)
+    skin = moments.face_rule(wall, 6)
     assert skin.normal_weights[:, 0] @ skin.points.x[:, 0] ** 5 == pytest.approx(
         5 * rule.weights @ rule.x[:, 0] ** 4, rel=1e-9
     )

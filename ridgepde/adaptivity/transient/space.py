@@ -147,7 +147,7 @@ def _error_on(whole: CutPatch, parts: Sequence[PatchSpace], space: Space, x: Flo
         Span(whole, min(parts, key=lambda p: p.degree).span.modes),
     )
     values = np.vstack([part.basis.values(part.rule, own[space.rows(part.patch)]) for part in parts])
-    basis = PatchBasis.of(span, points, span.terms(points))
+    basis = PatchBasis.of(span, points)
     coefficients = basis.fitted(points, values)
     lost = abs(points.weights @ ((values - basis.values(points, coefficients)) ** 2).sum(axis=1))
     by_degree = basis.volume * np.bincount(basis.powers.sum(axis=1), (coefficients**2).sum(axis=1))

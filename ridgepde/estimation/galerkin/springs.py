@@ -8,44 +8,67 @@ are the squared error indicators. An array's first axis has length 1 where it do
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Ints
+from ridgepde.compiled import kernel
 
 UNLIMITED = np.array([np.inf])
 JUMP, FLUX = 0, 1
 NOW, LOWER, PAIRED = 0, 1, 2
 
 
-@njit(cache=True, error_model="numpy")
+@kernel("f2 f5 f2 f i f1")
 def spring(normals: Floats, factors: Floats, matrix: Floats, thinnest: float, degree: int, limits: Floats) -> Floats:
     """The length (q,) that one side resolves, at most `limits`, and its compliance (q,).
 
     `factors` are a weak form's and `matrix` is the box's; `thinnest` is the least width over the diffusion's root.
     """
     d, count, out = normals.shape[1], factors.shape[2], np.empty((2, len(normals)))
+    diffusion = speed = reaction = length = 0.0
     for q in range(len(normals)):
-        form, diffusion, speed, reaction, squares = factors[min(q, len(factors) - 1)], 1.0, 0.0, 0.0, 0.0
-        for c in range(count):
-            along = 0.0
-            for a in range(d):
-                speed = max(speed, abs(form[0, c, c, 1 + a] - form[1 + a, c, c, 0]))
-                for b in range(d):
-                    along += normals[q, a] * form[1 + a, c, c, 1 + b] * normals[q, b]
-            diffusion, reaction = diffusion * abs(along) ** (1 / count), max(reaction, form[0, c, c, 0])
+        is_new = q == 0 or len(factors) > 1
         for a in range(d):
-            local = 0.0
-            for b in range(d):
-                local += matrix[a, b] * normals[q, b]
-            squares += local**2
-        # However long the patch, a residual that waves across its thinnest direction dies within one such wave.
-        length = min(1 / (np.sqrt(squares) * (degree + 1)), thinnest * np.sqrt(diffusion) / degree)
-        out[0, q] = length = min(length, limits[min(q, len(limits) - 1)])
-        out[1, q] = length / (diffusion + speed * length + reaction * length**2 + 1e-300)
+            is_new = is_new or normals[q, a] != normals[q - 1, a]
+        if is_new:
+            form, diffusion, speed, reaction, squares = factors[min(q, len(factors) - 1)], 1.0, 0.0, 0.0, 0.0
+            for c in range(count):
+                along = 0.0
+                for a in range(d):
+                    speed = max(speed, abs(form[0, c, c, 1 + a] - form[1 + a, c, c, 0]))
+                    for b in range(d):
+                        along += normals[q, a] * form[1 + a, c, c, 1 + b] * normals[q, b]
+                diffusion *= abs(along) ** (1 / count) if count > 1 else abs(along)
+                reaction = max(reaction, form[0, c, c, 0])
+            for a in range(d):
+                local = 0.0
+                for b in range(d):
+                    local += matrix[a, b] * normals[q, b]
+                squares += local**2
+            # However long the patch, a residual that waves across its thinnest direction dies within one such wave.
+            length = min(1 / (np.sqrt(squares) * (degree + 1)), thinnest * np.sqrt(diffusion) / degree)
+        out[0, q] = own = min(length, limits[min(q, len(limits) - 1)])
+        out[1, q] = own / (diffusion + speed * own + reaction * own**2 + 1e-300)
     return out
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel("F4 i1 f1 f F4")
+def share_seam(springs: Floats, owners: Ints, resistances: Floats, ratio: float, stiffnesses: Floats) -> None:
+    """Write the stiffnesses (sides, 2, c, q) from the springs (fields, sides, 2, q) of each component's field.
+
+    A jump strains the softer side and a load the stiffer. The larger patch is the likelier cause of either, and the
+    first is `ratio` times the second.
+    """
+    for c in range(len(owners)):
+        for q in range(springs.shape[3]):
+            first, second = springs[owners[c], 0, 1, q], springs[owners[c], 1, 1, q]
+            series = first + second + resistances[min(q, len(resistances) - 1)]
+            for kind in range(2):
+                weight = 1 / series if kind == JUMP else first * (second / (first + second))
+                seconds = weight / (1 + (first / second if kind == JUMP else second / first) * ratio)
+                stiffnesses[0, kind, c, q], stiffnesses[1, kind, c, q] = weight - seconds, seconds
+
+
+@kernel("f2 f3 f1 i", fastmath=True)
 def stiffening(x: Floats, segments: Floats, lengths: Floats, degree: int) -> Floats:
     """The factor (q,) by which springs of these lengths shorten toward singular edges (n, 2, d).
 
@@ -67,7 +90,7 @@ def stiffening(x: Floats, segments: Floats, lengths: Floats, degree: int) -> Flo
     return factors
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel("F4 f2 f5 f3 f i F4", fastmath=True)
 def add_traces(
     jets: Floats, normals: Floats, factors: Floats, constant: Floats, sign: float, columns: int, sums: Floats
 ) -> None:
@@ -97,26 +120,45 @@ def add_traces(
                     fluxes[k] += sign * normals[q, a - 1] * given[a, c]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@kernel("F4 F4 F1 F3 i2 F4 F2", fastmath=True)
 def add_energies(
-    sums: Floats, stiffnesses: Floats, weights: Floats, own: Floats, energies: Floats, nearby: Floats
+    sums: Floats, stiffnesses: Floats, weights: Floats, own: Floats, runs: Ints, energies: Floats, nearby: Floats
 ) -> None:
-    """Add one side's share of the mismatches' energies (2, 3, columns), as `Residuals` holds them.
+    """Add each side's share of the energies of the mismatches (2, c, 2 × columns, q) on runs of points.
 
-    `stiffnesses` (2, q, c) turn their squares into that share, and `own` is the side's spring. `nearby` (2,) takes
-    what they mean for u: its squared L² error, and its largest.
+    A row of `runs` has a face's first point, its number of them, and of sides. `stiffnesses` (sides, 2, c, q) turn
+    squares into that share, and `own` are the springs (sides, 2, q). There are two rows of `energies` (…, 2, 3,
+    columns) for each face, and of `nearby` (…, 2), which takes u's squared L² error and its largest.
     """
-    columns = energies.shape[2]
-    for q in range(len(weights)):
-        density = 0.0
-        for kind in range(2):
-            for c in range(sums.shape[2]):
-                mismatches, stiffness = sums[kind, q, c], stiffnesses[kind, q, c]
-                density += stiffness * mismatches[0] ** 2
-                for k in range(columns):
-                    energies[kind, NOW, k] += weights[q] * stiffness * mismatches[k] ** 2
-                    energies[kind, LOWER, k] += weights[q] * stiffness * mismatches[columns + k] ** 2
-                    energies[kind, PAIRED, k] += weights[q] * stiffness * mismatches[0] * mismatches[k]
-        error = np.sqrt(density * own[1, q])
-        nearby[0] += weights[q] * error**2 * own[0, q] / 2
-        nearby[1] = max(nearby[1], error)
+    columns = energies.shape[3]
+    for run in range(len(runs)):
+        start, total = runs[run, 0], runs[run, 1]
+        densities, weighted = np.empty(total), np.empty(total)
+        for side in range(runs[run, 2]):
+            row = 2 * run + side
+            for q in range(total):
+                densities[q] = 0
+            for kind in range(2):
+                for c in range(sums.shape[1]):
+                    stiffness, first, areas = (
+                        stiffnesses[side, kind, c, start:],
+                        sums[kind, c, 0, start:],
+                        weights[start:],
+                    )
+                    for q in range(total):
+                        densities[q] += stiffness[q] * first[q] ** 2
+                        weighted[q] = areas[q] * stiffness[q]
+                    for k in range(columns):
+                        mismatches, earlier = sums[kind, c, k, start:], sums[kind, c, columns + k, start:]
+                        now = lower = paired = 0.0
+                        for q in range(total):
+                            now += weighted[q] * mismatches[q] ** 2
+                            lower += weighted[q] * earlier[q] ** 2
+                            paired += weighted[q] * first[q] * mismatches[q]
+                        energies[row, kind, NOW, k] += now
+                        energies[row, kind, LOWER, k] += lower
+                        energies[row, kind, PAIRED, k] += paired
+            for q in range(total):
+                square = densities[q] * own[side, 1, start + q]
+                nearby[row, 0] += weights[start + q] * square * own[side, 0, start + q] / 2
+                nearby[row, 1] = max(nearby[row, 1], np.sqrt(square))

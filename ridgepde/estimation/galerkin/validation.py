@@ -4,22 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from functools import cache, partial
+from itertools import cycle
 
 import numpy as np
 
 from ridgepde.arrays import Floats
 from ridgepde.estimation.galerkin.cores import Cores
+from ridgepde.estimation.galerkin.mismatches import Mismatches
 from ridgepde.estimation.galerkin.oscillation import Oscillation
 from ridgepde.estimation.galerkin.residuals import AdjointData, FaceSprings, Residuals
 from ridgepde.estimation.galerkin.springs import FLUX, PAIRED
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
 from ridgepde.formulations.galerkin.system import System
+from ridgepde.parallel.threads import on_threads
 from ridgepde.patches.curved import gauss_points
 from ridgepde.patches.edges import SingularEdges
 from ridgepde.patches.patch import CutPatch
 
 # The ripple of a wall comes from so many facets beside a point, and dies within this share of a facet's width.
 NEAREST, RIPPLE_DEPTH = 8, 0.25
+# A batch of faces has about ten times this many mismatches, so that they stay in the processor's cache.
+BATCH_ENTRIES = 15_000
 
 
 class Validator:
@@ -28,6 +33,7 @@ class Validator:
     def __init__(self, edges: SingularEdges) -> None:
         self.edges = edges
         self._faces: dict[FaceSpace, FaceSprings] = {}
+        self._ranks: dict[FaceSpace, int] = {}
         self._patches: dict[PatchSpace, Oscillation] = {}
         self._cores: Cores | None = None
 
@@ -38,23 +44,35 @@ class Validator:
 
     def on_faces(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
         """Of the columns of x (functions, c, columns), and of their like in the space of one degree less."""
-        space, columns = system.space, x.shape[2]
-        result = Residuals.zero(len(space.patches), columns, space.subdomains.roles)
-        own = np.split(np.dstack([x, lower]), space.starts[1:-1])
-        series = [part.basis.series @ a.reshape(len(a), -1) for part, a in zip(space.patches, own, strict=True)]
+        space, both, communicator = system.space, np.dstack([x, lower]), system.communicator
+        result = Residuals.zero(len(space.patches), x.shape[2], space.subdomains.roles)
+        mismatches = Mismatches(space, both, data, _levels(system, both, data))
         kept, self._faces = {} if space.subdomains.is_nonlinear else self._faces, {}
         has_spot = cache(partial(_has_spot, edges=self.edges))  # only new faces ask
-        levels = _levels(system, np.dstack([x, lower]), data)
-        for face in space.faces:
-            numbers = [space.index[side.patch] for side in face.sides]
+
+        def springs_of(face: FaceSpace) -> FaceSprings:
             if (springs := kept.get(face)) is None:
-                volumes, states = [system.volumes[k] for k in numbers], [own[k][..., 0] for k in numbers]
+                volumes = [system.volumes[space.index[side]] for side in face.face.sides]
+                states = [x[space.rows(side), :, 0] for side in face.face.sides]
                 springs = FaceSprings(face, face.validation_points, volumes, states)
                 springs.stiffen_toward(self.edges)
-                springs.spread_loads([has_spot(side.patch) for side in face.sides])
+                springs.spread_loads([has_spot(side) for side in face.face.sides])
             self._faces[face] = springs
-            springs.add_to(result, numbers, [series[k] for k in numbers], data.get(face), levels.get(face))
-        return result
+            return springs
+
+        # A face stays with the rank that has its springs.
+        turns = cycle(range(communicator.size))
+        self._ranks = {face: self._ranks[face] if face in self._ranks else next(turns) for face in space.faces}
+        size = BATCH_ENTRIES // (both[0].size * space.patches[0].degree ** (space.subdomains.mesh.dimension - 1)) + 1
+        with communicator.together():
+            mine = [springs_of(face) for face, rank in self._ranks.items() if rank == communicator.rank]
+            batches = [mine[start : start + size] for start in range(0, len(mine), size)]
+            for found in on_threads(mismatches, batches):
+                result.add(*found)
+        first, *others = communicator.gather(result)
+        for other in others:
+            first.add(np.arange(len(space.patches)), other)
+        return first
 
     def __call__(self, system: System, x: Floats, lower: Floats, data: Mapping[FaceSpace, AdjointData]) -> Residuals:
         """Those, and the oscillation of the data within the patches."""
@@ -78,9 +96,9 @@ class Validator:
 
 def ripple(system: System, x: Floats, patch: int, point: Floats) -> Floats:
     """Each field's largest error from the wall's facets beside a point, which the validation points may miss."""
-    part, result = system.space.patches[patch], Residuals.zero(1, 1, system.space.subdomains.roles)
-    own, levels = x[system.space.rows(part.patch)], _levels(system, np.dstack([x, x]), {})
-    for face in system.space.faces:
+    space, both = system.space, np.dstack([x, x])
+    part, batch = space.patches[patch], []
+    for face in space.faces:
         if face.sides != (part,) or len(pieces := face.face.pieces) <= NEAREST:
             continue
         distances = np.linalg.norm(pieces.simplices - point, axis=2).min(axis=1)
@@ -89,9 +107,11 @@ def ripple(system: System, x: Floats, patch: int, point: Floats) -> Floats:
         if len(nearest := nearest[distances[nearest] < sizes[nearest]]):
             points = gauss_points(pieces[nearest], np.full(len(nearest), 3))
             lengths = RIPPLE_DEPTH * sizes[nearest].repeat(len(points) // len(nearest))
-            springs = FaceSprings(face, points, [system.volumes[patch]], [own], lengths)
-            springs.add_to(result, [0], [part.basis.series @ own.repeat(2, axis=1)], None, levels.get(face))
-    return result.nearby[0, 1::2]
+            batch.append(FaceSprings(face, points, [system.volumes[patch]], [x[space.rows(part.patch)]], lengths))
+            batch[-1].is_of_series = False  # which would take those of every patch
+    if not batch:
+        return np.zeros(len(space.subdomains.roles.fields))
+    return Mismatches(space, both, {}, _levels(system, both, {}))(batch)[1].nearby[:, 1::2].max(axis=0)
 
 
 def _levels(system: System, both: Floats, data: Mapping[FaceSpace, AdjointData]) -> dict[FaceSpace, Floats]:

@@ -139,6 +139,18 @@ class SubdomainLaw:
         own = np.arange(self.material.source.constant.shape[0])
         return not (self.material.flux.value[own, :, own].is_zero and self.material.source.gradient[own, own].is_zero)
 
+    @cached_property
+    def is_diffusive(self) -> bool:
+        """Whether it has a constant form, whose flux is a real diffusion."""
+        return self.form is not None and not self.has_flow and not self.form.has_phase
+
+    @cached_property
+    def is_self_adjoint(self) -> bool:
+        """Whether it is diffusive, and its adjoints have the same flux."""
+        if self.form is None or not self.is_diffusive:
+            return False
+        return np.allclose(self.form.principal, self.form.principal.transpose(0, 4, 3, 2, 1), 1e-12, 0)
+
     @property
     def is_constant(self) -> bool:
         return self.form is not None and self.source is None

@@ -7,7 +7,7 @@ Only the solver sees U. For all else it is eliminated, so a solution is its x al
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,10 +25,10 @@ class Conductors:
         self,
         subdomains: Subdomains,
         faces: Mapping[FaceSpace, LocalBlock],
-        rows: Mapping[FaceSpace, Ints],
+        rows: Callable[[FaceSpace], Ints],
         size: int,
     ) -> None:
-        """`rows` has the unknowns of each face's block, of `size` in all."""
+        """`rows` gives the unknowns of each face's block, of `size` in all."""
         conductors, count = subdomains.conductors, subdomains.components
         self.numbers = {  # of each face's values
             face: count * conductors.index(conductor) + np.arange(count)
@@ -44,7 +44,7 @@ class Conductors:
             self.slopes[face] = block.by_level[:count] / scale
             self._own[np.ix_(numbers, numbers)] += self.slopes[face]
             self.totals[numbers] -= block.constant[:count] / scale
-            own = np.broadcast_arrays(numbers[:, None], rows[face], block.by_level.T, block.matrix[:count] / scale)
+            own = np.broadcast_arrays(numbers[:, None], rows(face), block.by_level.T, block.matrix[:count] / scale)
             entries.append(np.reshape(own, (4, -1)))
         numbers, unknowns, *values = np.hstack(entries)
         places = numbers.astype(int), unknowns.astype(int)

@@ -74,10 +74,11 @@ class FaceTerms:
         if condition.is_given:
             return
         load, factors = affine(condition.load, self._law_values, BOUNDARY)
-        free = weights[:, None, None] * (np.eye(self._count) - values(condition.projector, self._law_values, BOUNDARY))
+        unheld = np.eye(self._count) - values(condition.projector, self._law_values, BOUNDARY)
+        free = weights[:, None, None] * unheld
         self.total[:, -1] -= self._tested((free @ load[..., None])[..., 0])
         if factors.any():
-            self.may_resonate = bool((np.einsum("qcc->qc", factors[..., 0]) * np.einsum("qcc->qc", free) > 0).any())
+            self.may_resonate = bool((np.einsum("qcc->qc", factors[..., 0]) * np.einsum("qcc->qc", unheld) > 0).any())
             factors = (free @ factors.reshape(*factors.shape[:2], -1)).reshape(-1, *factors.shape[1:])
             self.total[:, :-1] -= self._jumps[:, :-1].T @ self._applied(factors, 0)
             self.is_plain = False
@@ -91,7 +92,7 @@ class FaceTerms:
             self._jumps[:, -1] = -np.tile(level, rule.nodes)
         # The mean flux leans to the side that is softer and deeper, which covers contrast and slivers alike.
         portions = [area / side.held_area for area, side in zip(part.face.reference_areas, part.sides, strict=True)]
-        normal = part.face.facets.normals[part.face.areas.argmax()]
+        normal = part.face.normal
         rooms = [p * s.basis.volume / f.mean_along(normal) for p, s, f in zip(portions, part.sides, forms, strict=True)]
         shares = [room / sum(rooms) for room in rooms]
         self.shares = tuple(shares)

@@ -142,7 +142,7 @@ class PatchSpace:
 
     @cached_property
     def basis(self) -> PatchBasis:
-        return PatchBasis.of(self.span, self.rule, self.span.terms(self.rule))
+        return PatchBasis.of(self.span, self.rule)
 
     @cached_property
     def faceted_labels(self) -> set[int]:
@@ -221,6 +221,15 @@ class FaceSpace:
         programs = (*self.programs, self.condition.projector) if len(self.sides) == 1 else self.programs
         return any(program.constant is None for program in programs)
 
+    @cached_property
+    def is_uniform(self) -> bool:
+        """Whether nothing varies along it, and only a diffusion crosses it."""
+        if self.has_varying_data or not all(side.law.is_diffusive and not side.span.corners for side in self.sides):
+            return False
+        if self.subdomains.is_mixed or len(self.sides) == 2:
+            return not self.subdomains.is_mixed and all(program.is_zero for program in self.programs)
+        return self.condition.conductor is None and self.condition.load.gradient.is_zero
+
     @property
     def condition(self) -> Condition:
         """Of a face with one side."""
@@ -258,19 +267,30 @@ class FaceSpace:
 
     @cached_property
     def rule(self) -> moments.FaceRule:
+        if self.is_by_moments:
+            return moments.face_rule(self.face, self._degree)
+        return moments.FaceRule.of(self.inner_rule(0 if self._is_polynomial else 1))
+
+    @cached_property
+    def is_by_moments(self) -> bool:
+        if self.subdomains.mesh.dimension == 2:
+            return self.is_uniform and self.face.is_flat
+        has_digits = not self.sides[0].wants_digits or all(side.is_by_moments for side in self.sides)
+        return has_digits and (self.is_uniform or self._is_polynomial)
+
+    @property
+    def is_batched(self) -> bool:
+        return self.is_uniform and self.is_by_moments
+
+    @property
+    def _is_polynomial(self) -> bool:
+        """Whether all that it integrates is."""
         is_plain = all(side.law.has_constant_flux and not side.law.has_flow for side in self.sides)
         if self.subdomains.is_mixed:  # upwinding, and the penalty of a field with no diffusion, need true normals
             roles = self.subdomains.roles
             is_plain = all(side.law.form is not None and not side.law.has_convection for side in self.sides)
             is_plain = is_plain and not (roles.has_flux & ~roles.is_diffused).any()
-        is_plain = is_plain and not (self.has_varying_data or self.has_resistance)
-        if (
-            is_plain
-            and self.subdomains.mesh.dimension == 3
-            and not (self.sides[0].wants_digits and self._is_ill_fitted())
-        ):
-            return moments.face_rule(self.face, self._degree, self.subdomains.components == self.subdomains.parts)
-        return moments.FaceRule.of(self.inner_rule(0 if is_plain else 1))
+        return is_plain and not (self.has_varying_data or self.has_resistance)
 
     def inner_rule(self, richness: int) -> Points:
         corners = list(dict.fromkeys(corner for side in self.sides for corner in side.span.corners))
@@ -293,20 +313,16 @@ class FaceSpace:
         """On the face, with weights that give the norms of residuals."""
         if self.has_varying_data or any(side.span.corners for side in self.sides):
             return self.check_rule
-        count = max(side.degree for side in self.sides) + 1
-        most = (8 if self.subdomains.mesh.dimension == 2 else 3 * count) * count
-        if not self.is_free and (points := self.rule.points).normals is not None and len(points) <= most:
-            return points
-        return interior.sampled(
-            self.face.pieces, [side.patch.box for side in self.sides], count, most, bool(self.facet_width)
-        )
+        count, is_plane = max(side.degree for side in self.sides) + 1, self.subdomains.mesh.dimension == 2
+        most = (8 if is_plane else 3 * count) * count
+        if not (self.is_free or self.is_uniform or self.is_by_moments) and len(self.rule.points) <= most:
+            return self.rule.points
+        boxes, is_rich = [side.patch.box for side in self.sides], is_plane and not self.is_free
+        return interior.sampled(self.face.pieces, boxes, count, most, bool(self.facet_width), is_rich)
 
     @property
     def _degree(self) -> int:
         return 2 * max(side.span.modes.series_degree for side in self.sides)
-
-    def _is_ill_fitted(self) -> bool:
-        return not all(side.is_by_moments for side in self.sides)
 
 
 def has_penalty(subdomains: Subdomains, face: CutFace) -> bool:

@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property
-from itertools import product
+from itertools import chain
 from typing import cast
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats, Ints, Mask
+from ridgepde.formulations.galerkin.assembly import face_blocks, volume_blocks
 from ridgepde.formulations.galerkin.complex_factors import is_complex_symmetric
 from ridgepde.formulations.galerkin.conductors import Conductors
-from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
 from ridgepde.formulations.galerkin.gauge import Gauge, Solve
-from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
 from ridgepde.formulations.galerkin.mixed.semilinear import SemilinearBlocks
 from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
 from ridgepde.formulations.galerkin.solving import kept_solver
@@ -47,14 +46,9 @@ class Galerkin:
         volumes = {part: self._volumes[part] for part in space.patches if part in self._volumes}
         faces = {part: self._faces[part] for part in space.faces if part in self._faces}
         self._volumes, self._faces = (volumes, faces) if state is None else ({}, {})
-        volume, terms = (MixedVolume, MixedTerms) if space.subdomains.is_mixed else (VolumeBlock, FaceTerms)
-        with self.communicator.together():
-            volumes |= {part: volume.of(part, at(part)) for part in space.patches if part not in volumes}
-            for face in space.faces:
-                if face not in faces and not face.is_free:
-                    faces[face] = face_block(
-                        face, [volumes[side] for side in face.sides], [*map(at, face.sides)], terms
-                    )
+        volumes |= volume_blocks([part for part in space.patches if part not in volumes], at, self.communicator)
+        new = [face for face in space.faces if face not in faces and not face.is_free]
+        faces |= face_blocks(new, volumes, at, self.communicator)
         return System(self, space, [volumes[part] for part in space.patches], faces)
 
     def _semilinear_tangent(self, space: Space, state: Floats) -> System:
@@ -77,12 +71,10 @@ class System(ExitStack):
     ) -> None:
         super().__init__()
         self._formulation, self.space, self.volumes, self.faces = formulation, space, volumes, dict(faces)
-        self._count = space.subdomains.components
+        self._count, self.communicator = space.subdomains.components, formulation.communicator
         self.starts = np.cumsum([0, *(len(volume.matrix) for volume in volumes)])  # of each patch's unknowns
-        # The patches beside each face, and the unknowns of its block.
-        self._sides = {face: [space.index[side.patch] for side in face.sides] for face in faces}
-        own = np.split(np.arange(self.starts[-1]), self.starts[1:-1])
-        self._rows = {face: np.concatenate([own[k] for k in sides]) for face, sides in self._sides.items()}
+        self._own = list(map(slice, self.starts.tolist(), self.starts[1:].tolist()))
+        self._sides = {face: [space.index[side] for side in face.face.sides] for face in faces}
         self._solvers: dict[bool, KeptSolver] = {}
         self._gauged: dict[tuple[bool, bool], Solve] = {}
         self.conductors = Conductors(space.subdomains, faces, self._rows, self.starts[-1])
@@ -96,12 +88,11 @@ class System(ExitStack):
 
     def restricted(self, x: Floats) -> Floats:
         """From coefficients or loads to arrays (unknowns, ...)."""
-        parts = np.split(x.reshape(-1, *x.shape[2:]), self.space.starts[1:-1] * self._count)
-        return np.concatenate([volume.restricted(part) for volume, part in zip(self.volumes, parts, strict=True)])
+        x = x.reshape(-1, *x.shape[2:])
+        return np.concatenate([each.restricted(x[own]) for each, own in zip(self.volumes, self._whole, strict=True)])
 
     def embedded(self, unknowns: Floats) -> Floats:
-        parts = zip(self.volumes, np.split(unknowns, self.starts[1:-1]), strict=True)
-        x = np.concatenate([volume.embedded(part) for volume, part in parts])
+        x = np.concatenate([each.embedded(unknowns[own]) for each, own in zip(self.volumes, self._own, strict=True)])
         return x.reshape(-1, self._count, *x.shape[1:])
 
     @cached_property
@@ -113,7 +104,7 @@ class System(ExitStack):
     def residual(self, x: Floats) -> Floats:
         """The load less the matrix times x (functions, c)."""
         unknowns = self.restricted(x)
-        parts = [*np.split(unknowns, self.starts[1:-1]), *(unknowns[rows] for rows in self._rows.values())]
+        parts = self._by_block(unknowns)
         products = [block.matrix @ part for block, part in zip(self._blocks, parts, strict=True)]
         by_levels = self.conductors.columns.T @ (self.conductors.inverse @ (self.conductors.rows @ unknowns))
         return self.load - self.embedded(self._summed(products) - by_levels)
@@ -121,11 +112,10 @@ class System(ExitStack):
     @cached_property
     def diagonal(self) -> Floats:
         """The matrix's (unknowns,), in size."""
-        sizes = [np.abs(block.matrix.diagonal()) for block in self._blocks]
-        if self.space.subdomains.parts > 1:
-            pairs = zip(sizes, self._blocks, strict=True)
-            sizes = [np.hypot(size, block.matrix[1::2, ::2].diagonal().repeat(2)) for size, block in pairs]
-        return self._summed(sizes)
+        if self.space.subdomains.parts == 1:
+            return self._summed([block.diagonal for block in self._blocks])
+        imaginary = [block.matrix[1::2, ::2].diagonal().repeat(2) for block in self._blocks]
+        return self._summed([np.hypot(block.diagonal, own) for block, own in zip(self._blocks, imaginary, strict=True)])
 
     @cached_property
     def units(self) -> Floats:
@@ -148,7 +138,7 @@ class System(ExitStack):
         """The size (unknowns,) of the terms in each equation, whose rounding is its error."""
         if not self.space.subdomains.is_mixed:
             return self.diagonal * np.abs(unknowns)
-        parts = [*np.split(unknowns, self.starts[1:-1]), *(unknowns[rows] for rows in self._rows.values())]
+        parts = self._by_block(unknowns)
         return np.sqrt(self._summed([each.matrix**2 @ part**2 for each, part in zip(self._blocks, parts, strict=True)]))
 
     def flux(self, face: FaceSpace, side: int, unknowns: Floats) -> Floats:
@@ -161,7 +151,7 @@ class System(ExitStack):
         rows, constant = self._balance(face, side)
         if (number := self.conductors.numbers.get(face)) is not None:
             constant = constant + self.conductors.slopes[face] @ self.conductors.levels(unknowns)[number]
-        return rows @ unknowns[self._rows[face]] + constant
+        return rows @ unknowns[self._rows(face)] + constant
 
     def add_flux_loads(self, face: FaceSpace, side: int, loads: Floats) -> None:
         """Add that flux's derivatives by the coefficients to `loads` (functions, c, c)."""
@@ -207,7 +197,29 @@ class System(ExitStack):
 
     def _summed(self, parts: Sequence[Floats]) -> Floats:
         """From one array for each of the blocks."""
-        return np.bincount(np.concatenate([np.arange(self.starts[-1]), *self._rows.values()]), np.concatenate(parts))
+        return np.bincount(self._places, np.concatenate(parts))
+
+    def _by_block(self, unknowns: Floats) -> list[Floats]:
+        return np.split(
+            unknowns[self._places], np.cumsum([len(block.constant) for block in self._blocks[:-1]], dtype=int)
+        )
+
+    @cached_property
+    def _places(self) -> Ints:
+        """The unknowns of every block, one block after another."""
+        numbers = np.fromiter(chain(range(len(self.volumes)), *self._sides.values()), int)
+        sizes = np.diff(self.starts)[numbers]
+        return np.repeat(self.starts[numbers] - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+
+    def _rows(self, face: FaceSpace) -> Ints:
+        """The unknowns of a face's block."""
+        return np.concatenate([np.arange(self.starts[k], self.starts[k + 1]) for k in self._sides[face]])
+
+    @cached_property
+    def _whole(self) -> list[slice]:
+        """Each patch's coefficients, by function and then component."""
+        starts = (self.space.starts * self._count).tolist()
+        return list(map(slice, starts, starts[1:]))
 
     def _balance(self, face: FaceSpace, side: int) -> tuple[Floats, Floats]:
         """The block's rows (c, unknowns) and constant (c,) that test with a constant on one side."""
@@ -244,16 +256,13 @@ class System(ExitStack):
         """By pairs of patches."""
         blocks = {(k, k): volume.matrix.copy() for k, volume in enumerate(self.volumes)}
         for face, block in self.faces.items():
-            sides = self._sides[face]
-            first = len(self.volumes[sides[0]].matrix)
-            for (i, rows), (j, columns) in product(
-                zip(sides, (slice(first), slice(first, None)), strict=False), repeat=2
-            ):
-                part = block.matrix[rows, columns]
-                if i == j:
-                    blocks[i, i] += part
-                else:
-                    blocks[i, j] = blocks[i, j] + part if (i, j) in blocks else part
+            i, *others = self._sides[face]
+            matrix, first = block.matrix, len(self.volumes[i].matrix)
+            blocks[i, i] += matrix[:first, :first]
+            for j in others:
+                blocks[j, j] += matrix[first:, first:]
+                for key, part in ((i, j), matrix[:first, first:]), ((j, i), matrix[first:, :first]):
+                    blocks[key] = blocks[key] + part if key in blocks else part
         for k, springs in self.gauge.blocks.items():
             blocks[k, k] += springs
         return blocks | self.conductors.blocks(self.starts)

@@ -29,17 +29,22 @@ def trefftz_embedding(basis: PatchBasis, diffusion: Floats) -> tuple[Floats, int
     rows = operator.reshape(count, count, tests - 1, -1).transpose(3, 1, 2, 0).reshape(-1, (tests - 1) * count)
 
     free, below = free * count, (basis.lower - free) * count
-    lower = _complement(rows[:below, : (lower_tests - 1) * count])
-    lower = np.vstack([lower, np.zeros((len(rows) - below, lower.shape[1]))])
-    embedding = np.eye(free + len(rows), free + len(rows) - rows.shape[1])
-    embedding[free:, free:] = np.hstack([lower, _complement(np.hstack([lower, rows]))])
-    return embedding, free + lower.shape[1]
+    turned = _turned(rows[:below, : (conditions := (lower_tests - 1) * count)], 0)
+    bound, lower = turned[:, :conditions], turned[:, conditions:]
+    # The lower sums meet every condition, so the others lie among the rest.
+    top = _turned(np.concatenate([bound.T @ rows[:below], rows[below:]]), rows.shape[1])
+    embedding, size = np.eye(free + len(rows), free + len(rows) - rows.shape[1]), free + lower.shape[1]
+    embedding[free:, free:] = 0
+    embedding[free : free + below, free:size] = lower
+    embedding[free : free + below, size:], embedding[free + below :, size:] = bound @ top[:conditions], top[conditions:]
+    return embedding, size
 
 
-def _complement(columns: Floats) -> Floats:
-    """Orthonormal columns at right angles to these."""
+def _turned(columns: Floats, first: int) -> Floats:
+    """From `first` on, the columns of an orthogonal matrix whose leading ones span these."""
     size, count = columns.shape
+    wanted = np.eye(size, size - first, -first, order="F")
     if not count:
-        return np.eye(size)
-    reflectors, scales = lapack.dgeqrf(columns, lwork=64 * size)[:2]
-    return lapack.dormqr("L", "N", reflectors, scales, np.eye(size, size - count, -count), 64 * size)[0]
+        return wanted
+    reflectors, blocks, _ = lapack.dgeqrt(min(count, 32), columns)
+    return lapack.dgemqrt(reflectors, blocks, wanted, overwrite_c=True)[0]

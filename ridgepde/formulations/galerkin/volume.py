@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
+from math import comb
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.formulations.galerkin.coefficients import FormCoefficients
 from ridgepde.formulations.galerkin.complex_factors import is_holomorphic
 from ridgepde.formulations.galerkin.space import PatchSpace
 from ridgepde.formulations.galerkin.trefftz import trefftz_embedding
@@ -31,6 +34,11 @@ class LocalBlock:
     by_jump: Floats | None = field(default=None, kw_only=True)
     shares: tuple[float, ...] = field(default=(), kw_only=True)
 
+    @cached_property
+    def diagonal(self) -> Floats:
+        """The matrix's, in size."""
+        return np.abs(self.matrix.diagonal())
+
 
 @dataclass(frozen=True, eq=False)
 class VolumeBlock(LocalBlock):
@@ -50,9 +58,10 @@ class VolumeBlock(LocalBlock):
         matrix, energy, constant, diffusion, growth = _integrals(part, state)
         may_resonate = growth > 0
         stiffness = basis.volume * diffusion / box.halves**2
-        for total in (matrix,) if energy is matrix else (matrix, energy):
-            for c in range(count):
-                total[c::count, c::count] += basis.degree**2 * stiffness.max() * basis.damping
+        if basis.dampers.any():
+            damping = basis.degree**2 * stiffness.max() * basis.damping
+            for total, c in product((matrix,) if energy is matrix else (matrix, energy), range(count)):
+                total[c::count, c::count] += damping
         embedding, lower = None, basis.lower * count
         if part.is_trefftz and (form := part.law.form) is not None:
             embedding, lower = trefftz_embedding(basis, form.energy[0, 1:, :, :, 1:])
@@ -137,6 +146,8 @@ def is_symmetric(matrix: Floats) -> bool:
 def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, Floats, Floats, float]:
     """The matrix, its diffusion's part, the constant, the mean diffusion, and the source's growth with u."""
     basis, count = part.basis, part.subdomains.components
+    if part.law.form is not None and not part.span.corners:
+        return _constant_integrals(part, part.law.form)
     matrix = energy = constant = diffusion = np.zeros(1)
     growth, weight = 0.0, np.abs(part.rule.weights).sum()
     for points in part.rule.batches(BATCH):
@@ -154,6 +165,17 @@ def _integrals(part: PatchSpace, state: Floats | None) -> tuple[Floats, Floats, 
     return matrix, energy, constant.ravel(), diffusion, growth
 
 
+def _constant_integrals(part: PatchSpace, form: FormCoefficients) -> tuple[Floats, Floats, Floats, Floats, float]:
+    """The same from the mass matrix of the terms, with no point visited."""
+    (tests, jets, sums), dimension = part.basis.paired_jets(), part.patch.mesh.dimension
+    slopes = slice(comb(part.span.modes.series_degree - 1 + dimension, dimension)), slice(1, None)
+    matrix = energy = products(tests[slopes], form.energy[:, 1:, :, :, 1:], jets[slopes])
+    if form.has_lower_terms or form.is_complex:
+        matrix = products(tests, form.factors, jets)
+    constant = sums.T @ form.constant[0] - (0 if part.law.source is None else part.source_loads)
+    return matrix, energy, constant.ravel(), form.diffusions(part.patch.box.normals)[0], form.growth
+
+
 def _complex_products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
     """The same for a complex form. Where it varies, each of its two parts is integrated once, and not twice."""
     if len(factors) == 1 or not is_holomorphic(factors):
@@ -167,10 +189,13 @@ def products(tests: Floats, factors: Floats, jets: Floats) -> Floats:
     """∫ (factors·jet(trial))·jet(test), by function and then component."""
     count, (points, width, size) = factors.shape[2], jets.shape
     if len(factors) == 1 and count > 1:  # every pair of components shares the products of derivatives
-        pairs = (tests.reshape(points, -1).T @ jets.reshape(points, -1)).reshape(width, size, width, size)
-        products = np.tensordot(pairs, factors[0], ((0, 2), (0, 3))).swapaxes(1, 2)
+        pairs = (tests.reshape(points, -1).T @ jets.reshape(points, -1)).reshape(width, size, -1).swapaxes(0, 1)
+        pairs = pairs.reshape(size, width**2, size)
+        products = factors[0].transpose(1, 2, 0, 3).reshape(count**2, -1) @ pairs
     else:
         trials = factors.reshape(len(factors), -1, width) @ jets
         products = tests.reshape(-1, size).T @ trials.reshape(points * width, -1)
-        products = products.reshape(size, count, count, size).swapaxes(2, 3)
-    return products.reshape(size * count, -1)
+    products, matrix = products.reshape(size * count, count, size), np.empty((size * count, size * count))
+    for c in range(count):  # much faster than one copy, whose inner loop would be this short one
+        matrix[:, c::count] = products[:, c]
+    return matrix

@@ -102,7 +102,7 @@ class Restatement:
         twin.subdomains = self.subdomains
         if sides == face.sides and twin.programs == face.programs:
             return face
-        names = ["rule", "is_free", "has_varying_data", "has_resistance"]
+        names = ["rule", "is_by_moments", "is_free", "has_varying_data", "has_resistance"]
         if self._is_checked and not moving_features(face.programs):
             names += ["probes", "validation_points", "facet_width"]
         return _sharing(twin, face, names)

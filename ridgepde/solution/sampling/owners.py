@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.compiled import kernel
 from ridgepde.patches.simplicial.patch import bent
 from ridgepde.solution.pieces import Piecewise
 
@@ -35,7 +35,22 @@ class Owners:
         return self._field.owners[found]
 
 
-@njit(cache=True, error_model="numpy")
+@kernel("f2 F2")
+def _inward_normals(v: Floats, normals: Floats) -> None:
+    """Of the faces through the vertices f, f + 1 and f + 2."""
+    for f in range(4):
+        g, h, opposite = (f + 1) % 4, (f + 2) % 4, (f + 3) % 4
+        height = length = 0.0
+        for a in range(3):
+            b, c = (a + 1) % 3, (a + 2) % 3
+            normals[f, a] = (v[g, b] - v[f, b]) * (v[h, c] - v[f, c]) - (v[g, c] - v[f, c]) * (v[h, b] - v[f, b])
+            height += normals[f, a] * (v[opposite, a] - v[f, a])
+            length += normals[f, a] ** 2
+        for a in range(3):
+            normals[f, a] /= np.sign(height) * np.sqrt(length)
+
+
+@kernel("f3 F2 I1 f1 f1 i f")
 def _deepest(
     simplices: Floats, points: Floats, starts: Ints, lower: Floats, scale: Floats, count: int, slack: float
 ) -> Ints:
@@ -67,18 +82,3 @@ def _deepest(
                     if depth > depths[p]:
                         found[p], depths[p] = k, depth
     return found
-
-
-@njit(cache=True, error_model="numpy")
-def _inward_normals(v: Floats, normals: Floats) -> None:
-    """Of the faces through the vertices f, f + 1 and f + 2."""
-    for f in range(4):
-        g, h, opposite = (f + 1) % 4, (f + 2) % 4, (f + 3) % 4
-        height = length = 0.0
-        for a in range(3):
-            b, c = (a + 1) % 3, (a + 2) % 3
-            normals[f, a] = (v[g, b] - v[f, b]) * (v[h, c] - v[f, c]) - (v[g, c] - v[f, c]) * (v[h, b] - v[f, b])
-            height += normals[f, a] * (v[opposite, a] - v[f, a])
-            length += normals[f, a] ** 2
-        for a in range(3):
-            normals[f, a] /= np.sign(height) * np.sqrt(length)
