@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from numba import njit, types
 from numba.core import event
@@ -29,7 +29,7 @@ def kernel(signature: str, *, fastmath: bool = False) -> Callable[[F], F]:
         return types.Array(number, int(word[1]), "C" if word[0].isupper() else "A", readonly=word[0].islower())
 
     options: Any = {"nogil": True, "fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return njit(tuple(map(kind, signature.split())), cache=True, **options)
+    return cast(Any, njit(tuple(map(kind, signature.split())), cache=True, **options))
 
 
 class _Announcer(event.Listener):

@@ -27,7 +27,9 @@ def problems(meshed):
     return {
         "heat": rp.Poisson(domain, diffusion=tensor, source=4, boundary=cooled, report=probe),
         "solid": rp.Elasticity(domain, young=9, poisson=0.3, boundary=held, report=probe),
-        "warmed": rp.Elasticity(plate, young=9, poisson=0.3, expansion=1e-2, temperature=5, boundary=rolled),
+        "warmed": rp.Elasticity(
+            plate, young=9, poisson=0.3, plane="stress", expansion=1e-2, temperature=5, boundary=rolled
+        ),
     }
 
 
