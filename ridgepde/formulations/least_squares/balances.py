@@ -140,12 +140,13 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
     index = {patch_law.patch: k for k, patch_law in enumerate(patch_laws)}
     anchors = np.array([_bulk_anchor(patch_law, length) for patch_law in patch_laws], float)
     joints: dict[Face, float] = {}
+    is_held = np.zeros(len(patch_laws), bool)  # by a wall, whose flux no load gives
     for k, patch_law in enumerate(patch_laws):
         for face in patch_law.patch.faces:
             if len(face.sides) == 1:
                 condition = subdomains.conditions[face.label]
                 held = stiffness[k] if condition.is_held else length * _largest(patch_law, face, condition.load.value)
-                anchors[k] = max(anchors[k], held)
+                anchors[k], is_held[k] = max(anchors[k], held), is_held[k] or condition.is_held
             elif face.sides[0] is patch_law.patch:
                 joints[face] = min(stiffness[k], stiffness[index[face.sides[1]]])
                 if face.label >= 0 and (
@@ -155,7 +156,7 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
     pairs = np.array([[index[side] for side in face.sides] for face in joints], int).reshape(-1, 2)
     strengths = np.array(list(joints.values()))
 
-    sums, seen, is_any_held = [], set(), any(condition.is_held for condition in subdomains.conditions)
+    sums, seen = [], set()
     for level in 10.0 ** np.unique(np.floor(np.log10(stiffness))):
         labels = components(len(patch_laws), pairs[strengths >= level / 10])
         holds = np.zeros(labels.max() + 1)
@@ -164,9 +165,9 @@ def stiff_balances(subdomains: Subdomains, patch_laws: Sequence[PatchLaw]) -> li
         np.maximum.at(holds, labels[pairs[is_between]], strengths[is_between, None])
         for label, members in groups_of(labels):
             # A body that only exchanges heat takes its level from its balance, which it should meet all but exactly.
-            is_exchanging = not is_any_held and labels.max() == 0 and holds[0] < LOOSELY_HELD * stiffness.max()
+            is_exchanging = not is_held.any() and labels.max() == 0 and holds[0] < LOOSELY_HELD * stiffness.max()
             is_loose = is_exchanging or LOOSELY_HELD * holds[label] < stiffness[members].max()
-            if holds[label] > 0 and is_loose and members.tobytes() not in seen:
+            if holds[label] > 0 and is_loose and not is_held[members].any() and members.tobytes() not in seen:
                 seen.add(members.tobytes())
                 inside = {patch_laws[k].patch: patch_laws[k] for k in members}
                 weight = length ** (1 - dimension / 2) / np.sqrt(holds[label]) * (CONSERVATION if is_exchanging else 1)
