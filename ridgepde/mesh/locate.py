@@ -58,7 +58,11 @@ class Locator:
         """How far each point lies within its simplex: negative outside."""
         vertices = self._simplices[simplices]
         distinct, index = np.unique(simplices, return_inverse=True)
-        slopes = np.linalg.pinv(self._simplices[distinct, 1:] - self._simplices[distinct, :1], rtol=1e-18)
+        edges = self._simplices[distinct, 1:] - self._simplices[distinct, :1]
+        try:
+            slopes = np.linalg.inv(edges)
+        except np.linalg.LinAlgError:  # a cut has left one flat
+            slopes = np.linalg.pinv(edges, rtol=1e-18)
         slopes = np.concatenate([-slopes.sum(axis=2, keepdims=True), slopes], axis=2)
 
         def depths_of(x: Floats, which: Ints | slice) -> Floats:

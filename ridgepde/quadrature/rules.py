@@ -45,7 +45,7 @@ def simplex_rule(dimension: int, count: int) -> tuple[Floats, Floats]:
 
 
 def squares_by_degree(values: Floats, dimension: int, count: int) -> Floats:
-    """The squared norm (count,) in each degree of orthogonal polynomials, summed over the rows of `values`.
+    """The squared norms (rows, count) of the rows of `values` in each degree of orthogonal polynomials.
 
     Each row has a function at the points of `simplex_rule(dimension, count)`, times the roots of their weights.
     """
@@ -54,7 +54,7 @@ def squares_by_degree(values: Floats, dimension: int, count: int) -> Floats:
         factors, kept, degrees = _radial_polynomials(power, count)
         coefficients = coefficients.reshape(-1, count, len(factors)).transpose(2, 0, 1) @ factors
         coefficients = coefficients.transpose(1, 0, 2).reshape(coefficients.shape[1], -1)[:, kept]
-    return np.bincount(degrees, (coefficients**2).sum(axis=0), count)
+    return np.square(coefficients) @ (degrees[:, None] == np.arange(count))
 
 
 @cache

@@ -85,6 +85,17 @@ def piece_at(field: Piecewise, quantity: Quantity) -> int:
     return number
 
 
+def is_plain_value(quantity: Quantity) -> bool:
+    """Whether it is u, or some of its components, at a point."""
+    is_state = all(node.op == "state" for program in quantity.programs for node in program.nodes)
+    return quantity.kind == "value" and is_state and not quantity.uses_gradient
+
+
+def plain_reading(value: Floats) -> Reading:
+    size = float(np.linalg.norm(value))
+    return Reading(value, 0.0, None, size, VALUE_ROUNDING * size)
+
+
 def _value(field: Piecewise, quantity: Quantity) -> Reading:
     assert quantity.point is not None
     piece = field.pieces[piece_at(field, quantity)]
@@ -93,9 +104,8 @@ def _value(field: Piecewise, quantity: Quantity) -> Reading:
     if quantity.uses_gradient and any(corner.distances(x)[0] < 1e3 * piece.mesh.rounding for corner in piece.corners):
         x = x + extremes.CORNER_GAP * (piece.function.space.frame.centre - x)
     value = in_piece(piece, x, lambda piece, at: piece.evaluate(program, at), False)[0]
-    if all(node.op == "state" for node in program.nodes) and not quantity.uses_gradient:
-        size = float(np.linalg.norm(value))
-        return Reading(value, 0.0, None, size, VALUE_ROUNDING * size)
+    if is_plain_value(quantity):
+        return plain_reading(value)
     return Reading(value, 0.0, None, *_rough_means(parts_of(field), quantity))
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -18,6 +19,8 @@ from ridgepde.spaces.local import LocalFunction, LocalSpace, as_matrix
 DAMPING = 1e-14
 # A mode with more of its squared norm than this in the interior residual is fixed by that residual alone.
 INTERIOR_SHARE = 0.05
+# With more free modes than this, their mass matrix pays only if it is used a second time.
+MANY_MODES = 100
 
 
 def column_scales(*matrices: Floats) -> Floats:
@@ -92,12 +95,12 @@ class Basis:
         rows = divided(self._summed(points, operator), self.triangle)
         return (rows @ self.modes).T, float(np.linalg.norm(rows))
 
-    def mass(self, points: Points) -> Floats:
-        """The matrix (k, k) of the unknowns, to the few digits that their coefficients keep."""
-        coefficients = blas.dtrsm(1.0, self.triangle, self.modes).T.reshape(-1, self.space.size)
-        values = LocalFunction(self.space, coefficients)(points) * np.sqrt(points.weights)[:, None]
-        values = values.reshape(len(points), self.size, -1).swapaxes(0, 1).reshape(self.size, -1)
-        return values @ values.T
+    def at_points(self, points: Points) -> tuple[Floats, Floats]:
+        """The same two for the value of each component at each point: (c, n, k) and (c, n)."""
+        identity = OperatorCoefficients.identity(len(points), self.components)
+        rows = divided(as_matrix(self.space.rows(points, identity, self.components)), self.triangle)
+        rows = rows.reshape(self.components, len(points), -1)
+        return rows @ self.modes, np.linalg.norm(rows, axis=2)
 
     def coefficients(self, unknowns: Floats, copies: Sequence[int]) -> Floats:
         """Those (copies, c, size) of the functions with these unknowns (k, copies)."""
@@ -114,6 +117,32 @@ class Basis:
         np.matmul(self.modes.T, matrix, out=rows[: self.size])
         np.matmul(self.particular.T, matrix, out=rows[self.size :])
         return rows.T
+
+
+class Mass:
+    """Of a basis's unknowns, to the few digits that their coefficients keep."""
+
+    def __init__(self, basis: Basis, points: Points) -> None:
+        self._basis, self._points = basis, points
+        self._is_worth_matrix = basis.size <= MANY_MODES
+
+    @cached_property
+    def matrix(self) -> Floats:
+        """(k, k)."""
+        values = self._values(self._basis.modes) * np.sqrt(self._points.weights)[:, None]
+        values = values.reshape(len(values), self._basis.size, -1).swapaxes(0, 1).reshape(self._basis.size, -1)
+        return values @ values.T
+
+    def times(self, unknowns: Floats) -> Floats:
+        if self._is_worth_matrix:
+            return self.matrix @ unknowns
+        self._is_worth_matrix = True
+        values = self._values(self._basis.modes @ unknowns[:, None])
+        return self._basis.derivative(self._points, OperatorCoefficients(values[:, :1], values[:, None]))[0][:, 0]
+
+    def _values(self, modes: Floats) -> Floats:
+        space, coefficients = self._basis.space, blas.dtrsm(1.0, self._basis.triangle, modes)
+        return LocalFunction(space, coefficients.T.reshape(-1, space.size))(self._points)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import lru_cache
-from math import comb
+from math import ceil, comb
 
 import numpy as np
 import scipy.linalg
@@ -20,14 +20,15 @@ from ridgepde.spaces.options import SpaceOptions
 KEPT = 1.3
 
 
-def feature_count(options: SpaceOptions, dimension: int, resolution: int) -> int:
-    """The affine functions and ridges of a patch, before any are dropped."""
+def feature_count(options: SpaceOptions, dimension: int, resolution: float) -> int:
+    """The affine functions and ridges of a patch, before any are dropped. Half a step keeps fewer of the next."""
+    resolution = ceil(resolution)
     directions = 4 * resolution * (2 * resolution) ** (dimension - 2)
     return directions * resolution * dimension if options.preset == "paper" else directions * resolution + dimension + 1
 
 
 def local_space(
-    patch: Patch, options: SpaceOptions, resolution: int, corners: tuple[CornerFunctions, ...]
+    patch: Patch, options: SpaceOptions, resolution: float, corners: tuple[CornerFunctions, ...]
 ) -> LocalSpace:
     dimension = patch.mesh.dimension
     weights, biases = _ridges(options, dimension, resolution)
@@ -39,13 +40,13 @@ def local_space(
 
 
 @lru_cache(maxsize=64)
-def _ridges(options: SpaceOptions, dimension: int, resolution: int) -> tuple[Floats, Floats]:
+def _ridges(options: SpaceOptions, dimension: int, resolution: float) -> tuple[Floats, Floats]:
     choices = options.activation, options.offsets, options.sampling, options.seed
     if options.preset == "paper":
-        features = Dictionary.paper(dimension, resolution, None, options.smoothness, *choices)
+        features = Dictionary.paper(dimension, ceil(resolution), None, options.smoothness, *choices)
         return features.weights, features.biases
-    features = Dictionary.tuned(dimension, resolution, *choices)
-    count = int(KEPT * comb(2 * resolution - 1 + dimension, dimension))
+    features = Dictionary.tuned(dimension, ceil(resolution), *choices)
+    count = int(KEPT * comb(int(2 * resolution) - 1 + dimension, dimension))
     # The most independent features on the unit ball, found by pivoted QR at points that crowd toward its rim.
     generator = np.random.default_rng(0)
     points = generator.normal(size=(3 * count // 2, dimension))

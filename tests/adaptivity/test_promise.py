@@ -54,6 +54,11 @@ solve: {tolerance: 1e-7}
     assert len(results[0][0]) > 1 and results[0] == results[1] == results[2]
 
 
+def test_corners_on_both_sides_of_a_resistance_hide_no_error_far_from_the_origin(benchmark):
+    run = benchmark.run(40015)
+    assert run.family == "jumps" and run.converged and run.error < run.estimate
+
+
 def test_a_solution_that_is_zero_has_no_error(square):
     u = rp.Poisson(square, boundary=[rp.Dirichlet(0)]).solve()
     assert u.converged and u.error_estimate == 0 and u([[0.3, 0.4]]) == 0

@@ -50,4 +50,6 @@ def test_squares_by_degree_are_what_fits_of_rising_degree_gain(dimension):
         powers = [p for p in product(range(degree + 1), repeat=dimension + 1) if sum(p) == degree]
         basis = np.linalg.qr(np.sqrt(weights)[:, None] * (points[:, None] ** powers).prod(axis=2))[0]
         fitted.append(((values @ basis) ** 2).sum())
-    np.testing.assert_allclose(squares_by_degree(values, dimension, 6), np.diff(fitted, prepend=0), rtol=1e-7)
+    np.testing.assert_allclose(
+        squares_by_degree(values, dimension, 6).sum(axis=0), np.diff(fitted, prepend=0), rtol=1e-7
+    )

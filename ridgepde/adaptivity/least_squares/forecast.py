@@ -6,13 +6,18 @@ reach. That is measured on each simplex, so it errs on the hopeful side.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, pairwise
+from math import ceil
 
 import numpy as np
 
 from ridgepde.adaptivity.least_squares.cuts import QUIET, Cut
 from ridgepde.adaptivity.least_squares.initial_partition import cut_normals
-from ridgepde.arrays import Floats
+from ridgepde.arrays import Floats, Mask
+from ridgepde.formulations.least_squares.copies import batches, reads_alike
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule, squares_by_degree
@@ -21,6 +26,8 @@ from ridgepde.quadrature.rules import simplex_rule, squares_by_degree
 MOST_SIMPLICES = {2: 4, 3: 12}
 # Measured on smooth sources: resolution M fits as polynomials of degree below DEGREE × M do, times SHORTFALL.
 DEGREE, SHORTFALL = {2: 2.25, 3: 2.0}, 1.5
+# One more M gains 30 to 80 times, and in 3D costs four times as much. So a forecast may ask for an odd degree.
+STEP = 0.5
 # A step that falls just short costs another solve, so it aims this far beyond.
 MARGIN = 5.0
 # A residual this far below the forecast shows that the source is rough only as the coefficients are.
@@ -39,63 +46,95 @@ class Need:
     is_cause: bool  # the source accounts for the patch's residual
 
     @classmethod
-    def of(cls, patch_law: PatchLaw, residual: float, share: float, highest: int, ceiling: int) -> Need:
+    def of(cls, patch_law: PatchLaw, residual: float, share: float, ceiling: int) -> Need:
         """For this share of the patch's residual to be left. A forecast above that residual is too high by as much."""
-        forecast = Forecast(patch_law, highest)
-        expected = forecast.residuals[patch_law.space.resolution]
+        resolution = patch_law.space.resolution
+        (forecast,) = forecasts([patch_law], max(ceiling, ceil(resolution)))
+        expected = forecast.residuals[forecast.resolutions.searchsorted(resolution)]
         is_cause = bool(residual / REFUTED < expected <= REFUTED * residual and np.isfinite(share))
         share = np.inf if expected > REFUTED * residual else share
         return cls(forecast, share * max(residual, expected, 1e-300) / MARGIN, ceiling, is_cause)
 
-    def of_part(self, patch_law: PatchLaw, parts: int) -> Need:
-        forecast = Forecast(patch_law, len(self.forecast.residuals) - 1)
-        return replace(self, forecast=forecast, budget=self.budget / np.sqrt(parts))
+    def of_parts(self, patch_laws: Sequence[PatchLaw]) -> list[Need]:
+        budget = self.budget / np.sqrt(len(patch_laws))
+        return [Need(each, budget, self.ceiling, self.is_cause) for each in forecasts(patch_laws, self.ceiling)]
+
+    @cached_property
+    def _suffices(self) -> Mask:
+        return ~(self.forecast.residuals > self.budget) & (self.forecast.resolutions <= self.ceiling)
 
     @property
     def is_too_great(self) -> bool:
-        return bool(self.forecast.residuals[: self.ceiling + 1].min() > self.budget)
+        return not self._suffices.any()
 
     @property
-    def resolution(self) -> int:
+    def resolution(self) -> float:
         """The least that will do; 0 if any will, or none."""
-        return int(np.argmax(self.forecast.residuals[: self.ceiling + 1] <= self.budget))
+        return float(self.forecast.resolutions[self._suffices.argmax()])
 
     def cut(self) -> Cut:
         return self.forecast.cut()
 
 
+@dataclass(frozen=True, eq=False)
 class Forecast:
-    """`residuals[M]` is for resolution M, up to `highest`, in the units of a local indicator. Zeros say nothing."""
+    """The `residuals` at `resolutions` from 0, in the units of a local indicator. Zeros say nothing."""
 
-    def __init__(self, patch_law: PatchLaw, highest: int) -> None:
-        self._patch_law, self.residuals = patch_law, np.zeros(highest + 1)
-        patch, source = patch_law.patch, patch_law.material.residual.constant
-        dimension, resolutions = patch.mesh.dimension, np.arange(highest + 1)
-        if source.constant is not None or source.state_order >= 0 or len(patch.cells) > MOST_SIMPLICES[dimension]:
-            return
-        self._reached = np.rint(DEGREE[dimension] * resolutions).astype(int)
-        self._points = Simplices.of_patch(patch).place(*simplex_rule(dimension, int(self._reached[-1])))
-        self._values = self._source(self._points)
-        misfits = self._misfits(self._values)
-        misfits[misfits < ROUNDING * misfits[0]] = 0
-        self.residuals = SHORTFALL * misfits * patch_law.space.width / np.maximum(2 * resolutions, 1) ** 2
+    patch_law: PatchLaw
+    resolutions: Floats
+    residuals: Floats
+    source: Floats | None = None  # (simplices, c, points), weighted
 
     def cut(self) -> Cut:
         """In half, across the directions in which what the space misses of the source varies."""
-        patch, points = self._patch_law.patch, self._points
+        patch, space = self.patch_law.patch, self.patch_law.space
         normals, inverse = cut_normals(patch), patch.frame.inverse
         across = normals @ inverse
         steps = 1e-6 * across / np.linalg.norm(across, axis=1, keepdims=True) @ inverse.T
-        changes = [self._source(replace(points, offset=points.offset + step)) - self._values for step in steps]
-        scores = np.array([self._misfits(change)[self._patch_law.space.resolution // 2] ** 2 for change in changes])
+        points = _points(Simplices.of_patch(patch), self.resolutions[-1])
+        moved = [replace(points, offset=points.offset + step) for step in steps]
+        changes = [_source(self.patch_law, each, len(patch.cells)) - self.source for each in moved]
+        misfits = _misfits(np.concatenate(changes), patch.mesh.dimension, self.resolutions)
+        scores = misfits[:, self.resolutions.searchsorted(space.resolution // 2)].reshape(len(steps), -1).sum(axis=1)
         chosen = np.argsort(-scores, kind="stable")[: patch.mesh.dimension]
         return Cut([(normals[k], 0.5) for k in np.sort(chosen) if scores[k] >= QUIET * scores.max()])
 
-    def _source(self, points: Points) -> Floats:
-        law_values = self._patch_law.at(points)
-        values = law_values(self._patch_law.material.residual.constant).reshape(len(points), -1)
-        return values * (np.sqrt(points.weights) / self._patch_law.stiffness(law_values))[:, None]
 
-    def _misfits(self, values: Floats) -> Floats:
-        squares = squares_by_degree(values.T, self._points.base.shape[1], int(self._reached[-1]))
-        return np.sqrt(squares[::-1].cumsum()[::-1])[np.maximum(self._reached - 2, 0)]
+def forecasts(patch_laws: Sequence[PatchLaw], highest: int) -> list[Forecast]:
+    """Of patches in one subdomain, up to that resolution."""
+    mesh, source = patch_laws[0].patch.mesh, patch_laws[0].material.residual.constant
+    resolutions = np.arange(0, highest + STEP / 2, STEP)
+    found = {each: Forecast(each, resolutions, np.zeros(len(resolutions))) for each in patch_laws}
+    if source.constant is not None or source.state_order >= 0:
+        return list(found.values())
+    simple = [each for each in patch_laws if len(each.patch.cells) <= MOST_SIMPLICES[mesh.dimension]]
+    for batch in batches(simple, lambda each: each.transport if reads_alike(source) else None):
+        patches = [each.patch for each in batch]
+        simplices, cells = np.concatenate([p.simplices for p in patches]), np.concatenate([p.cells for p in patches])
+        values = _source(batch[0], _points(Simplices(mesh, simplices, cells), highest), len(cells))
+        ends = [0, *accumulate(len(patch.cells) for patch in patches)]
+        misfits = np.sqrt(np.add.reduceat(_misfits(values, mesh.dimension, resolutions), ends[:-1]))
+        misfits[misfits < ROUNDING * misfits[:, :1]] = 0
+        misfits *= SHORTFALL / np.maximum(2 * resolutions, 1) ** 2
+        for each, own, span in zip(batch, misfits, pairwise(ends), strict=True):
+            found[each] = Forecast(each, resolutions, own * each.space.width, values[slice(*span)])
+    return list(found.values())
+
+
+def _points(simplices: Simplices, highest: float) -> Points:
+    dimension = simplices.mesh.dimension
+    return simplices.place(*simplex_rule(dimension, round(DEGREE[dimension] * highest)))
+
+
+def _source(patch_law: PatchLaw, points: Points, simplices: int) -> Floats:
+    law_values = patch_law.at(points)
+    values = law_values(patch_law.material.residual.constant).reshape(len(points), -1)
+    values *= (np.sqrt(points.weights) / patch_law.stiffness(law_values))[:, None]
+    return values.reshape(simplices, -1, values.shape[1]).swapaxes(1, 2)
+
+
+def _misfits(source: Floats, dimension: int, resolutions: Floats) -> Floats:
+    """Their squares (simplices, resolutions)."""
+    reached = np.rint(DEGREE[dimension] * resolutions).astype(int)
+    squares = squares_by_degree(source, dimension, int(reached[-1])).reshape(*source.shape[:2], -1).sum(axis=1)
+    return squares[:, ::-1].cumsum(axis=1)[:, reached[-1] - 1 - np.maximum(reached - 2, 0)]

@@ -8,7 +8,7 @@ from ridgepde.adaptivity.formulation import Refinement, Task
 from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, divide
 from ridgepde.adaptivity.least_squares.layers import layer_cut
 from ridgepde.adaptivity.least_squares.newton import first_guess, newton
-from ridgepde.adaptivity.least_squares.refinement import ResidualRefiner, first_resolution
+from ridgepde.adaptivity.least_squares.refinement import FIRST_RESOLUTION, ResidualRefiner, first_resolution
 from ridgepde.adaptivity.options import LIMIT_PATCH_UNKNOWNS
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
 from ridgepde.errors import InputError
@@ -70,10 +70,13 @@ class AdaptiveLeastSquares:
         self._last: LeastSquaresSolution | None = None
         self._parents: dict[Patch, Patch] = {}
 
-        resolution = given.resolution or first_resolution(subdomains.mesh.dimension, tolerance)
-        self._patch_laws = self._uniform(resolution)
-        while given.resolution is None and resolution > 1 and 2 * self.unknowns > task.max_unknowns:
-            self._patch_laws = self._uniform(resolution := resolution - 1)
+        self._patch_laws = self._uniform(given.resolution or FIRST_RESOLUTION[subdomains.mesh.dimension])
+        if given.resolution is None:
+            firsts = [first_resolution(each, tolerance, self._assembler.probe_cache) for each in self._patch_laws]
+            for most in range(max(firsts), 0, -1):
+                self._patch_laws = [self.patch_law(p, min(own, most)) for p, own in zip(partition, firsts, strict=True)]
+                if 2 * self.unknowns <= task.max_unknowns:
+                    break
 
     @property
     def unknowns(self) -> int:
@@ -83,7 +86,7 @@ class AdaptiveLeastSquares:
     def patches(self) -> int:
         return len(self._patch_laws)
 
-    def patch_law(self, patch: Patch, resolution: int) -> PatchLaw:
+    def patch_law(self, patch: Patch, resolution: float) -> PatchLaw:
         subdomains, options = self._task.subdomains, self._task.options.space
         count, dimension, is_free = subdomains.components, subdomains.mesh.dimension, subdomains.is_mostly_free(patch)
         return PatchLaw(
@@ -125,5 +128,7 @@ class AdaptiveLeastSquares:
                 functions, numbers = last.approximation.functions, last.approximation.numbers
                 start = [functions[numbers[self._parents.get(each.patch, each.patch)]] for each in patch_laws]
             approximation, gap = newton(self._assembler, patch_laws, start, accuracy / 30)
-        self._last = LeastSquaresSolution(task.law, approximation, gap, self._assembler.probe_cache, self._resonance)
+        self._last = LeastSquaresSolution(
+            task.law, approximation, gap, self._assembler.probe_cache, self._resonance, task.quantities
+        )
         return self._last

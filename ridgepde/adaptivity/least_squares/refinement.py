@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ridgepde.adaptivity.least_squares.cuts import Cut, advised_cut
-from ridgepde.adaptivity.least_squares.forecast import Need
+from ridgepde.adaptivity.least_squares.forecast import STEP, Need, forecasts
 from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, cut_normals, split_at
 from ridgepde.arrays import Floats, Ints
 from ridgepde.estimation.assessment import Assessment
@@ -23,6 +24,10 @@ from ridgepde.patches.simplicial.patch import Patch
 
 # By dimension. Beyond the highest, factorising a patch costs more than several of half its size.
 FIRST_RESOLUTION, HIGHEST_RESOLUTION, LONGEST_STEP = {2: 4, 3: 3}, {2: 12, 3: 7}, {2: 3, 3: 2}
+# Up to this resolution in 2D, a solve takes less than two would at the lowest.
+HIGHEST_FIRST = 7
+# A probe that stands for less than this share of its patch's width has found a feature that needs cuts.
+NARROW = 1e-2
 # The cheapest resolution is about BASE + SLOPE × the digits wanted; a patch passes it only to finish.
 USUAL_BASE, USUAL_SLOPE = {2: 2.8, 3: 1.6}, {2: 0.72, 3: 0.5}
 # Refinement aims at this share of the allowance.
@@ -44,7 +49,7 @@ class Trend:
     """What was last done to a patch, and its residual before that."""
 
     residual: float
-    raised_by: int  # 0 after a cut
+    raised_by: float  # 0 after a cut
     is_focused: bool = False  # cut toward a point or a layer that held its residual
 
 
@@ -61,9 +66,28 @@ def usual_resolution(dimension: int, goal: float) -> int:
     return int(np.clip(usual, FIRST_RESOLUTION[dimension] + 1, HIGHEST_RESOLUTION[dimension] - 1))
 
 
-def first_resolution(dimension: int, goal: float) -> int:
-    """So that one step reaches what a smooth solution needs."""
-    return FIRST_RESOLUTION[dimension] + (dimension == 2 and usual_resolution(dimension, goal) > 8)
+def first_resolution(patch_law: PatchLaw, goal: float, probe_cache: ProbeCache) -> int:
+    """In the plane, what a smooth solution needs, so that one solve may do; but less on a patch that will be cut."""
+    dimension = patch_law.patch.mesh.dimension
+    lowest, usual = FIRST_RESOLUTION[dimension], usual_resolution(dimension, goal)
+    if dimension == 3 or (hopeful := min(usual - FINISHING, HIGHEST_FIRST)) <= lowest:
+        return lowest
+    residuals = forecasts([patch_law], hopeful)[0].residuals
+    is_rough = residuals[-1] > np.sqrt(goal) * residuals[0] or _has_narrow_data(patch_law, probe_cache)
+    return lowest + (usual > 8) if is_rough else hopeful
+
+
+def _has_narrow_data(patch_law: PatchLaw, probe_cache: ProbeCache) -> bool:
+    """In the plane. A singularity of a wall's data at a corner is left to that corner's functions."""
+    patch, corners = patch_law.patch, patch_law.space.enrichment.graded
+    if (probes := probe_cache.in_patch(patch)) is not None and probes.weights.min() < NARROW**2 * patch.volume:
+        return True
+    for face in patch.faces:
+        if (probes := probe_cache.on_face(face)) is not None and probes.weights.min() < NARROW * patch.frame.size:
+            finest = probes.x[probes.weights.argmin()]
+            if all(corner.distances(finest) > NARROW**2 * patch.frame.size for corner in corners):
+                return True
+    return False
 
 
 class ResidualRefiner:
@@ -71,7 +95,7 @@ class ResidualRefiner:
         self,
         partition: SimplicialPartition,
         partitioner: Partitioner,
-        patch_law: Callable[[Patch, int], PatchLaw],
+        patch_law: Callable[[Patch, float], PatchLaw],
         probe_cache: ProbeCache,
     ) -> None:
         self._partition, self._partitioner, self._patch_law = partition, partitioner, patch_law
@@ -94,13 +118,14 @@ class ResidualRefiner:
         excess = reachable * max(target.excess for target in targets)
         usual = usual_resolution(self._dimension, tolerance * (targets[0].excess or 1) / (excess or 1))
 
+        ceiling = min(usual + FINISHING, self._highest)
         is_near = bool(np.linalg.norm(errors) * EXPECTED_RATE <= 1)
         choices, needs = dict[int, Choice](), dict[int, Need]()
         for k in _marked(errors, allowance, is_near).tolist() if excess > 1 else []:
             patch_law, indicator, is_oscillation = current.patch_laws[k], current.indicators[k], last.is_oscillation[k]
             if is_oscillation or not _is_noise(indicator, patch_law.space.size):
                 share = np.inf if is_oscillation else allowance / errors[k]
-                needs[k] = Need.of(patch_law, np.sqrt(indicator.residual), share, self._highest, usual + FINISHING)
+                needs[k] = Need.of(patch_law, np.sqrt(indicator.residual), share, ceiling)
                 # A lesser residual may only have been taken up from the worst patches, unless its source explains it.
                 if needs[k].is_cause or is_near or errors[k] > MARKED_SHARE * errors.max():
                     choices[k] = self._choice(patch_law, indicator, errors[k] / allowance, usual, is_oscillation)
@@ -108,7 +133,7 @@ class ResidualRefiner:
 
         changed, parents = dict[Patch, PatchLaw](), dict[Patch, Patch]()
 
-        def change(old: PatchLaw, resolutions: Mapping[Patch, int]) -> int:
+        def change(old: PatchLaw, resolutions: Mapping[Patch, float]) -> int:
             """Returns the unknowns that this adds."""
             changed.pop(old.patch, None)
             changed.update({part: self._patch_law(part, resolution) for part, resolution in resolutions.items()})
@@ -132,41 +157,43 @@ class ResidualRefiner:
 
     def _refined(
         self, patch_law: PatchLaw, residual: float, choice: Choice, need: Need, cut: Cut | None, usual: int
-    ) -> dict[Patch, int]:
+    ) -> dict[Patch, float]:
         """The resolution of the patch or of each of its parts; none if nothing more can be done."""
         patch, resolution = patch_law.patch, patch_law.space.resolution
         is_focused = cut is not None and cut.focus is not None
         if cut is not None and (choice.must_cut or is_focused):
-            parts = dict.fromkeys(self._cut(patch, need.cut() if need.is_cause and not is_focused else cut), 0)
+            parts = dict.fromkeys(self._cut(patch, need.cut() if need.is_cause and not is_focused else cut), 0.0)
         else:
             parts = self._halved(patch, need, usual, MOST_HALVINGS[self._dimension])
         self._trends.pop(patch, None)
         if len(parts) > 1:
             self._trends |= dict.fromkeys(parts, Trend(residual, 0, is_focused))
-            return {part: max(needed, min(resolution, usual)) for part, needed in parts.items()}
+            parts = {part: max(needed, min(resolution, usual)) for part, needed in parts.items()}
+            return parts if patch_law.material.constant_factors is None else _levelled(parts)
         raised = parts[patch]
         # Where the source is the cause, its forecast knows better than the expected rate what will finish.
         if not (need.is_cause and raised > resolution):
             raised = max(raised, resolution + choice.step)
-        if raised > self._highest:
+        if (raised := min(raised, self._highest)) <= resolution:
             return {}
         self._trends[patch] = Trend(residual, raised - resolution)
         return {patch: raised}
 
-    def _tested(self, patch_law: PatchLaw, resolution: int) -> dict[Patch, int]:
+    def _tested(self, patch_law: PatchLaw, resolution: float) -> dict[Patch, float]:
         """Richer than at that resolution by enough that a resonant mode which the space misses would show."""
         patch = patch_law.patch
         if resolution + 2 <= self._highest:
             return {patch: max(resolution + 2, patch_law.space.resolution)}
         return dict.fromkeys(self._cut(patch, Cut([(normal, 0.5) for normal in cut_normals(patch)])), resolution)
 
-    def _halved(self, patch: Patch, need: Need, usual: int, halvings: int) -> dict[Patch, int]:
+    def _halved(self, patch: Patch, need: Need, usual: int, halvings: int) -> dict[Patch, float]:
         """The patch, halved as often as its source is sure to need, with the resolution that each part needs or 0."""
         if not need.is_too_great or not halvings:
             return {patch: need.resolution}
-        found: dict[Patch, int] = {}
-        for part in (parts := self._cut(patch, need.cut())):
-            found |= self._halved(part, need.of_part(self._patch_law(part, usual), len(parts)), usual, halvings - 1)
+        found: dict[Patch, float] = {}
+        parts = self._cut(patch, need.cut())
+        for part, own in zip(parts, need.of_parts([self._patch_law(part, usual) for part in parts]), strict=True):
+            found |= self._halved(part, own, usual, halvings - 1)
         return found
 
     def _advice(self, current: Approximation, choices: Mapping[int, Choice]) -> dict[int, Cut]:
@@ -188,12 +215,12 @@ class ResidualRefiner:
         is_measured = trend.raised_by > 0 and trend.residual > 0
         rate = (residual / trend.residual) ** (1 / trend.raised_by) if is_measured else EXPECTED_RATE
         needed = np.log(max(excess, 1)) / -np.log(np.clip(rate, 0.02, 0.99))
-        room, usual = (limit - patch_law.space.resolution for limit in (self._highest, usual))
-        can_finish = room > 0 and needed <= min(room, max(usual + 2, 1))
-        step = np.ceil(needed) if can_finish else usual
+        room, to_usual = (limit - patch_law.space.resolution for limit in (self._highest, usual))
+        can_finish = room > 0 and needed <= min(room, max(to_usual + 2, 1))
+        step = np.ceil(needed if can_finish else to_usual)
         step = int(np.clip(step, 1, LONGEST_STEP[dimension] + (is_measured and can_finish and dimension == 2)))
 
-        must_cut = is_oscillation or room <= 0 or (usual <= 0 and not can_finish)
+        must_cut = is_oscillation or room <= 0 or (to_usual <= 0 and not can_finish)
         stays_focused = trend.is_focused and residual > 0.1 * trend.residual and needed > 0.7
         return Choice(step, bool(must_cut), bool(must_cut or stays_focused), bool(is_oscillation))
 
@@ -208,6 +235,15 @@ class ResidualRefiner:
                 *others, nearest = sorted(open_parts, key=lambda piece: -float(np.linalg.norm(piece.frame(focus))))
                 done, open_parts = done + others, [nearest]
         return self._partitioner.settled(done + open_parts)
+
+
+def _levelled(parts: Mapping[Patch, float]) -> dict[Patch, float]:
+    """A part takes up to one more M if more of its copies have that, since it then shares their rows."""
+    counts = Counter((part.shape, resolution) for part, resolution in parts.items() if part.is_convex)
+    return {
+        part: max(own, own + STEP, own + 1, key=lambda each: counts[part.shape, each]) if part.is_convex else own
+        for part, own in parts.items()
+    }
 
 
 def _marked(errors: Floats, allowance: float, is_near: bool) -> Ints:

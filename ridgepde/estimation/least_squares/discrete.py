@@ -14,7 +14,7 @@ from math import hypot
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.estimation.least_squares.functionals import RowFunctional, linearised
+from ridgepde.estimation.least_squares.functionals import RowFunctional, linearised, linearised_values
 from ridgepde.estimation.least_squares.oscillation import DataErrors, data_errors
 from ridgepde.estimation.least_squares.resonance import ResonanceTest, unresolved_share
 from ridgepde.estimation.weighted import LocalError, Resonance, WeightedQuantity, WeightedResiduals
@@ -42,9 +42,10 @@ class LeastSquaresSolution:
         newton_gap: float,
         probes: ProbeCache,
         resonance: ResonanceTest,
+        quantities: Sequence[Quantity],
     ) -> None:
         self.approximation, self.newton_gap, self._law, self._resonance = approximation, newton_gap, law, resonance
-        self._probes = probes
+        self._probes, self._quantities = probes, quantities
         self.solver, self.mean, self.distances = approximation.solver, approximation.mean, approximation.distances
         self.volume = sum(indicator.volume for indicator in approximation.indicators)
         self.coefficients = sum(each.space.components * each.space.functions.size for each in approximation.patch_laws)
@@ -54,7 +55,13 @@ class LeastSquaresSolution:
         return pieces_of(self._law, self.approximation)
 
     def linearised(self, quantity: Quantity, accuracy: float) -> RowFunctional:
+        if quantity in self._values:
+            return self._values[quantity]
         return linearised(self._law, self.approximation.system, self.field, quantity, accuracy)
+
+    @cached_property
+    def _values(self) -> dict[Quantity, RowFunctional]:
+        return linearised_values(self.approximation.system, self.field, self._quantities)
 
     def weighted_residuals(self, level: Floats, functionals: Sequence[RowFunctional]) -> WeightedResiduals:
         solved = self.approximation

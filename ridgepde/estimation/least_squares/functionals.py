@@ -13,12 +13,14 @@ from ridgepde.estimation.spots import Spot, extreme_spots, slopes_at
 from ridgepde.formulations.least_squares.system import RowSystem
 from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.operator_coefficients import OperatorCoefficients
+from ridgepde.patches.simplicial.patch import groups_of
 from ridgepde.quadrature.points import Points, Simplices
+from ridgepde.solution.evaluation import in_piece
 from ridgepde.solution.extremes import CORNER_GAP
 from ridgepde.solution.integrals import flux_facets
 from ridgepde.solution.pieces import Piece, Piecewise
-from ridgepde.solution.readings import Reading, piece_at, read
-from ridgepde.solution.selection import parts_of
+from ridgepde.solution.readings import Reading, is_plain_value, piece_at, plain_reading, read
+from ridgepde.solution.selection import parts_of, pieces_at
 from ridgepde.symbolic import graph
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.quantity import Quantity
@@ -45,9 +47,7 @@ def linearised(
         reading = read(field, quantity, accuracy)
     if quantity.point is not None:
         number = piece_at(field, quantity)
-        # Just inside, since corner functions have no gradient at the corner itself.
-        inward = field.pieces[number].function.space.frame.centre - quantity.point
-        spots = [Spot(number, Points.at((quantity.point + CORNER_GAP * inward)[None]))]
+        spots = [Spot(number, _just_inside(field.pieces[number], quantity.point[None]))]
     if reading.value is not None and (stand_in := _as_load(law, quantity)) is not quantity:
         quantity, load = stand_in, read(field, stand_in, accuracy)
         reading = replace(reading, value=load.value, bar=load.bar)
@@ -71,6 +71,45 @@ def linearised(
     drains = [number for number, _ in rules] if quantity.kind == "flux" else []
     # The residuals are those of the rounded function, so the adjoint measures its rounding.
     return RowFunctional(replace(reading, rounding=0.0), loads, gains, spots, drains)
+
+
+def linearised_values(
+    system: RowSystem, field: Piecewise, quantities: Sequence[Quantity]
+) -> dict[Quantity, RowFunctional]:
+    """Those of the quantities that are plain values of u, with one evaluation for all that lie in a patch."""
+    plain = [each for each in quantities if is_plain_value(each) and each.region is None]
+    if not plain:
+        return {}
+    x = np.array([each.point for each in plain])
+    readings, derivatives, gains, spots = {}, {}, {}, {}
+    with system.communicator.together():
+        for number, members in groups_of(pieces_at(field, x, is_inside=True)):
+            if number < 0:  # which `read` explains
+                continue
+            piece, interior = field.pieces[number], system.interiors.get(number)
+            values = in_piece(piece, x[members], lambda piece, at: piece.function(at), False)
+            points = _just_inside(piece, x[members])
+            found = None if interior is None else interior.basis.at_points(points)
+            for k, member in enumerate(members.tolist()):
+                rows = [node.data[0] for node in plain[member].program(piece.material).nodes]
+                readings[member] = plain_reading(values[k, rows].reshape(plain[member].shape))
+                spots[member] = Spot(number, points[k : k + 1])
+                if found is not None:
+                    derivatives[member], gains[member] = found[0][rows, k].T, float(np.linalg.norm(found[1][rows, k]))
+    gains = {member: gain for theirs in system.communicator.gather(gains) for member, gain in theirs.items()}
+    result = {}
+    for member, spot in spots.items():
+        loads = np.zeros((system.own_size, prod(plain[member].shape)))
+        if member in derivatives:
+            loads[system.places[spot.patch]] = derivatives[member]
+        reading = replace(readings[member], rounding=0.0)
+        result[plain[member]] = RowFunctional(reading, loads, {spot.patch: gains[member]}, [spot], [])
+    return result
+
+
+def _just_inside(piece: Piece, x: Floats) -> Points:
+    """Since corner functions have no gradient at the corner itself."""
+    return Points.at(x + CORNER_GAP * (piece.function.space.frame.centre - x))
 
 
 def _rules(system: RowSystem, field: Piecewise, quantity: Quantity) -> list[tuple[int, Points]]:

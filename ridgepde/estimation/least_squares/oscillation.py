@@ -15,6 +15,7 @@ from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.spaces.condensation import ridge_fit
 from ridgepde.spaces.local import LocalFunction
+from ridgepde.symbolic import graph
 
 
 class DataErrors(NamedTuple):
@@ -34,8 +35,13 @@ def data_errors(
     probes: Points | None,
 ) -> DataErrors:
     material, patch = patch_law.material, patch_law.patch
-    programs = [*material.flux.programs, *material.source.programs]
-    if (in_state := probe_points(Simplices.of_patch(patch), patch.frame, programs, 0.0, patch_law.state)) is not None:
+    programs = [
+        program for program in (*material.flux.programs, *material.source.programs) if program.uses & graph.STATE
+    ]
+    in_state = (
+        probe_points(Simplices.of_patch(patch), patch.frame, programs, 0.0, patch_law.state) if programs else None
+    )
+    if in_state is not None:
         probes = in_state if probes is None else Points.joined([probes, in_state])
     missed, misweighed = [0.0, 0.0], 0.0
     if probes is not None:

@@ -12,7 +12,7 @@ from ridgepde.formulations.least_squares.copies import batches, copied, reads_al
 from ridgepde.formulations.least_squares.functional import Interior, basis_of, face_residuals
 from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
 from ridgepde.formulations.least_squares.rows import Coupling, Rows, couplings
-from ridgepde.formulations.least_squares.space import face_collocator, face_counts
+from ridgepde.formulations.least_squares.space import FITTED_SHARE, face_collocator, face_counts
 from ridgepde.formulations.least_squares.traces import Trace, trace
 from ridgepde.law.probes import ProbeCache
 from ridgepde.law.subdomains import Subdomains
@@ -116,9 +116,11 @@ class FaceBuilder:
         """On the sides of congruent faces whose interiors are given."""
         face, beside = batch[0]
         spaces, is_rough = spaces_of(beside), self._has_rough_load(face)
-        collocator, counts = face_collocator(face.facets, spaces), face_counts(spaces)
-        density = ROUGH_DENSITY[self._subdomains.mesh.dimension] if is_rough else 1
-        parts = [collocator(counts), collocator([density * count for count in counts], to_validate=True)]
+        collocator, dimension = face_collocator(face.facets, spaces), self._subdomains.mesh.dimension
+        parts = [
+            collocator(face_counts(spaces, FITTED_SHARE[dimension])),
+            collocator(face_counts(spaces, ROUGH_DENSITY[dimension] if is_rough else 1), to_validate=True),
+        ]
         if (probes := self._probe_cache.on_face(face)) is not None:
             parts.append(probes)
         is_lone_wall = len(batch) == len(beside) == 1 and probes is None and not is_rough

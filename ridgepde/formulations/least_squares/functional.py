@@ -7,9 +7,9 @@ units of energy. Together they measure about the H¹ norm of the error.
 from __future__ import annotations
 
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, partial, reduce
+from functools import cached_property, reduce
 from math import exp
 
 import numpy as np
@@ -23,7 +23,7 @@ from ridgepde.law.operator_coefficients import OperatorCoefficients
 from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face
 from ridgepde.quadrature.points import Points
-from ridgepde.spaces.condensation import Basis, StaticCondensation
+from ridgepde.spaces.condensation import Basis, Mass, StaticCondensation
 from ridgepde.spaces.local import LocalSpace, as_matrix, stacked
 
 # The weight of each patch's and each face's net imbalance. Those pollute the whole domain, as other residuals do not.
@@ -37,7 +37,7 @@ NEAREST = 1e-3
 # In a system, values weigh only this much. At full weight they lock the bending, and errors spread 50 times as far.
 SYSTEM_LENIENCY = 1 / 8
 # A norm for the modes needs fewer points on the boundary than a fit does.
-NORM_DENSITY = 0.75
+NORM_DENSITY = {2: 0.75, 3: 0.4}
 SHARED_CONDENSATIONS = 12
 
 
@@ -47,7 +47,7 @@ class InteriorBatch:
 
     basis: Basis
     rows: Rows
-    mass: Callable[[], Floats]  # the matrix of a patch's unknowns, made when it is first needed
+    mass: Mass
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +72,7 @@ def basis_of(interiors: Sequence[Interior]) -> Basis:
 
 class LeastSquares:
     def __init__(self) -> None:
-        self._shared: OrderedDict[Hashable, tuple[StaticCondensation, Callable[[], Floats]]] = OrderedDict()
+        self._shared: OrderedDict[Hashable, tuple[StaticCondensation, Mass]] = OrderedDict()
 
     def interiors(self, batch: Sequence[PatchLaw]) -> list[Interior]:
         """Of congruent patches."""
@@ -98,7 +98,7 @@ class LeastSquares:
         particular, rest = condensation.solved(sources)
         basis = Basis(space.functions, space.components, condensation.triangle, condensation.modes, particular)
         if mass is None:
-            mass = cache(partial(basis.mass, points))
+            mass = Mass(basis, points)
             if patch_law.congruence is not None:
                 self._shared[patch_law.congruence] = condensation, mass
                 if len(self._shared) > SHARED_CONDENSATIONS:
@@ -196,7 +196,7 @@ def face_residuals(
 
 def _boundary_norm(patch_law: PatchLaw) -> Floats:
     """Rows for the values and fluxes on the patch's own boundary, whatever its neighbours are."""
-    points = patch_law.space.rim_points(NORM_DENSITY)
+    points = patch_law.space.rim_points(NORM_DENSITY[patch_law.patch.mesh.dimension])
     assert points.normals is not None
     law_values = patch_law.at(points)
     stiffness = patch_law.stiffness(law_values)

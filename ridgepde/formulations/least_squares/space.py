@@ -25,6 +25,8 @@ OVERSAMPLING = 1.8
 SCATTERED_OVERSAMPLING, FEW_SIMPLICES = 4.0, {2: 8, 3: 40}
 # Points along a face for each degree of the space, by dimension.
 FACE_DENSITY = {2: 1.4, 3: 0.8}
+# The fit takes this share of them. In 3D that still leaves a flat side nearly twice as many points as it has functions.
+FITTED_SHARE = {2: 1.0, 3: 0.8}
 # In 2D, the ratio of the sides beyond which a patch is slender.
 SLENDER = 6.0
 
@@ -37,13 +39,13 @@ class CollocationSpace:
     enrichment: Enrichment
     components: int
     options: SpaceOptions
-    resolution: int
+    resolution: float  # whole, or a half
     is_free: bool  # most of its boundary has conditions on the flux
 
     @property
     def degree(self) -> int:
         """The space resolves about as much as polynomials of this degree."""
-        return 2 * self.resolution
+        return int(2 * self.resolution)
 
     @property
     def size(self) -> float:
@@ -154,6 +156,9 @@ def _effective_degree(space: CollocationSpace) -> float:
 
 
 def _graded(spaces: Sequence[CollocationSpace]) -> list[Corner]:
-    return list(
-        dict.fromkeys(corner for space in spaces for corner in space.enrichment.graded + space.enrichment.faint)
-    )
+    """The strongest in each place. Across a resistance each side has its own, and no bisection would part those."""
+    found: dict[bytes, Corner] = {}
+    for corner in (corner for space in spaces for corner in space.enrichment.graded + space.enrichment.faint):
+        place = corner.ends.tobytes()
+        found[place] = min(found.get(place, corner), corner, key=lambda each: each.exponent)
+    return list(found.values())

@@ -128,7 +128,7 @@ class RowSystem:
     def mass_times(self, x: Floats) -> Floats:
         result = np.zeros(self.own_size)
         for k, interior in self.interiors.items():
-            result[self.places[k]] = interior.batch.mass() @ x[self.places[k]]
+            result[self.places[k]] = interior.batch.mass.times(x[self.places[k]])
         return result
 
     def patch_norms(self, x: Floats) -> Floats:
@@ -204,7 +204,7 @@ class RowSystem:
             return np.eye(self._sizes[number])
         patch_law = self.patch_laws[number]
         count = COARSE_MODES[patch_law.patch.mesh.dimension] * patch_law.space.components
-        return np.linalg.eigh(self.interiors[number].batch.mass())[1][:, -count:]
+        return np.linalg.eigh(self.interiors[number].batch.mass.matrix)[1][:, -count:]
 
 
 def _corrected(

@@ -31,9 +31,7 @@ def merge_if_convex(patch: Patch, kinds: Ints) -> None:
         step = max(1, len(rim) * len(corners) // 10_000_000)
         if ((rim.normals[::step] @ corners.T).max(axis=1) > depths[::step] + 1e3 * slack * frame.size).any():
             return
-    patch.simplices, patch.cells = simplices, np.full(len(simplices), -1)
-    patch.links = patch.links[kinds[patch.links.numbers] > 0]
-    del patch.outline
+    patch.make_convex(simplices, patch.links[kinds[patch.links.numbers] > 0])
 
 
 def merged_facets(facets: Facets, kinds: Ints, patch: Patch) -> Facets:

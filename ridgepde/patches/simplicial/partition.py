@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 
@@ -13,7 +13,7 @@ from ridgepde.mesh.polygons import fan, halves, ring_of
 from ridgepde.mesh.simplices import SKEW, clipped, measures
 from ridgepde.patches.markers import FacetMarkers
 from ridgepde.patches.simplicial.merging import merge_if_convex, merged_facets
-from ridgepde.patches.simplicial.patch import Face, Facets, Patch, components, groups_of
+from ridgepde.patches.simplicial.patch import Face, Facets, Frame, Patch, components, groups_of
 
 # A part that a cut would sever, with less than this share of its side, stays attached.
 CRUMB = 0.1
@@ -42,14 +42,21 @@ class _Plane:
     def sides_of_segments(self, facets: Facets) -> tuple[Facets | None, Facets | None]:
         """What lies below and above, of segments that do not run along the plane."""
         heights = self.heights(facets.vertices)
-        below, above = heights < 0, heights > 0
-        if not above.any():
+        listed = heights.ravel().tolist()
+        if max(listed) <= 0:
             return facets, None
-        if not below.any():
+        if min(listed) >= 0:
             return None, facets
-        rows, low = np.arange(len(facets)), heights.argmin(axis=1)
-        start, end = facets.vertices[rows, low], facets.vertices[rows, 1 - low]
-        fractions = heights[rows, low] / np.minimum(heights[rows, low] - heights[rows, 1 - low], -self.snap)
+        if len(facets) == 1:
+            low = int(listed[1] < listed[0])
+            start, end, parts = facets.vertices[0, low], facets.vertices[0, 1 - low], facets.vertices[None].repeat(2, 0)
+            fraction = listed[low] / (listed[low] - listed[1 - low])
+            parts[0, 0, 1 - low] = parts[1, 0, low] = start + fraction * (end - start)
+            return replace(facets, vertices=parts[0]), replace(facets, vertices=parts[1])
+        below, above = heights < 0, heights > 0
+        rows, lows = np.arange(len(facets)), heights.argmin(axis=1)
+        start, end = facets.vertices[rows, lows], facets.vertices[rows, 1 - lows]
+        fractions = heights[rows, lows] / np.minimum(heights[rows, lows] - heights[rows, 1 - lows], -self.snap)
         crossings = (start + fractions[:, None] * (end - start))[:, None]
 
         def side(within: Mask, beyond: Mask) -> Facets:
@@ -69,7 +76,7 @@ class SimplicialPartition:
     def __init__(self, markers: FacetMarkers) -> None:
         self.mesh = mesh = markers.mesh
         self._kinds = markers.kinds
-        self._numbers = count()
+        self._numbers, self._frames = count(), dict[Hashable, tuple[Floats, Frame]]()
         is_wall = markers.is_wall()
         links = Facets.of(mesh, np.flatnonzero(~is_wall))
         owners = components(len(mesh.cells), links.cells)
@@ -196,7 +203,7 @@ class SimplicialPartition:
         self._patches.update(dict.fromkeys(children))
 
     def _patch(self, origin: int, subdomain: int, simplices: Floats, cells: Ints, links: Facets) -> Patch:
-        return Patch(self.mesh, next(self._numbers), origin, subdomain, simplices, cells, links)
+        return Patch(self.mesh, next(self._numbers), origin, subdomain, simplices, cells, links, self._frames)
 
     def _attach(self, patches: list[Patch], faces: list[Face]) -> None:
         faces = [replace(face, facets=face.facets[real]) for face in faces if (real := _is_real(face.facets)).any()]

@@ -14,6 +14,9 @@ from ridgepde.arrays import Floats, Ints, Mask, fingerprint
 from ridgepde.mesh.mesh import Mesh
 from ridgepde.mesh.simplices import measures, outward_normals, vertex_pairs
 
+# Up to this ratio of its axes, a patch's width is known nearly as well as its length, so its edges tell its shape.
+STOUT = 3.0
+
 
 @dataclass(frozen=True, eq=False)
 class Facets:
@@ -67,6 +70,11 @@ class Frame:
         frame.__dict__.update(radii=radii.tolist(), inverse=axes.T * radii @ axes)
         return frame
 
+    def centred(self, centre: Floats) -> Frame:
+        frame = Frame(centre, self.matrix)
+        frame.__dict__.update(self.__dict__, centre=centre)
+        return frame
+
     def __call__(self, x: Floats) -> Floats:
         return (x - self.centre) @ self.matrix.T
 
@@ -109,6 +117,7 @@ class Patch:
     simplices: Floats  # (n, d + 1, d), straight-sided
     cells: Ints  # (n,); all -1 once the patch is convex and straight, and has left the mesh's cells behind
     links: Facets  # facets inside it; a convex patch keeps only the tagged ones
+    frames: dict[Hashable, tuple[Floats, Frame]]  # of the whole partition, by shape: a first vertex and its frame
     faces: list[Face] = field(default_factory=list)
 
     @property
@@ -136,6 +145,26 @@ class Patch:
     @cached_property
     def frame(self) -> Frame:
         """By the inertia ellipsoid, so that size, units and stretching drop out."""
+        if not self.is_convex:
+            return self._inertia_frame()
+        if (known := self.frames.get(self._edges)) is not None:
+            return known[1].centred(self.simplices[0, 0] + (known[1].centre - known[0]))
+        frame = self._inertia_frame()
+        if max(frame.radii) < STOUT * min(frame.radii):
+            self.frames[self._edges] = self.simplices[0, 0], frame
+        return frame
+
+    @cached_property
+    def shape(self) -> Hashable:
+        """Equal for convex patches that differ only by a shift."""
+        frame = self.frame
+        return self._edges if self._edges in self.frames else (frame.shape, fingerprint(frame(self.simplices)))
+
+    @cached_property
+    def _edges(self) -> Hashable:
+        return fingerprint(self.simplices - self.simplices[0, 0])
+
+    def _inertia_frame(self) -> Frame:
         weights = measures(self.simplices)
         weights /= weights.sum()
         origin, width = self.simplices[0, 0], self.simplices.shape[1]
@@ -148,10 +177,11 @@ class Patch:
         radius = np.sqrt((((self.outline - origin - mean) @ (axes.T / lengths)) ** 2).sum(axis=1).max())
         return Frame.of_ellipsoid(origin + mean, axes, lengths * radius)
 
-    @cached_property
-    def shape(self) -> Hashable:
-        """Equal for convex patches that differ only by a shift."""
-        return self.frame.shape, fingerprint(self.frame(self.simplices))
+    def make_convex(self, simplices: Floats, links: Facets) -> None:
+        """Fill it with these simplices, which have no cells."""
+        self.simplices, self.cells, self.links = simplices, np.full(len(simplices), -1), links
+        for name in ("outline", "shape", "_edges"):
+            self.__dict__.pop(name, None)
 
     def boundary(self) -> Facets:
         """All its faces, with outward normals."""

@@ -42,10 +42,12 @@ class Enrichment:
     collocators: dict[Hashable, Collocator] = field(default_factory=dict)
     _coordinates: dict[Corner, tuple[Floats, Floats, Floats] | None] = field(default_factory=dict)
 
-    def functions(self, patch: Patch, resolution: int) -> tuple[CornerFunctions, ...]:
+    def functions(self, patch: Patch, resolution: float) -> tuple[CornerFunctions, ...]:
+        if not self.near:
+            return ()
         ranks = [corner.terms[1] + DISTANCE_ORDER * distance * (1 + corner.is_slight) for corner, distance in self.near]
         ranked = np.sort(np.concatenate([*ranks, [np.inf]]))
-        limit = ranked[min(TERMS_PER_RESOLUTION[patch.mesh.dimension] * resolution, len(ranked) - 1)] - 1e-6
+        limit = ranked[min(int(TERMS_PER_RESOLUTION[patch.mesh.dimension] * resolution), len(ranked) - 1)] - 1e-6
         chosen = [(corner, corner.terms[0][rank < limit]) for (corner, _), rank in zip(self.near, ranks, strict=True)]
         found = []
         for corner, terms in chosen:

@@ -35,25 +35,16 @@ def test_a_floating_inclusion(blocks, solved, contrast):
     solved(problem, 1e-6)
 
 
-def unrelated_inside_and_outside(domain, boundary, shift=0, **interface):
-    return rp.Interface(
-        domain,
-        diffusion={1: 1, 2: 1000},
-        exact={1: f"sin((x - {shift}) + (y - {shift}))", 2: f"1 + (x - {shift})/1000"},
-        source="exact",
-        boundary=boundary,
-        interfaces=[{"between": [2, 1], "jump": "exact", "flux_jump": "exact", **interface}],
-    )
-
-
 def test_a_body_with_an_inclusion_has_no_balance_that_leaves_out_a_held_wall(blocks, solved):
-    boundary = [rp.Dirichlet("exact", where="x == 0"), rp.Robin(1, "exact")]
-    solved(unrelated_inside_and_outside(blocks(FLOATING), boundary), 1e-6, max_unknowns=10_000)
-
-
-def test_the_corners_on_both_sides_of_a_resistance_leave_its_integral_exact_far_from_the_origin(blocks, solved):
-    domain = blocks(FLOATING, lambda points: points @ [[1, 0], [0.37, 0.9]] + 8192)
-    solved(unrelated_inside_and_outside(domain, [rp.Dirichlet("exact")], 8192, resistance=2), 1e-8)
+    problem = rp.Interface(
+        blocks([[1, 2]]),
+        diffusion={1: 1, 2: 1000},
+        exact={1: "x + sin(y)", 2: "x + sin(1) + (sin(y) - sin(1))/1000"},
+        source="exact",
+        boundary=[rp.Dirichlet("exact", where="y == 0"), rp.Robin(1, "exact")],
+        interfaces=[{"between": [1, 2], "jump": "exact", "flux_jump": "exact"}],
+    )
+    solved(problem, 1e-6, max_unknowns=5000)
 
 
 def test_a_checkerboard_conducts_as_the_geometric_mean(blocks):
