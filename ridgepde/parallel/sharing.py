@@ -30,7 +30,7 @@ def shared(function: Callable[[T], R], batches: Sequence[T], communicator: Commu
     Threads help only where NumPy and compiled loops do most of the work, and must not meet a user's own functions.
     """
     if communicator.size == 1:
-        return on_threads(function, batches) if is_threaded else list(map(function, batches))
+        return list(on_threads(function, batches) if is_threaded and len(batches) > 1 else map(function, batches))
     with communicator.together():
         mine = list(map(function, batches[communicator.rank :: communicator.size]))
     # Its own come back as they are, and not as copies.

@@ -1,8 +1,9 @@
 """How many cores to use, running work on them, and keeping BLAS from using them on small matrices."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import cache
@@ -41,13 +42,19 @@ def serial_blas() -> AbstractContextManager[Any]:
     return blas_threads(1)
 
 
-def on_threads(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """The results in order. Call it within `serial_blas`."""
-    if (count := min(cores(), len(items))) < 2:
-        return list(map(function, items))
+def on_threads(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """The results in order. The calling thread draws the items, a few ahead of them. Use it within `serial_blas`."""
+    if (count := cores()) < 2:
+        yield from map(function, items)
+        return
     # With OpenMP the limit on BLAS is each thread's own, and so is NumPy's handling of errors.
-    pool, context = ThreadPoolExecutor(count, initializer=serial_blas), copy_context()
+    pool, pending = ThreadPoolExecutor(count, initializer=serial_blas), deque[Future[R]]()
     try:
-        return list(pool.map(lambda item: context.copy().run(function, item), items))
+        for item in items:
+            pending.append(pool.submit(copy_context().run, function, item))
+            while pending and (pending[0].done() or len(pending) > 8 * count):
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -87,12 +87,12 @@ class CutPatch:
         if self.is_convex:
             simplices = clipping.cone(self.rim.vertices, mesh.rounding)
             return Simplices(mesh, simplices, np.full(len(simplices), -1))
-        room, count = 0, len(self.members) + len(self.rim)
+        room, count = 0, len(self.members) + 4 * len(self.rim)
         while count > room:
             room = count
             simplices, owners = np.empty((room, dimension + 1, dimension)), np.empty(room, np.int64)
             count = clipping.fill(mesh.points, mesh.cells, self.members, self.planes, mesh.rounding, simplices, owners)
-        return Simplices(mesh, simplices[:count], owners[:count])
+        return Simplices(mesh, simplices[:count].copy(), owners[:count].copy())
 
     @property
     def simplices(self) -> Floats:

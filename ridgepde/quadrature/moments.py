@@ -9,6 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 from math import ceil
+from typing import Any
 
 import numpy as np
 
@@ -80,7 +81,8 @@ def face_rule(face: CutFace, degree: int) -> FaceRule:
 
 
 def _on_nodes(box: Box, nodes: Floats, weights: Floats) -> Points:
-    return Points(box.centre[None].repeat(len(nodes), 0), nodes @ box.edges[: nodes.shape[1]], weights)
+    centres = np.ndarray((len(nodes), len(box.centre)), float, box.centre, 0, (0, 8))  # as broadcast_to, but quick
+    return Points(centres, nodes @ box.edges[: nodes.shape[1]], weights)
 
 
 def _surface_moments(
@@ -95,14 +97,16 @@ def _surface_moments(
 ) -> Floats:
     """(k, n): in the coordinates matrix @ (x − centre), for each of the `measures` (k, 1 + d) of dS and n dS."""
     count = (degree + is_primitive) // 2 + 1
-    groups = [(facets.vertices, facets.normals, 1, count)]
+    groups = []
+    is_straight: Any = slice(None)
+    if is_primitive:  # a facet along that axis adds nothing
+        is_straight = np.abs(facets.normals @ measures[0, 1:]) > 1e-16 * np.abs(measures).max()
     if nodes is not facets.vertices:
         assert mesh.geometry_map is not None
         is_bent = map_rows(mesh, facets.cells[:, 0]) >= 0
-        groups = [
-            (facets.vertices[~is_bent], facets.normals[~is_bent], 1, count),
-            (nodes[is_bent], facets.normals[is_bent], mesh.geometry_map.degree, ceil(CURVED_POINTS * count)),
-        ]
+        groups.append((nodes[is_bent], facets.normals[is_bent], mesh.geometry_map.degree, ceil(CURVED_POINTS * count)))
+        is_straight = ~is_bent & is_straight if is_primitive else ~is_bent
+    groups.append((facets.vertices[is_straight], facets.normals[is_straight], 1, count))
     parts = []
     for own, normals, order, across in groups:
         shapes, weights = _shapes(mesh.dimension - 1, order, across)

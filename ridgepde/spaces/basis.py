@@ -20,6 +20,8 @@ from ridgepde.spaces.modes import Modes
 # Where a patch fills little of its box, some sums of modes all but vanish on it. Their coefficients are damped by
 # this: when the weights are positive, and when they come from moments, whose rounding acts on the squares.
 DAMPING, MOMENT_DAMPING = 1e-10, 3e-6
+# A mass matrix with no eigenvalue below this keeps enough digits, and is quicker than a QR factorisation.
+FIRM = 1e-4
 BATCH = 2000  # points
 
 
@@ -84,9 +86,9 @@ class PatchBasis:
     lower: int
     dampers: Floats  # (size,): on each of the span's coefficients
     volume: float
-    # Of the terms, in the mean: their mass matrix if the rule `is_signed`, and otherwise its upper triangular root.
+    # Of the terms, in the mean: their mass matrix, or its upper triangular root where that would lose digits.
     gram: Floats
-    is_signed: bool
+    is_root: bool
 
     @classmethod
     def of(cls, span: Span, points: Points) -> PatchBasis:
@@ -97,22 +99,23 @@ class PatchBasis:
         values, weights = span.values(points), points.weights / volume
         functions = span.in_terms(np.eye(span.size)[:, order]) if span.corner_functions else modes.series
         dampers, is_damped = np.zeros(span.size), slice(1 + dimension, None)
-        if is_signed := bool(weights.min() < 0):
-            gram = (values.T * weights) @ values
-            mass = functions.T @ gram @ functions
-            if lapack.dpotrf(mass - 1e3 * MOMENT_DAMPING**2 * np.eye(span.size), clean=False)[1]:
-                least = lapack.dsyevr(mass, compute_v=False, range="I", iu=1)[0][0]
-                dampers[is_damped] = np.sqrt(max(MOMENT_DAMPING**2, -100 * least))
-            triangle = np.linalg.cholesky(mass + np.diag(dampers**2)).T
-        else:
+        gram = (values.T * weights) @ values
+        mass, is_signed = functions.T @ gram @ functions, weights.min() < 0
+        is_frail = lapack.dpotrf(mass - (1e3 * MOMENT_DAMPING**2 if is_signed else FIRM) * np.eye(span.size))[1] != 0
+        if is_root := is_frail and not is_signed:
             dampers[is_damped] = DAMPING
             dampers[: len(modes.noise)] += 10 * modes.noise
             gram = _upper(values * np.sqrt(weights)[:, None])
             triangle = _upper(np.concatenate([gram @ functions, np.diag(dampers[order])]))
             triangle *= np.sign(triangle.diagonal())[:, None]
+        else:
+            if is_frail:
+                least = lapack.dsyevr(mass, compute_v=False, range="I", iu=1)[0][0]
+                dampers[is_damped] = np.sqrt(max(MOMENT_DAMPING**2, -100 * least))
+            triangle = np.linalg.cholesky(mass + np.diag(dampers**2)).T
         transform = np.empty(triangle.shape)
         transform[order] = lapack.dtrtri(triangle)[0]
-        return cls(span, transform, span.powers[order], span.size - int(is_top.sum()), dampers, volume, gram, is_signed)
+        return cls(span, transform, span.powers[order], span.size - int(is_top.sum()), dampers, volume, gram, is_root)
 
     @property
     def damping(self) -> Floats:
@@ -157,7 +160,7 @@ class PatchBasis:
         jets = np.concatenate([series[:, None], matrix.T @ slopes.swapaxes(0, 1)], axis=1)
         weighted = (self.gram @ jets.reshape(len(jets), -1)).reshape(-1, *jets.shape[1:])
         tests = self.volume * weighted
-        return (tests, jets, tests[0]) if self.is_signed else (tests, weighted, self.gram[0, 0] * tests[0])
+        return (tests, weighted, self.gram[0, 0] * tests[0]) if self.is_root else (tests, jets, tests[0])
 
     def values(self, points: Points, coefficients: Floats) -> Floats:
         """(q, k): of the sums with these coefficients, without their gradients."""
@@ -195,5 +198,5 @@ class PatchBasis:
 
 
 def _upper(matrix: Floats) -> Floats:
-    """The R of its QR factorisation. The recursive routine is several times as fast as the usual one."""
-    return np.triu(lapack.dgeqrt(min(32, *matrix.shape), matrix, overwrite_a=True)[0][: matrix.shape[1]])
+    """The R of its QR factorisation."""
+    return np.triu(lapack.dgeqrf(matrix, overwrite_a=True)[0][: matrix.shape[1]])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from threading import Lock
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Mismatches:
     ) -> None:
         """`both` (functions, c, 2 × columns) has the columns of the space, and then those of one degree less."""
         self._space, self._both, self._data, self._levels = space, both, data, levels
-        self._degree = max(part.span.modes.series_degree for part in space.patches)
+        self._degree, self._lock = max(part.span.modes.series_degree for part in space.patches), Lock()
 
     def __call__(self, batch: Sequence[FaceSprings]) -> tuple[Ints, Residuals]:
         """Two rows for each face, and the patch of each row."""
@@ -38,7 +39,9 @@ class Mismatches:
         totals, sides, *numbers, is_of_series = np.array(rows).T
         starts, sums = np.cumsum(totals) - totals, np.zeros((2, count, width, len(table.weights)))
         if is_of_series.any():
-            (series, firsts, sizes), is_flat = self._series, [each.face.face.is_flat for each in batch]
+            with self._lock:
+                series, firsts, sizes = self._series
+            is_flat = [each.face.face.is_flat for each in batch]
             for side, own in enumerate(numbers):
                 runs = np.transpose([starts, totals, firsts[own], sizes[own], is_flat])[is_of_series * sides > side]
                 arrays = (

@@ -57,7 +57,10 @@ class Validator:
                 springs = FaceSprings(face, face.validation_points, volumes, states)
                 springs.stiffen_toward(self.edges)
                 springs.spread_loads([has_spot(side) for side in face.face.sides])
-            self._faces[face] = springs
+            if space.is_large:
+                vars(face).pop("validation_points", None)
+            else:
+                self._faces[face] = springs
             return springs
 
         # A face stays with the rank that has its springs.
@@ -65,9 +68,9 @@ class Validator:
         self._ranks = {face: self._ranks[face] if face in self._ranks else next(turns) for face in space.faces}
         size = BATCH_ENTRIES // (both[0].size * space.patches[0].degree ** (space.subdomains.mesh.dimension - 1)) + 1
         with communicator.together():
-            mine = [springs_of(face) for face, rank in self._ranks.items() if rank == communicator.rank]
-            batches = [mine[start : start + size] for start in range(0, len(mine), size)]
-            for found in on_threads(mismatches, batches):
+            mine = [face for face, rank in self._ranks.items() if rank == communicator.rank]
+            batches = ([*map(springs_of, mine[start : start + size])] for start in range(0, len(mine), size))
+            for found in (on_threads if len(mine) > 2 * size else map)(mismatches, batches):
                 result.add(*found)
         first, *others = communicator.gather(result)
         for other in others:

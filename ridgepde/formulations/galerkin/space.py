@@ -39,6 +39,7 @@ EXTRA_DEGREES = 2
 LEAST_FILL, MOMENT_TOLERANCE = 0.05, 1e-6
 # In the plane, moments are the quicker rule for a patch with more facets than this.
 LONG_RIM = 60
+LARGE = 300_000  # coefficients
 
 
 @dataclass(eq=False)
@@ -268,8 +269,11 @@ class FaceSpace:
     @cached_property
     def rule(self) -> moments.FaceRule:
         if self.is_by_moments:
-            return moments.face_rule(self.face, self._degree)
+            return self.moment_rule()
         return moments.FaceRule.of(self.inner_rule(0 if self._is_polynomial else 1))
+
+    def moment_rule(self) -> moments.FaceRule:
+        return moments.face_rule(self.face, self._degree)
 
     @cached_property
     def is_by_moments(self) -> bool:
@@ -341,6 +345,11 @@ class Space:
     def size(self) -> int:
         """The number of unknowns in its system."""
         return sum(part.unknowns for part in self.patches)
+
+    @property
+    def is_large(self) -> bool:
+        """So that memory counts for more than time, and what can be made again is not kept."""
+        return self.starts[-1] * self.subdomains.components > LARGE
 
     def frozen(self) -> Space:
         """The same functions and rules, for Picard's iteration."""

@@ -46,9 +46,9 @@ class Galerkin:
         volumes = {part: self._volumes[part] for part in space.patches if part in self._volumes}
         faces = {part: self._faces[part] for part in space.faces if part in self._faces}
         self._volumes, self._faces = (volumes, faces) if state is None else ({}, {})
-        volumes |= volume_blocks([part for part in space.patches if part not in volumes], at, self.communicator)
+        volumes |= volume_blocks(space, [part for part in space.patches if part not in volumes], at, self.communicator)
         new = [face for face in space.faces if face not in faces and not face.is_free]
-        faces |= face_blocks(new, volumes, at, self.communicator)
+        faces |= face_blocks(space, new, volumes, at, self.communicator)
         return System(self, space, [volumes[part] for part in space.patches], faces)
 
     def _semilinear_tangent(self, space: Space, state: Floats) -> System:

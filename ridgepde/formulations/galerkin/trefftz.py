@@ -46,5 +46,4 @@ def _turned(columns: Floats, first: int) -> Floats:
     wanted = np.eye(size, size - first, -first, order="F")
     if not count:
         return wanted
-    reflectors, blocks, _ = lapack.dgeqrt(min(count, 32), columns)
-    return lapack.dgemqrt(reflectors, blocks, wanted, overwrite_c=True)[0]
+    return lapack.dormqr("L", "N", *lapack.dgeqrf(columns)[:2], wanted, 64 * size, overwrite_c=True)[0]

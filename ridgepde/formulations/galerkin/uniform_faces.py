@@ -44,11 +44,13 @@ def uniform_blocks(faces: Sequence[FaceSpace], volumes: Mapping[PatchSpace, Volu
 
 class _Batch:
     def __init__(self, faces: Sequence[FaceSpace], volumes: Mapping[PatchSpace, VolumeBlock]) -> None:
-        self._faces, self._rule, self.count = faces, faces[0].rule, faces[0].subdomains.components
+        # Nothing else asks for the rule of a seam, so that is not kept.
+        self._rules = rules = [face.rule if face.face.is_wall else face.moment_rule() for face in faces]
+        self._faces, self._rule, self.count = faces, rules[0], faces[0].subdomains.components
         self._is_flat = faces[0].face.is_flat
         self._volumes = [[volumes[face.sides[k]] for face in faces] for k in range(len(faces[0].sides))]
-        self._weights = np.array([face.rule.points.weights for face in faces])
-        self._normal_weights = np.array([face.rule.normal_weights for face in faces])
+        self._weights = np.array([rule.points.weights for rule in rules])
+        self._normal_weights = np.array([rule.normal_weights for rule in rules])
         assert self._rule.interpolation is not None
         self._tests = self._rule.interpolation.T
         self._mass = (self._tests * self._weights[:, None]) @ self._tests.T
@@ -66,7 +68,7 @@ class _Batch:
     def _terms_on(self, side: int) -> Floats:
         """(faces, q, terms). On a flat face, the nodes are enough."""
         parts, count = [each.part for each in self._volumes[side]], self._rule.nodes if self._is_flat else None
-        points = [face.seen_by(side, face.rule.points) for face in self._faces]
+        points = [face.seen_by(side, rule.points) for face, rule in zip(self._faces, self._rules, strict=True)]
         arms = np.array([own.base[0] for own in points]) - np.array([part.patch.box.centre for part in parts])
         arms = arms[:, None] + np.array([own.offset[:count] for own in points])
         local = (arms @ self._boxes[side].swapaxes(1, 2)).reshape(-1, arms.shape[2])
