@@ -17,10 +17,10 @@ import numpy as np
 from ridgepde.adaptivity.least_squares.cuts import QUIET, Cut
 from ridgepde.adaptivity.least_squares.initial_partition import cut_normals
 from ridgepde.arrays import Floats, Mask
-from ridgepde.formulations.least_squares.copies import batches, reads_alike
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule, squares_by_degree
+from ridgepde.spaces.copies import batches, reads_alike
 
 # A patch with more simplices than this gets no forecast: each is too small to say much of the whole.
 MOST_SIMPLICES = {2: 4, 3: 12}

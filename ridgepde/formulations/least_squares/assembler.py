@@ -10,7 +10,6 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.formulations.least_squares.approximation import Approximation
 from ridgepde.formulations.least_squares.balances import BalanceTerm, conductor_sums, gauges, stiff_balances
-from ridgepde.formulations.least_squares.copies import batches
 from ridgepde.formulations.least_squares.faces import (
     FaceBuilder,
     FaceRows,
@@ -34,6 +33,7 @@ from ridgepde.linalg.options import SolverOptions
 from ridgepde.parallel.communicator import Communicator
 from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.spaces.condensation import Given
+from ridgepde.spaces.copies import batches
 from ridgepde.spaces.local import LocalFunction
 
 

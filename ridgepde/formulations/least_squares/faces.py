@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.arrays import FINENESS, Floats
-from ridgepde.formulations.least_squares.copies import batches, copied, reads_alike
 from ridgepde.formulations.least_squares.functional import Interior, basis_of, face_residuals
 from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
 from ridgepde.formulations.least_squares.rows import Coupling, Rows, couplings
@@ -19,6 +18,7 @@ from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import Given
+from ridgepde.spaces.copies import batches, copied, reads_alike
 from ridgepde.spaces.local import LocalFunction
 from ridgepde.symbolic import graph
 

@@ -15,7 +15,6 @@ from math import exp
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.copies import copied
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.rows import Rows
 from ridgepde.formulations.least_squares.traces import Trace
@@ -24,6 +23,7 @@ from ridgepde.law.subdomains import Subdomains
 from ridgepde.patches.simplicial.patch import Face
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.condensation import Basis, Mass, StaticCondensation
+from ridgepde.spaces.copies import copied
 from ridgepde.spaces.local import LocalSpace, as_matrix, stacked
 
 # The weight of each patch's and each face's net imbalance. Those pollute the whole domain, as other residuals do not.

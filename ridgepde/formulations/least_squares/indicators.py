@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.copies import copied
 from ridgepde.formulations.least_squares.functional import geometric_mean, interior_weights
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.quadrature.points import Points
+from ridgepde.spaces.copies import copied
 from ridgepde.spaces.local import LocalFunction
 
 

@@ -9,7 +9,6 @@ from functools import cached_property
 import numpy as np
 
 from ridgepde.arrays import Floats
-from ridgepde.formulations.least_squares.copies import reads_alike
 from ridgepde.formulations.least_squares.space import CollocationSpace
 from ridgepde.law.coefficients import CoefficientValues, Jets, constant_diffusion
 from ridgepde.law.conservation import Material
@@ -17,6 +16,7 @@ from ridgepde.patches.simplicial.patch import Patch
 from ridgepde.quadrature.placing import Collocator
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.spaces.condensation import ridge_fit
+from ridgepde.spaces.copies import reads_alike
 from ridgepde.spaces.local import LocalFunction
 from ridgepde.symbolic.samples import Sample
 

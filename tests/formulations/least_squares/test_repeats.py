@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 import ridgepde as rp
-from ridgepde.formulations.least_squares import copies, faces
+from ridgepde.formulations.least_squares import faces
 from ridgepde.patches.simplicial.patch import Frame
+from ridgepde.spaces import copies
 
 POINTS = np.random.default_rng(0).random((200, 2))
 
