@@ -78,7 +78,11 @@ def main():
     for case in options.chosen:
         results[case] = runs = {ranks: isolated(measure, case, options.quick, ranks=ranks) for ranks in counts}
         rows = [
-            [ranks, *(f"{round(max(each[key] for each in run['ranks']), 1):,}" for key in COLUMNS), f"{run['estimate']:.2e}"]
+            [
+                ranks,
+                *(f"{round(max(each[key] for each in run['ranks']), 1):,}" for key in COLUMNS),
+                f"{run['estimate']:.2e}",
+            ]
             for ranks, run in runs.items()
         ]
         print_table(f"`{case}`, in {runs[1]['steps']} solves.", ["ranks", *COLUMNS.values(), "estimate"], rows)

@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import FINENESS, Floats
 from ridgepde.formulations.least_squares.functional import Interior, basis_of, face_residuals
 from ridgepde.formulations.least_squares.patch_law import PatchLaw, spaces_of
-from ridgepde.formulations.least_squares.rows import Coupling, Rows, couplings
+from ridgepde.formulations.least_squares.rows import RowCoupling, Rows, couplings
 from ridgepde.formulations.least_squares.space import FITTED_SHARE, face_collocator, face_counts
 from ridgepde.formulations.least_squares.traces import Trace, trace
 from ridgepde.law.probes import ProbeCache
@@ -54,7 +54,7 @@ class Validation:
     subdomains: Subdomains
     faces: Sequence[tuple[Meeting, FaceRows, int, Sequence[int]]]
 
-    def misfits(self, residuals: Callable[[Coupling], Floats], functions: Mapping[int, LocalFunction]) -> Floats:
+    def misfits(self, residuals: Callable[[RowCoupling], Floats], functions: Mapping[int, LocalFunction]) -> Floats:
         """Columns (4, n) of a first and a last side, a squared residual, and a load that the fit may have missed."""
         validated, errors, columns = [], [], [np.zeros((4, 0))]
         for meeting, rows, copy, sides in self.faces:

@@ -55,7 +55,7 @@ class Rows:
         return np.arange(len(self.widths)).repeat(self.widths), places[:, None]
 
 
-class Coupling(NamedTuple):
+class RowCoupling(NamedTuple):
     """Some of the copies that a set of rows stands for, and the blocks of unknowns that each of them couples."""
 
     rows: Rows
@@ -63,12 +63,12 @@ class Coupling(NamedTuple):
     blocks: Ints  # (sides, copies)
 
 
-def couplings(members: Iterable[tuple[Rows, int, Sequence[int]]]) -> list[Coupling]:
+def couplings(members: Iterable[tuple[Rows, int, Sequence[int]]]) -> list[RowCoupling]:
     """From the rows, the copy and the blocks of each patch or face."""
     found: dict[Hashable, list[tuple[Rows, int, Sequence[int]]]] = {}
     for member in members:
         found.setdefault(member[0], []).append(member)
     return [
-        Coupling(same[0][0], [copy for _, copy, _ in same], np.array([blocks for _, _, blocks in same]).T)
+        RowCoupling(same[0][0], [copy for _, copy, _ in same], np.array([blocks for _, _, blocks in same]).T)
         for same in found.values()
     ]

@@ -10,7 +10,7 @@ import numpy as np
 from ridgepde.arrays import Floats, Ints
 from ridgepde.formulations.least_squares.functional import Interior
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
-from ridgepde.formulations.least_squares.rows import Coupling
+from ridgepde.formulations.least_squares.rows import RowCoupling
 from ridgepde.linalg.linear import LinearSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
@@ -33,7 +33,7 @@ class RowSystem:
         self,
         patch_laws: Sequence[PatchLaw],
         interiors: Mapping[int, Interior],
-        couplings: Sequence[Coupling],
+        couplings: Sequence[RowCoupling],
         sizes: Ints,
         owners: Ints,
         options: SolverOptions,
@@ -70,7 +70,7 @@ class RowSystem:
             found.setdefault(interior.batch, []).append(k)
         return list(found.values())
 
-    def residuals(self, coupling: Coupling, x: Floats) -> Floats:
+    def residuals(self, coupling: RowCoupling, x: Floats) -> Floats:
         """(r, copies), of any rows on the blocks that this rank holds."""
         return coupling.rows.matrix @ x[self._entries_of(coupling)] + coupling.rows.constants[:, coupling.copies]
 
@@ -169,7 +169,7 @@ class RowSystem:
         products = scattered / (np.sqrt(scattered.sum(axis=0)) + 1e-300) + aligned
         return np.array([products, np.sqrt(squares), np.sqrt(responses)])
 
-    def _entries_of(self, coupling: Coupling) -> Ints:
+    def _entries_of(self, coupling: RowCoupling) -> Ints:
         """The places (k, copies) of the unknowns of its columns."""
         sides, places = coupling.rows.columns
         return self._starts[coupling.blocks][sides] + places

@@ -1,4 +1,10 @@
+import os
+import subprocess
+import sys
+from importlib.util import find_spec
+
 import numpy as np
+import pytest
 
 from ridgepde.formulations.least_squares.owners import shared_out
 
@@ -28,3 +34,31 @@ def test_patches_move_once_a_rank_holds_too_many():
     owners = shared_out(np.full(SIDE**2, 50), EDGES, before, RANKS)
     assert np.bincount(owners).tolist() == [SIDE**2 // RANKS] * RANKS
     assert np.count_nonzero(owners == before) >= SIDE**2 // 2
+
+
+MOVING = """
+import ridgepde as rp
+from ridgepde.formulations.least_squares import owners
+from ridgepde.parallel.communicator import world
+
+owners.MOST_LOAD = 0  # so that every step takes a new partition
+problem = rp.Poisson(
+    rp.Domain.box([0, 0], [1, 1]),
+    exact="exp(-400*((x - 0.3)^2 + (y - 0.4)^2)) - pi/400",
+    source="exact",
+    boundary=[rp.Neumann("exact")],
+    report={"top": {"value": [0.3, 0.4]}},
+)
+u = problem.solve(tolerance=1e-4, formulation="least-squares")
+if world().is_root:
+    print(len(u.history), problem.errors(u)["l2"] / u.error_estimate, problem.report(u)["top"])
+"""
+
+
+@pytest.mark.skipif(find_spec("petsc4py") is None, reason="an environment from pip has no PETSc or MPI")
+def test_a_solve_whose_patches_move_between_ranks_keeps_its_promise():
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1", "MPIEXEC_TIMEOUT": "300"}
+    printed = subprocess.check_output(["mpiexec", "-n", "2", sys.executable, "-c", MOVING], env=environment)
+    solves, error_per_estimate, top = map(float, printed.split())
+    assert solves > 2 and error_per_estimate < 1
+    assert top == pytest.approx(1 - np.pi / 400, rel=1e-4)
