@@ -9,10 +9,10 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from ridgepde.adaptivity.formulation import Task
-from ridgepde.adaptivity.loop import AdaptiveRun
 from ridgepde.adaptivity.options import Options
 from ridgepde.drivers.afterwards import SolvedProblem
-from ridgepde.drivers.choice import chosen_formulation, formulation_named, may_do_better
+from ridgepde.drivers.choice import chosen_formulation, may_do_better
+from ridgepde.drivers.load_cases import solved_task
 from ridgepde.drivers.pins import check_pins, pinned_values
 from ridgepde.errors import AccuracyWarning
 from ridgepde.estimation.geometry import facet_warnings
@@ -43,7 +43,7 @@ def solve_law(
     def solved(formulation: str, spent: float = 0.0) -> Solution:
         left = options.max_seconds and max(options.max_seconds - spent, 1e-9)
         task = Task(law, subdomains, replace(options, max_seconds=left), guess, quantities, communicator or world())
-        return AdaptiveRun(task, formulation_named(formulation), progress).solution()
+        return solved_task(task, formulation, progress)
 
     with serial_blas(), _rare_collections():
         solution = solved(chosen_formulation(law, options, quantities))

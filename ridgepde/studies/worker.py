@@ -22,6 +22,7 @@ from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from ridgepde import __version__
+from ridgepde.drivers.load_cases import load_cases
 from ridgepde.errors import InputError, SolverError
 from ridgepde.parallel.communicator import serial_environment
 from ridgepde.problem_file import ProblemFile
@@ -82,18 +83,21 @@ def serve() -> None:
     os.dup2(2, 1)
     jobs: SimpleQueue[Job] = SimpleQueue()
     threading.Thread(target=_listen, args=(jobs,), daemon=True).start()
-    while True:
-        job = jobs.get()
-        answer: dict[str, Any] | Exception
-        try:
-            answer = _solved(job)
-        except InputError as error:
-            answer = InputError(str(error), error.key)
-        except Exception as error:
-            answer = SolverError(str(error) if isinstance(error, SolverError) else f"{type(error).__name__}: {error}")
-        with suppress(BrokenPipeError):  # the parent is gone, which `_listen` sees too
-            answers.write(pickle.dumps(answer))
-            answers.flush()
+    with load_cases():
+        while True:
+            answer = _answer(jobs.get())
+            with suppress(BrokenPipeError):  # the parent is gone, which `_listen` sees too
+                answers.write(pickle.dumps(answer))
+                answers.flush()
+
+
+def _answer(job: Job) -> dict[str, Any] | Exception:
+    try:
+        return _solved(job)
+    except InputError as error:
+        return InputError(str(error), error.key)
+    except Exception as error:
+        return SolverError(str(error) if isinstance(error, SolverError) else f"{type(error).__name__}: {error}")
 
 
 def _listen(jobs: SimpleQueue[Job]) -> None:

@@ -18,6 +18,7 @@ from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin, System
 from ridgepde.law.free_parts import FreePart
+from ridgepde.law.load_cases import are_load_cases
 from ridgepde.law.uniqueness import free_parts
 from ridgepde.patches.partition import Partition
 from ridgepde.patches.patch import CutPatch
@@ -63,6 +64,32 @@ class AdaptiveGalerkin:
         self._last: GalerkinSolution | None = None
         self._parents: dict[CutPatch, CutPatch] = {}
         self._stiffening: float | None = None  # of the last solve, if that reached a root
+
+    def keep_factors(self) -> None:
+        """Of each solve until the next, which may be that of another load case."""
+        self._galerkin.keeps_factors = not self._task.subdomains.is_nonlinear
+
+    def free_factors(self) -> None:
+        self._galerkin.free_factors()
+
+    def serves(self, task: Task) -> bool:
+        """Whether that is another load case of its own task, with the same reports."""
+        own = self._task
+        reports = [[(each.name, each.kind, each.tag) for each in one.quantities] for one in (own, task)]
+        is_alike = own.options == task.options and reports[0] == reports[1]
+        return is_alike and are_load_cases(own.subdomains, task.subdomains)
+
+    def restated(self, task: Task) -> AdaptiveGalerkin:
+        """Itself, for a task that it `serves`. It keeps its space, and all that the data do not enter."""
+        before, subdomains, self._task = self._task.subdomains, task.subdomains, task
+        changed = self._spaces.restate(subdomains)
+        degrees = {part.patch: part.degree for part in self._space.patches}
+        self._space, self.free = self._spaces(degrees, self._partition.faces()), self._free_parts()
+        self._galerkin.restate(changed, self.free)
+        self._fields.restate(task.law, subdomains)
+        given = [[c.value for c in each.conditions] + [*each.transmissions] for each in (before, subdomains)]
+        self._validator.restate(changed, given[0] != given[1])
+        return self
 
     def _free_parts(self) -> list[FreePart]:
         periodic = [face for face in self._spaces.paired(self._partition.faces()) if face.walls]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache, partial
 from itertools import cycle
 
@@ -36,6 +36,12 @@ class Validator:
         self._ranks: dict[FaceSpace, int] = {}
         self._patches: dict[PatchSpace, Oscillation] = {}
         self._cores: Cores | None = None
+
+    def restate(self, changed: Sequence[PatchSpace], has_other_values: bool) -> None:
+        """For another load case, in which those patches have other data. Given values may jump at a corner."""
+        for part in changed:
+            self._patches.pop(part, None)
+        self._cores = None if has_other_values else self._cores
 
     def hidden(self, space: Space) -> Floats:
         """(patches,): the factor on each one's error, for the core of a strong singularity."""

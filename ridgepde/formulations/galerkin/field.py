@@ -27,6 +27,12 @@ class FieldBuilder:
         self._law, self._subdomains, self._edges, self._has_fluxes = law, subdomains, edges, has_fluxes
         self._pieces: WeakKeyDictionary[PatchSpace, tuple[list[tuple[CutFace, int]], Piece]] = WeakKeyDictionary()
 
+    def restate(self, law: ConservationLaw, subdomains: Subdomains) -> None:
+        """Take another load case."""
+        self._law, self._subdomains = law, subdomains
+        for part, (walls, piece) in self._pieces.items():
+            self._pieces[part] = walls, replace(piece, mesh=law.domain.mesh, outputs=dict(part.material.outputs))
+
     def __call__(self, system: System, x: Floats) -> Piecewise:
         space, unknowns, pieces = system.space, system.restricted(x), []
         through: dict[tuple[CutFace, int], Floats] = defaultdict(lambda: np.zeros(x.shape[1]))

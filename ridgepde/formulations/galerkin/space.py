@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from itertools import product
 from math import comb, prod
 
 import numpy as np
@@ -421,6 +422,25 @@ class SpaceBuilder:
         beside = [(face, tuple(by_patch[side] for side in face.sides)) for face in self.paired(faces)]
         self._faces = {key: self._faces.get(key) or FaceSpace(*key) for key in beside}
         return Space(self._subdomains, list(self._patches.values()), list(self._faces.values()))
+
+    def restate(self, subdomains: Subdomains) -> list[PatchSpace]:
+        """Take another load case. Returns the patches whose data have changed; such faces are made anew."""
+        before, laws, self._subdomains = self._subdomains, self._laws, subdomains
+        self._laws = [
+            law if law.material == material else SubdomainLaw.of(material, False)
+            for law, material in zip(laws, subdomains.materials, strict=True)
+        ]
+        for key, face in list(self._faces.items()):
+            parts = [each.conditions if len(face.sides) == 1 else each.transmissions for each in (before, subdomains)]
+            is_kept = face.face.label < 0 or parts[0][face.face.label].programs == parts[1][face.face.label].programs
+            if not is_kept or any(s.material.flux != subdomains.materials[s.patch.subdomain].flux for s in face.sides):
+                del self._faces[key]
+        changed = [part for part in self._patches.values() if part.law is not self._laws[part.patch.subdomain]]
+        for part in self._patches.values():
+            part.subdomains, part.law = subdomains, self._laws[part.patch.subdomain]
+        for part, name in product(changed, ("probes", "check_rule", "source_loads")):
+            vars(part).pop(name, None)
+        return changed
 
     def _new(self, patch: CutPatch, degree: int) -> PatchSpace:
         modes = modes_of(self._options, patch.mesh.dimension, degree)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import chain
 from typing import cast
@@ -25,6 +25,9 @@ from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.parallel.communicator import Communicator
 
+# Blocks that differ by less than this share of their largest entry are the same but for rounding.
+SAME = 1e-13
+
 
 class Galerkin:
     """Makes systems. The blocks of a linear law are kept for as long as their patches and faces last."""
@@ -34,6 +37,19 @@ class Galerkin:
         self._volumes: dict[PatchSpace, VolumeBlock] = {}
         self._faces: dict[FaceSpace, LocalBlock] = {}
         self._semilinear = SemilinearBlocks()
+        self.keeps_factors = False  # those of a closed system, for a next one that has the same matrix
+        self.closed: System | None = None
+
+    def restate(self, changed: Sequence[PatchSpace], free: Sequence[FreePart]) -> None:
+        """For another load case, in which those patches have other data."""
+        self.free = free
+        for part in changed:
+            self._volumes.pop(part, None)
+
+    def free_factors(self) -> None:
+        if self.closed is not None:
+            self.closed.free_factors()
+        self.closed = None
 
     def discretise(self, space: Space, state: Floats | None = None) -> System:
         """A nonlinear law is linearised about `state` (functions, c)."""
@@ -43,13 +59,19 @@ class Galerkin:
         def at(part: PatchSpace) -> Floats | None:
             return None if state is None else state[space.rows(part.patch)]
 
+        if self.closed is not None and self.closed.space.patches != space.patches:
+            self.free_factors()
         volumes = {part: self._volumes[part] for part in space.patches if part in self._volumes}
         faces = {part: self._faces[part] for part in space.faces if part in self._faces}
         self._volumes, self._faces = (volumes, faces) if state is None else ({}, {})
         volumes |= volume_blocks(space, [part for part in space.patches if part not in volumes], at, self.communicator)
         new = [face for face in space.faces if face not in faces and not face.is_free]
         faces |= face_blocks(space, new, volumes, at, self.communicator)
-        return System(self, space, [volumes[part] for part in space.patches], faces)
+        system = System(self, space, [volumes[part] for part in space.patches], faces)
+        if self.closed is not None:
+            system.take_factors(self.closed)
+            self.free_factors()
+        return system
 
     def _semilinear_tangent(self, space: Space, state: Floats) -> System:
         blocks, states = self._semilinear, {part: state[space.rows(part.patch)] for part in space.patches}
@@ -63,13 +85,12 @@ class Galerkin:
         return System(self, space, list(volumes.values()), faces)
 
 
-class System(ExitStack):
+class System(AbstractContextManager["System"]):
     """Coefficients and loads are arrays (functions, c, ...). Leaving the context frees the factors."""
 
     def __init__(
         self, formulation: Galerkin, space: Space, volumes: Sequence[VolumeBlock], faces: dict[FaceSpace, LocalBlock]
     ) -> None:
-        super().__init__()
         self._formulation, self.space, self.volumes, self.faces = formulation, space, volumes, dict(faces)
         self._count, self.communicator = space.subdomains.components, formulation.communicator
         self.starts = np.cumsum([0, *(len(volume.matrix) for volume in volumes)])  # of each patch's unknowns
@@ -79,6 +100,32 @@ class System(ExitStack):
         self._gauged: dict[tuple[bool, bool], Solve] = {}
         self.conductors = Conductors(space.subdomains, faces, self._rows, self.starts[-1])
         self.report: dict[str, object] = {}
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._gauged.clear()
+        if self._formulation.keeps_factors:
+            self._formulation.closed = self
+        else:
+            self.free_factors()
+
+    def free_factors(self) -> None:
+        while self._solvers:
+            self._solvers.popitem()[1].close()
+
+    def take_factors(self, other: System) -> None:
+        """Those of a system on the same patches, if its matrix is the same to rounding."""
+        mine, theirs = ({face.face: block for face, block in each.faces.items()} for each in (self, other))
+        pairs = [(mine.get(face), theirs.get(face)) for face in mine | theirs]
+        for new, old in [*pairs, *zip(self.volumes, other.volumes, strict=True)]:
+            first, second = (np.zeros(1) if block is None else block.matrix for block in (new, old))
+            if first is not second and np.abs(first - second).max() > SAME * np.abs(first).max():
+                return
+        self._solvers, other._solvers = other._solvers, {}
+        for solver in self._solvers.values():
+            solver.report["iterations"] = 0
 
     @cached_property
     def may_resonate(self) -> bool:
@@ -171,8 +218,6 @@ class System(ExitStack):
             other.make_room()
         if is_lower not in self._solvers:
             self._solvers[is_lower] = self._solver(is_lower)
-            self.callback(self._solvers[is_lower].close)
-            self.callback(self._gauged.clear)
         solver, is_used = self._solvers[is_lower], self._is_lower if is_lower else slice(None)
 
         def with_springs(columns: Floats) -> Floats:
