@@ -2,13 +2,13 @@
 
     ./run python benchmarks/scaling.py [PART...] [--quick]
 
-Every solve has a process of its own, with one thread, and is timed after the libraries
-have loaded. Memory is the peak of the whole process.
+Every solve has a process of its own, with one thread unless its table says otherwise, and is timed after the
+libraries have loaded. Memory is the peak of the whole process.
 """
 
 import math
 import tempfile
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
@@ -28,39 +28,58 @@ def cells(run, *formats):
     return [text.format(**run) for text in formats]
 
 
-def patches(quick):
-    results = [isolated(runs.fixed_space, side, 3) for side in ((3, 6) if quick else (13, 40, 128))]
+def per_tenfold(results):
+    """How the time and the memory of each run have grown since the one before."""
     growth = [["", ""]]
     for small, large in pairwise(results):
         decades = math.log10(large["patches"] / small["patches"])
         growth.append([f"{(large[key] / small[key]) ** (1 / decades):.1f}" for key in ("seconds", "gigabytes")])
+    return growth
+
+
+def patches(quick):
+    results = [isolated(runs.fixed_space, side, 3) for side in ((3, 6) if quick else (13, 40, 128))]
     formats = "{patches:,}", "{unknowns:,}", "{pc}", "{error:.1e}", "{seconds:.2f}", "{gigabytes:.2f}"
     print_table(
         f"Poisson's equation at resolution 3. The libraries take {results[0]['idle']:.2f} GB of the memory.",
         ["patches", "unknowns", "solver", "error", "seconds", "GB", "time per tenfold", "memory per tenfold"],
-        [cells(run, *formats) + ratios for run, ratios in zip(results, growth, strict=True)],
+        [cells(run, *formats) + ratios for run, ratios in zip(results, per_tenfold(results), strict=True)],
+    )
+    return results
+
+
+def part(quick):
+    results = [isolated(runs.heat_sink, count, 2) for count in ((100, 200) if quick else (770, 7_700, 77_000))]
+    formats = "{patches:,}", "{unknowns:,}", "{pc}", "{peak_temperature:.4f}", "{seconds:.1f}", "{gigabytes:.2f}"
+    print_table(
+        "The heat sink in the variational form at resolution 2, on two cores.",
+        ["patches", "unknowns", "solver", "peak, °C", "seconds", "GB", "time per tenfold", "memory per tenfold"],
+        [cells(run, *formats) + ratios for run, ratios in zip(results, per_tenfold(results), strict=True)],
     )
     return results
 
 
 def preconditioners(quick):
-    cases = {"Poisson": (8, 16, 32, 64), "contrast 1e6": (4, 8, 16), "3D": (2, 4, 6)}  # patches along a side
+    # The resolution, and the patches along a side.
+    cases = {"Poisson": (4, (8, 64)), "contrast 1e6": (4, (8, 64)), "elasticity in 3D": (2, (4, 8))}
     if quick:
-        cases = {"Poisson": (8,)}
-    resolution, results, rows = 2, [], []
-    for case, sides in cases.items():
+        cases = {"Poisson": (2, (8,))}
+    results, rows = [], []
+    for (case, (resolution, sides)), formulation in product(cases.items(), FORMULATIONS[: 1 if quick else 2]):
         for side in sides:
+            # Block Jacobi would take thousands of iterations on the larger grid.
             pair = {
-                name: isolated(runs.preconditioned, case, side, resolution, name, limit=MOST_SECONDS)
-                for name in PRECONDITIONERS
+                name: isolated(runs.preconditioned, case, side, resolution, formulation, name, limit=MOST_SECONDS)
+                for name in PRECONDITIONERS[side != sides[0] :]
             }
-            results.append({"case": case, "side": side, **pair})
-            row = [case, *cells(pair["two-level"], "{patches:,}", "{unknowns:,}")]
-            rows.append(row + [cell for run in pair.values() for cell in cells(run, "{iterations:,}", "{seconds:.2f}")])
+            results.append({"case": case, "side": side, "formulation": formulation, **pair})
+            row = [case, resolution, formulation, *cells(pair["two-level"], "{patches:,}", "{unknowns:,}")]
+            rows.append(
+                row + [cells(pair[name], "{iterations:,}")[0] if name in pair else "" for name in PRECONDITIONERS]
+            )
     print_table(
-        f"Iterations at resolution {resolution}, summed over the corrections of the last linear solve, each to 1e-8. "
-        "Seconds are for the whole solve.",
-        ["problem", "patches", "unknowns", *(word for name in PRECONDITIONERS for word in (name, "seconds"))],
+        "Iterations to 1e-10 in the variational form. In least squares, their sum over the corrections, each to 1e-8.",
+        ["problem", "resolution", "formulation", "patches", "unknowns", *PRECONDITIONERS],
         rows,
     )
     return results
@@ -122,7 +141,7 @@ def formulations(quick):
     return results
 
 
-PARTS = {part.__name__: part for part in (patches, preconditioners, mesh, mpi, formulations)}
+PARTS = {each.__name__: each for each in (patches, part, preconditioners, mesh, mpi, formulations)}
 
 if __name__ == "__main__":
     options = arguments(__doc__, "part", PARTS)

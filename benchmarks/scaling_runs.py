@@ -1,5 +1,6 @@
 """The single measurements of scaling.py. Each is called in a process of its own."""
 
+import os
 import time
 import warnings
 
@@ -50,20 +51,33 @@ def fixed_space(side, resolution, diffusion=1):
     return cost | sampled(u) | {"idle": idle}
 
 
-def preconditioned(case, side, resolution, preconditioner):
+def preconditioned(case, side, resolution, formulation, preconditioner):
     warm_up()
-    dimension = 3 if case == "3D" else 2
+    dimension = 3 if case.endswith("3D") else 2
     if case == "contrast 1e6":
         problem = rp.read_problem(ROOT / "problems" / "inclusion.yaml", {"define.contrast": 1e6})
+    elif case == "elasticity in 3D":
+        bent = [rp.Dirichlet([0, 0, 0], tag="xmin"), rp.Neumann([0, 0, -1], tag="xmax")]
+        problem = rp.Elasticity(rp.Domain.box([0] * 3, [1] * 3), young=1, poisson=0.3, boundary=bent)
     else:
         problem = manufactured(dimension)
+    options = {"space": grid(side, resolution, dimension), "formulation": formulation, "preconditioner": preconditioner}
     # The space is fixed, so a file's tolerance does not apply.
     warnings.simplefilter("ignore", rp.AccuracyWarning)
     try:
-        u, cost = timed(lambda: problem.solve(space=grid(side, resolution, dimension), preconditioner=preconditioner))
+        u, cost = timed(lambda: problem.solve(**options))
     except rp.SolverError as error:
         return {"failure": str(error)}
     return cost | {"integral": float(u.integral("u^2"))}
+
+
+def heat_sink(patches, cores):
+    os.environ["OMP_NUM_THREADS"] = str(cores)
+    warnings.simplefilter("ignore", rp.AccuracyWarning)  # the space is fixed
+    problem = rp.read_problem(ROOT / "problems" / "heat-sink.yaml")
+    problem.solve(space={"resolution": 2, "patches": 100})  # loads the libraries
+    u, cost = timed(lambda: problem.solve(space={"resolution": 2, "patches": patches}))
+    return cost | {"estimate": u.error_estimate, **{name: float(value) for name, value in problem.report(u).items()}}
 
 
 def write_l_shape(path, cells):

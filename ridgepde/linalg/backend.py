@@ -12,6 +12,10 @@ MAX_ITERATIONS = 50_000
 SPLIT_ITERATIONS = 3_000
 # Short restarts stall on indefinite problems.
 GMRES_RESTART = 200
+# The backward error that rounding alone explains.
+ROUNDING = 1e-13
+# A method may stop on a preconditioned or updated residual, which drifts from the true one.
+DRIFT = 100
 
 
 class KrylovResult(NamedTuple):

@@ -13,7 +13,7 @@ import numpy as np
 from ridgepde.arrays import Floats
 from ridgepde.errors import InputError, SolverError
 from ridgepde.linalg.assembly import Assembly
-from ridgepde.linalg.backend import Backend, KrylovResult
+from ridgepde.linalg.backend import DRIFT, ROUNDING, Backend, KrylovResult
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.petsc_options import check_options, cleaned, petsc
 from ridgepde.linalg.system import BlockSystem
@@ -23,10 +23,6 @@ from ridgepde.parallel.communicator import Communicator
 DIRECT_ENTRIES = 2.5e8
 # Added in turn to the unit diagonal of a matrix that is singular to rounding.
 SHIFTS = (1e-14, 1e-12, 1e-10)
-# The backward error that rounding alone explains.
-ROUNDING = 1e-13
-# A method may stop on a preconditioned or updated residual, which drifts from the true one.
-DRIFT = 100
 
 
 def check_backend(options: SolverOptions) -> str:

@@ -19,3 +19,4 @@ class BlockSystem:
     # For a patch, about its diagonal (size,); for a multiplier, that of its Schur complement.
     scales: Callable[[int], Floats] | None = None
     multipliers: Callable[[int], Mask] | None = None  # of a saddle point: which of a patch's unknowns are such
+    degrees: Callable[[int], Ints] | None = None  # of a patch's unknowns, if those are like polynomials

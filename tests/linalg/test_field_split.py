@@ -73,8 +73,8 @@ def test_the_sign_of_a_form_s_constraint_does_not_matter():
 
 
 def test_it_takes_over_when_a_factor_would_not_fit(monkeypatch):
-    for module in "kept", "linear":
-        monkeypatch.setattr(f"ridgepde.linalg.{module}.DIRECT_ENTRIES", 2e4)
+    monkeypatch.setattr("ridgepde.linalg.linear.DIRECT_ENTRIES", 2e4)
+    monkeypatch.setattr("ridgepde.linalg.choice.FACTOR_ENTRIES", 6e4)
     small, large = (rp.Stokes(SQUARE, viscosity=1, boundary=ELBOW).solve(space=grid(side)) for side in (2, 6))
     assert (small.solver["pc"], large.solver["pc"].replace("-", "")) == ("lu", "fieldsplit")
 

@@ -16,10 +16,12 @@ pytestmark = pytest.mark.skipif(
 
 SOLVES = """
 import itertools, numpy as np, pytest
+from dataclasses import replace
 from model_systems import model, product
 from ridgepde.errors import InputError, SolverError
 from ridgepde.linalg.blocks import factor, matrix, ordering
 from ridgepde.linalg.blocks.ordering import BlockOrder
+from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.linear import LinearSolver
 from ridgepde.parallel.communicator import world
@@ -41,13 +43,16 @@ for (backend, name), (count, kind) in itertools.product(methods, [(1, "definite"
 
 factor.SHARED_ENTRIES = matrix.SHARED_ENTRIES = 0
 ordering.WIDEST = 8
-for count, kind in (1, "definite"), (7, "definite"), (7, "symmetric"), (6, "general"):
+for count, kind in (1, "definite"), (7, "definite"), (5, "symmetric"), (4, "general"):
     whole = model(count, kind, modes=2)[0]
     blocks, order = matrix.BlockMatrix(whole.blocks, whole.sizes, communicator), BlockOrder(whole.blocks, whole.sizes)
     x = np.random.default_rng(0).normal(size=(count**2, 4, 3))
     loads = np.vstack([load for _, load in sorted(product(whole, x).items())])
     np.testing.assert_allclose(blocks @ np.vstack(x), loads, atol=1e-11)
     np.testing.assert_allclose(factor.BlockFactor(blocks, order, kind).solve(loads), np.vstack(x), atol=1e-8)
+    kept = KeptSolver(replace(whole, degrees=lambda _: np.arange(4)), communicator, SolverOptions(None, "two-level"), 2)
+    np.testing.assert_allclose(kept.solve(loads[:, :1]), np.vstack(x)[:, :1], atol=1e-7)
+    assert (kept.report["pc"] == "two-level") == (kind == "definite")
     if kind == "symmetric":
         with pytest.raises(np.linalg.LinAlgError):
             factor.BlockFactor(blocks, order, "definite")

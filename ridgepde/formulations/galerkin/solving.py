@@ -7,7 +7,7 @@ from typing import cast
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.formulations.galerkin.complex_factors import conjugated
 from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
 from ridgepde.formulations.galerkin.volume import VolumeBlock
@@ -16,7 +16,7 @@ from ridgepde.linalg.options import SolverOptions
 from ridgepde.linalg.system import BlockSystem
 from ridgepde.parallel.communicator import Communicator
 
-# The coarse space of `two-level` holds the modes up to this degree.
+# The coarse space of a back end's `two-level` holds the modes up to this degree.
 COARSE_DEGREE = 2
 
 
@@ -38,12 +38,12 @@ def kept_solver(
     if is_conjugated:
         firsts = np.cumsum(sizes) - sizes
         blocks = {(i, j): conjugated(block, firsts[i]) for (i, j), block in blocks.items()}
-    owners = (np.cumsum(sizes) - sizes) * communicator.size // sum(sizes)
+
+    def degrees(k: int) -> Ints:
+        return volumes[k].degrees[: sizes[k]] if k < len(volumes) else np.zeros(1, int)
 
     def coarse(k: int) -> Floats:
-        if k >= len(volumes):
-            return np.eye(1)
-        return np.eye(sizes[k])[:, volumes[k].degrees[: sizes[k]] <= COARSE_DEGREE]
+        return np.eye(sizes[k])[:, degrees(k) <= COARSE_DEGREE]
 
     def scales(k: int) -> Floats:
         return volumes[k].scales[: sizes[k]] if k < len(volumes) else np.abs(blocks[k, k][0])
@@ -55,6 +55,14 @@ def kept_solver(
 
     is_saddle = roles.is_multiplier.any() and (roles.is_multiplier | roles.is_diffused).all()
     system = BlockSystem(
-        np.array(sizes), owners, blocks, kind, coarse, subdomains.parts > 1, scales, multipliers if is_saddle else None
+        np.array(sizes),
+        np.zeros(len(sizes), int),
+        blocks,
+        kind,
+        coarse,
+        subdomains.parts > 1,
+        scales,
+        multipliers if is_saddle else None,
+        degrees,
     )
     return KeptSolver(system, communicator, options, subdomains.mesh.dimension)

@@ -13,8 +13,9 @@ from scipy.linalg import lapack
 from ridgepde.arrays import Floats, Ints
 from ridgepde.linalg.blocks import panels, schedules
 from ridgepde.linalg.blocks.blas import routines
+from ridgepde.linalg.blocks.elimination import panel_flops
 from ridgepde.linalg.blocks.matrix import SHARED_ENTRIES, BlockMatrix, ranges
-from ridgepde.linalg.blocks.ordering import BlockOrder, panel_flops
+from ridgepde.linalg.blocks.ordering import BlockOrder
 from ridgepde.linalg.blocks.workers import Workers
 
 KINDS = {"definite": panels.DEFINITE, "symmetric": panels.SYMMETRIC, "general": panels.GENERAL}
