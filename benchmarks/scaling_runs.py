@@ -74,7 +74,7 @@ def preconditioned(case, side, resolution, formulation, preconditioner):
 def heat_sink(patches, cores):
     os.environ["OMP_NUM_THREADS"] = str(cores)
     warnings.simplefilter("ignore", rp.AccuracyWarning)  # the space is fixed
-    problem = rp.read_problem(ROOT / "problems" / "heat-sink.yaml")
+    problem = rp.read_problem(ROOT / "problems" / "heat-sink.yaml", {"solve.formulation": "variational"})
     problem.solve(space={"resolution": 2, "patches": 100})  # loads the libraries
     u, cost = timed(lambda: problem.solve(space={"resolution": 2, "patches": patches}))
     return cost | {"estimate": u.error_estimate, **{name: float(value) for name, value in problem.report(u).items()}}
