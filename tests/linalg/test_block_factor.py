@@ -87,6 +87,14 @@ def test_blocks_may_lie_in_any_way_and_be_empty(threads, columns):
         np.testing.assert_allclose(BlockFactor(leading, BlockOrder(blocks, sizes), kind).solve(part @ x), x, atol=1e-11)
 
 
+def test_the_pattern_need_not_be_symmetric():
+    whole, pattern, sizes = random_blocks(7, 40, 30)
+    patches = np.repeat(np.arange(40), sizes)
+    whole, loads = whole * (patches[:, None] <= patches), np.ones((len(whole), 1))
+    blocks = cut(whole, sizes, [(i, j) for i, j in pattern if i <= j])
+    np.testing.assert_allclose(whole @ factorised(blocks, sizes, "general").solve(loads), loads, atol=1e-12)
+
+
 def test_a_block_of_the_wrong_shape_is_refused():
     with pytest.raises(ValueError, match="shape"):
         BlockMatrix({(0, 0): np.eye(2)}, np.array([3]))

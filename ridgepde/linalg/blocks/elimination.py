@@ -82,7 +82,7 @@ def _minimum_degree(pairs: Ints, count: int) -> Ints:
 def _fill(pairs: Ints, count: int) -> tuple[list[int], list[Ints]]:
     """For each block column of the factor: its first block below the diagonal or -1, and all of those."""
     waiting: list[set[int]] = [set() for _ in range(count)]
-    for i, j in pairs[pairs[:, 0] > pairs[:, 1]].tolist():
+    for j, i in np.sort(pairs[pairs[:, 0] != pairs[:, 1]]).tolist():
         waiting[j].add(i)
     parents, below = [], []
     for j in range(count):

@@ -22,8 +22,9 @@ KINDS = {"definite": panels.DEFINITE, "symmetric": panels.SYMMETRIC, "general": 
 
 
 class BlockFactor:
-    """Cholesky's, L D Lᵀ or LU, by the `kind` of the matrix, whose pattern is symmetric. No symmetry conjugates.
+    """Cholesky's, L D Lᵀ or LU, by the `kind` of the matrix, whose pattern gave the `ordering`.
 
+    A complex matrix that is "symmetric" equals its transpose.
     Pivots move only within a panel, and are compared by `scales` (n,), the sizes that the diagonal would have.
     Raises LinAlgError if one is zero, or if a "definite" matrix is not. With a matrix on several ranks, calls are
     collective, and each rank keeps its own subtrees and the panels above all subtrees.
