@@ -15,8 +15,8 @@ from ridgepde.patches.simplicial.patch import Frame
 from ridgepde.quadrature.points import Points
 from ridgepde.spaces.corners.functions import CornerFunctions, CornerSet
 
-# Features times points in one batch: the temporaries then stay in the processor's cache.
-BATCH_ENTRIES = 40_000
+# Features times points in one batch: the temporaries then stay in the cache, and below the size that malloc maps.
+BATCH_ENTRIES = 16_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
-from math import ceil
 
 import numpy as np
 
@@ -26,8 +25,8 @@ from ridgepde.spaces.copies import batches, reads_alike
 MOST_SIMPLICES = {2: 4, 3: 12}
 # Measured on smooth sources: resolution M fits as polynomials of degree below DEGREE × M do, times SHORTFALL.
 DEGREE, SHORTFALL = {2: 2.25, 3: 2.0}, 1.5
-# One more M gains 30 to 80 times, and in 3D costs four times as much. So a forecast may ask for an odd degree.
-STEP = 0.5
+# In 3D one more M costs four times as much, so a forecast may ask for half of one: an odd degree.
+STEP = {2: 1.0, 3: 0.5}
 # A step that falls just short costs another solve, so it aims this far beyond.
 MARGIN = 5.0
 # A residual this far below the forecast shows that the source is rough only as the coefficients are.
@@ -46,18 +45,17 @@ class Need:
     is_cause: bool  # the source accounts for the patch's residual
 
     @classmethod
-    def of(cls, patch_law: PatchLaw, residual: float, share: float, ceiling: int) -> Need:
+    def of(cls, patch_law: PatchLaw, residual: float, share: float, highest: int, ceiling: int) -> Need:
         """For this share of the patch's residual to be left. A forecast above that residual is too high by as much."""
-        resolution = patch_law.space.resolution
-        (forecast,) = forecasts([patch_law], max(ceiling, ceil(resolution)))
-        expected = forecast.residuals[forecast.resolutions.searchsorted(resolution)]
+        (forecast,) = forecasts([patch_law], highest)
+        expected = forecast.residuals[forecast.resolutions.searchsorted(patch_law.space.resolution)]
         is_cause = bool(residual / REFUTED < expected <= REFUTED * residual and np.isfinite(share))
         share = np.inf if expected > REFUTED * residual else share
         return cls(forecast, share * max(residual, expected, 1e-300) / MARGIN, ceiling, is_cause)
 
     def of_parts(self, patch_laws: Sequence[PatchLaw]) -> list[Need]:
-        budget = self.budget / np.sqrt(len(patch_laws))
-        return [Need(each, budget, self.ceiling, self.is_cause) for each in forecasts(patch_laws, self.ceiling)]
+        budget, highest = self.budget / np.sqrt(len(patch_laws)), int(self.forecast.resolutions[-1])
+        return [Need(each, budget, self.ceiling, self.is_cause) for each in forecasts(patch_laws, highest)]
 
     @cached_property
     def _suffices(self) -> Mask:
@@ -103,7 +101,7 @@ class Forecast:
 def forecasts(patch_laws: Sequence[PatchLaw], highest: int) -> list[Forecast]:
     """Of patches in one subdomain, up to that resolution."""
     mesh, source = patch_laws[0].patch.mesh, patch_laws[0].material.residual.constant
-    resolutions = np.arange(0, highest + STEP / 2, STEP)
+    resolutions = np.arange(0, highest + 0.1, STEP[mesh.dimension])
     found = {each: Forecast(each, resolutions, np.zeros(len(resolutions))) for each in patch_laws}
     if source.constant is not None or source.state_order >= 0:
         return list(found.values())

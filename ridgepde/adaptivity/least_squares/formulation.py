@@ -8,7 +8,8 @@ from ridgepde.adaptivity.formulation import Refinement, Task
 from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, divide
 from ridgepde.adaptivity.least_squares.layers import layer_cut
 from ridgepde.adaptivity.least_squares.newton import first_guess, newton
-from ridgepde.adaptivity.least_squares.refinement import FIRST_RESOLUTION, ResidualRefiner, first_resolution
+from ridgepde.adaptivity.least_squares.refinement import ResidualRefiner
+from ridgepde.adaptivity.least_squares.resolutions import first_resolution, forecast_resolution
 from ridgepde.adaptivity.options import LIMIT_PATCH_UNKNOWNS
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
 from ridgepde.errors import InputError
@@ -70,13 +71,15 @@ class AdaptiveLeastSquares:
         self._last: LeastSquaresSolution | None = None
         self._parents: dict[Patch, Patch] = {}
 
-        self._patch_laws = self._uniform(given.resolution or FIRST_RESOLUTION[subdomains.mesh.dimension])
-        if given.resolution is None:
-            firsts = [first_resolution(each, tolerance, self._assembler.probe_cache) for each in self._patch_laws]
-            for most in range(max(firsts), 0, -1):
-                self._patch_laws = [self.patch_law(p, min(own, most)) for p, own in zip(partition, firsts, strict=True)]
-                if 2 * self.unknowns <= task.max_unknowns:
-                    break
+        resolution = given.resolution or first_resolution(subdomains.mesh.dimension, tolerance)
+        self._patch_laws = lowest = self._uniform(resolution)
+        # Where it may resonate, a second solve is needed in any case.
+        if given.resolution is None and not may_resonate(subdomains, lowest):
+            probes = self._assembler.probe_cache
+            self._patch_laws = [self.patch_law(p.patch, forecast_resolution(p, tolerance, probes)) for p in lowest]
+            self._patch_laws = lowest if 2 * self.unknowns > task.max_unknowns else self._patch_laws
+        while given.resolution is None and resolution > 1 and 2 * self.unknowns > task.max_unknowns:
+            self._patch_laws = self._uniform(resolution := resolution - 1)
 
     @property
     def unknowns(self) -> int:

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ridgepde.adaptivity.least_squares.cuts import Cut, advised_cut
-from ridgepde.adaptivity.least_squares.forecast import STEP, Need, forecasts
+from ridgepde.adaptivity.least_squares.forecast import Need
 from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, cut_normals, split_at
+from ridgepde.adaptivity.least_squares.resolutions import HIGHEST_RESOLUTION, usual_resolution
 from ridgepde.arrays import Floats, Ints
 from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.least_squares.discrete import LeastSquaresSolution
@@ -22,14 +23,8 @@ from ridgepde.law.probes import ProbeCache
 from ridgepde.patches.simplicial.partition import SimplicialPartition
 from ridgepde.patches.simplicial.patch import Patch
 
-# By dimension. Beyond the highest, factorising a patch costs more than several of half its size.
-FIRST_RESOLUTION, HIGHEST_RESOLUTION, LONGEST_STEP = {2: 4, 3: 3}, {2: 12, 3: 7}, {2: 3, 3: 2}
-# Up to this resolution in 2D, a solve takes less than two would at the lowest.
-HIGHEST_FIRST = 7
-# A probe that stands for less than this share of its patch's width has found a feature that needs cuts.
-NARROW = 1e-2
-# The cheapest resolution is about BASE + SLOPE × the digits wanted; a patch passes it only to finish.
-USUAL_BASE, USUAL_SLOPE = {2: 2.8, 3: 1.6}, {2: 0.72, 3: 0.5}
+# The most that one step adds to the resolution, by dimension.
+LONGEST_STEP = {2: 3, 3: 2}
 # Refinement aims at this share of the allowance.
 AIM = 0.8
 # Far from the goal, patches below this share of the largest indicator wait.
@@ -61,35 +56,6 @@ class Choice:
     is_oscillation: bool
 
 
-def usual_resolution(dimension: int, goal: float) -> int:
-    usual = round(USUAL_BASE[dimension] - USUAL_SLOPE[dimension] * np.log10(goal))
-    return int(np.clip(usual, FIRST_RESOLUTION[dimension] + 1, HIGHEST_RESOLUTION[dimension] - 1))
-
-
-def first_resolution(patch_law: PatchLaw, goal: float, probe_cache: ProbeCache) -> int:
-    """In the plane, what a smooth solution needs, so that one solve may do; but less on a patch that will be cut."""
-    dimension = patch_law.patch.mesh.dimension
-    lowest, usual = FIRST_RESOLUTION[dimension], usual_resolution(dimension, goal)
-    if dimension == 3 or (hopeful := min(usual - FINISHING, HIGHEST_FIRST)) <= lowest:
-        return lowest
-    residuals = forecasts([patch_law], hopeful)[0].residuals
-    is_rough = residuals[-1] > np.sqrt(goal) * residuals[0] or _has_narrow_data(patch_law, probe_cache)
-    return lowest + (usual > 8) if is_rough else hopeful
-
-
-def _has_narrow_data(patch_law: PatchLaw, probe_cache: ProbeCache) -> bool:
-    """In the plane. A singularity of a wall's data at a corner is left to that corner's functions."""
-    patch, corners = patch_law.patch, patch_law.space.enrichment.graded
-    if (probes := probe_cache.in_patch(patch)) is not None and probes.weights.min() < NARROW**2 * patch.volume:
-        return True
-    for face in patch.faces:
-        if (probes := probe_cache.on_face(face)) is not None and probes.weights.min() < NARROW * patch.frame.size:
-            finest = probes.x[probes.weights.argmin()]
-            if all(corner.distances(finest) > NARROW**2 * patch.frame.size for corner in corners):
-                return True
-    return False
-
-
 class ResidualRefiner:
     def __init__(
         self,
@@ -118,14 +84,13 @@ class ResidualRefiner:
         excess = reachable * max(target.excess for target in targets)
         usual = usual_resolution(self._dimension, tolerance * (targets[0].excess or 1) / (excess or 1))
 
-        ceiling = min(usual + FINISHING, self._highest)
         is_near = bool(np.linalg.norm(errors) * EXPECTED_RATE <= 1)
         choices, needs = dict[int, Choice](), dict[int, Need]()
         for k in _marked(errors, allowance, is_near).tolist() if excess > 1 else []:
             patch_law, indicator, is_oscillation = current.patch_laws[k], current.indicators[k], last.is_oscillation[k]
             if is_oscillation or not _is_noise(indicator, patch_law.space.size):
                 share = np.inf if is_oscillation else allowance / errors[k]
-                needs[k] = Need.of(patch_law, np.sqrt(indicator.residual), share, ceiling)
+                needs[k] = Need.of(patch_law, np.sqrt(indicator.residual), share, self._highest, usual + FINISHING)
                 # A lesser residual may only have been taken up from the worst patches, unless its source explains it.
                 if needs[k].is_cause or is_near or errors[k] > MARKED_SHARE * errors.max():
                     choices[k] = self._choice(patch_law, indicator, errors[k] / allowance, usual, is_oscillation)
@@ -238,10 +203,10 @@ class ResidualRefiner:
 
 
 def _levelled(parts: Mapping[Patch, float]) -> dict[Patch, float]:
-    """A part takes up to one more M if more of its copies have that, since it then shares their rows."""
+    """A part takes one more M if more of its copies have that, since it then shares their rows."""
     counts = Counter((part.shape, resolution) for part, resolution in parts.items() if part.is_convex)
     return {
-        part: max(own, own + STEP, own + 1, key=lambda each: counts[part.shape, each]) if part.is_convex else own
+        part: own + (part.is_convex and counts[part.shape, own + 1] > counts[part.shape, own])
         for part, own in parts.items()
     }
 
