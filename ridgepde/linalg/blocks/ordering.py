@@ -11,7 +11,7 @@ from ridgepde.linalg.blocks.elimination import Elimination, Pattern, children_of
 from ridgepde.linalg.blocks.matrix import ranges
 
 # The most columns in a panel of several blocks: enough for BLAS's full speed, and few enough to share out.
-WIDEST = 256
+WIDEST = 192
 # The share of a panel that may be zeros, since wide panels are faster.
 PADDING = 0.04
 # Work above the subtrees counts this much more, as workers wait for each other there.
