@@ -69,8 +69,12 @@ class Refiner:
                 shares = _marked(target.shares / target.allowed, target.excess)
                 shares[list(target.rivals)] = shares.max()
                 urgency = np.maximum(urgency, shares * np.count_nonzero(shares))
+                weights[:, 0] += shares
+                if target.quantity is not None and target.quantity.is_pointwise:
+                    # The error that arises beside its point is u's own, and no better adjoint would lower it.
+                    from_afar = spectra.indicators.products[:, own].sum(axis=1)
+                    shares = shares * np.minimum(from_afar / (target.shares + 1e-300), 1)
                 weights[:, own] += shares[:, None] / len(own)
-        weights[:, 0] = weights.sum(axis=1)
         degrees, size = {part.patch: part.degree for part in space.patches}, space.size
         parents, has_room = dict[CutPatch, CutPatch](), True
         for k in np.argsort(-urgency, kind="stable")[: np.count_nonzero(urgency)]:
