@@ -31,6 +31,7 @@ class Functional:
     tractions: dict[FaceSpace, Floats] = field(default_factory=dict)
     spots: Sequence[Spot] = ()  # of a value or an extreme: its own, and then those on other patches
     spot_loads: list[Floats] = field(default_factory=list)  # (the patch's functions, c, k): its derivative at each
+    spread: float = 0.0  # of a value on a seam, between the patches that meet there
 
 
 class Lineariser:
@@ -53,8 +54,10 @@ class Lineariser:
             holder, point = piece_at(self._field, quantity), Points.at(quantity.point[None])
             functional.spots = [Spot(k, point) for k in self._beside(holder, quantity.point)]
         parts = [self._space.patches[spot.patch] for spot in functional.spots]
-        for part, spot in zip(parts, functional.spots, strict=True):
-            functional.spot_loads.append(self._sum(quantity, part, spot.point)[1])
+        found = [self._sum(quantity, part, spot.point) for part, spot in zip(parts, functional.spots, strict=True)]
+        functional.spot_loads = [own for _, own in found]
+        if quantity.point is not None:
+            functional.spread = max(float(np.linalg.norm(values - found[0][0])) for values, _ in found)
         loads[self._space.rows(parts[0].patch)] = functional.spot_loads[0]
         return functional
 

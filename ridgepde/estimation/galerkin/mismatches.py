@@ -9,7 +9,7 @@ from threading import Lock
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
-from ridgepde.estimation.galerkin.residuals import AdjointData, FaceSprings, Residuals, Table
+from ridgepde.estimation.galerkin.residuals import AdjointData, FaceSprings, Residuals, SpringTable
 from ridgepde.formulations.galerkin.space import FaceSpace, Space
 from ridgepde.parallel.sharing import batches_of
 from ridgepde.quadrature import legendre
@@ -28,7 +28,7 @@ class Mismatches:
     def __call__(self, batch: Sequence[FaceSprings]) -> tuple[Ints, Residuals]:
         """Two rows for each face, and the patch of each row."""
         space, subdomains, (_, count, width) = self._space, self._space.subdomains, self._both.shape
-        table = Table(
+        table = SpringTable(
             np.concatenate([each.table.rows for each in batch], 1), subdomains.roles, subdomains.mesh.dimension
         )
         rows = [

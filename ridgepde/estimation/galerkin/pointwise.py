@@ -41,7 +41,7 @@ def local_errors(adjoints: Adjoints, indicators: Indicators, functional: Functio
                 error = min(error, PEAK_MARGIN * gains[0] * indicators.peaks[spot.patch])
             if spot is functional.spots[0]:
                 error += gains @ ripple(system, adjoints.solutions[..., PRIMAL], spot.patch, spot.point.base[0])
-        errors.append(LocalError(spot.patch, error, spot.shortfall))
+        errors.append(LocalError(spot.patch, max(error, functional.spread), spot.shortfall))
     return errors
 
 

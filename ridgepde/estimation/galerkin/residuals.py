@@ -64,7 +64,7 @@ class Residuals:
         np.maximum.at(self.nearby[:, 1::2], numbers, other.nearby[:, 1::2])
 
 
-class Table:
+class SpringTable:
     """All that compiled loops need at the points of some faces, as rows of one array. One side leaves the other 0."""
 
     def __init__(self, rows: Floats, roles: Roles, dimension: int) -> None:
@@ -76,7 +76,7 @@ class Table:
         self.stiffnesses = rows[last:].reshape(2, 2, -1, count)  # by side, for jumps and fluxes, by component
 
     @classmethod
-    def at(cls, points: Points, roles: Roles) -> Table:
+    def at(cls, points: Points, roles: Roles) -> SpringTable:
         dimension = points.base.shape[1]
         rows = np.zeros((1 + 3 * dimension + 4 * (len(roles.fields) + len(roles.owners)), len(points)))
         rows[0], rows[1 : 1 + dimension] = points.weights, np.asarray(points.normals).T
@@ -115,7 +115,7 @@ class FaceSprings:
         self.face, self._points, self._roles = face, points, face.subdomains.roles
         self._seen = [face.seen_by(side, points) for side in range(len(face.sides))]
         self._forms = [side.form(own, state) for side, own, state in zip(face.sides, self._seen, states, strict=True)]
-        table, normals = Table.at(points, self._roles), np.asarray(points.normals)
+        table, normals = SpringTable.at(points, self._roles), np.asarray(points.normals)
         for k, (side, own, form) in enumerate(zip(face.sides, self._seen, self._forms, strict=True)):
             limits, box = most, side.patch.box
             for corner in side.span.corners:  # a singular flux is not square-integrable
