@@ -41,7 +41,9 @@ def resolving_points(
     if probes is not None and len(probes):
         pieces, more = refined_around(pieces, probes), int(is_check)
     if corners:
-        return quadrature(pieces, [(patch.frame, degree / 2 + 1) for patch in patches], corners, 2 * more)
+        # Graded panels are not exact for polynomials, and no other rule checks a line's, where points cost little.
+        count = (degree / 2 + 1) * (2 if pieces.simplices.shape[1] == 2 else 1)
+        return quadrature(pieces, [(patch.frame, count) for patch in patches], corners, 2 * more)
     return gauss_points(pieces, _counts(pieces, [patch.box for patch in patches], degree) + more)
 
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats
 from ridgepde.estimation.galerkin.fields import FieldNorm
 from ridgepde.estimation.galerkin.functionals import Functional
 from ridgepde.estimation.galerkin.residuals import AdjointData
@@ -85,22 +85,6 @@ class Adjoints:
             for face, loads in functional.tractions.items():
                 data[face].loads.update(zip(columns, np.moveaxis(loads, 2, 0), strict=True))
         return data
-
-    @cached_property
-    def is_torn(self) -> Mask:
-        """(patches, columns): beside a jump of the given values, as where a flux's tag ends on a held wall."""
-        space = self.system.space
-        walls = [face for face in self.system.faces if len(face.sides) == 1 and face.condition.is_held]
-        own = np.zeros((len(space.patches), self.loads.shape[2], 2), bool)  # held at 0, and at another value
-        for functional, columns in self.columns.items():
-            for face in walls if functional.gaps else ():
-                own[space.index[face.face.sides[0]], columns, int(face in functional.gaps)] = True
-        near = own.copy()
-        for k in np.flatnonzero(own.any(axis=(1, 2))) if own.any(axis=0).all(axis=1).any() else ():
-            near[k] = own[[space.index[side] for face in space.patches[k].patch.faces for side in face.sides]].any(
-                axis=0
-            )
-        return near.all(axis=2)
 
 
 def _smoothed(system: System, functional: Functional) -> Floats:

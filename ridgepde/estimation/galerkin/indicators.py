@@ -60,9 +60,6 @@ class Indicators:
         # Terms of opposite signs can only cancel, so the larger of the two sums is a bound.
         sums = np.maximum((terms * (signed > 0)).sum(axis=(0, 1)), (terms * (signed <= 0)).sum(axis=(0, 1)))
         by_family = (terms.sum(axis=1) * sums / (terms.sum(axis=(0, 1)) + TINY)).reshape(count, -1, columns)
-        errors = np.sqrt(scales * now).reshape(by_family.shape)
-        # A torn adjoint has its energy within the jump, where the springs tell neither signs nor kinds.
-        by_family = np.maximum(by_family, adjoints.is_torn[:, None] * errors[..., :1] * errors)
         products = by_family.sum(axis=1) + residuals.quadrature
         changes = np.abs(np.tensordot(adjoints.changes[..., 0], adjoints.loads, 2))
         # The changes still to come, if they fall as the residuals do. These include the penalty's, which has no spring.
@@ -70,6 +67,7 @@ class Indicators:
         coming = changes * np.maximum(left / np.maximum(earlier - left, left + TINY), CHANGE_SHARE)
         coming[norms] = CHANGE_SHARE * changes[norms]
         products *= np.maximum(coming, products.sum(axis=0)) / (products.sum(axis=0) + TINY)
+        errors = np.sqrt(scales * now).reshape(by_family.shape)
         falls = (now / np.maximum(before, now + TINY))[:, PRIMAL].reshape(count, -1)
         falls = (falls * importance(by_family)).sum(axis=1)
         return cls(np.linalg.norm(errors, axis=1), products, falls, residuals.nearby[:, 1], errors, by_family)
