@@ -140,10 +140,10 @@ class PatchBasis:
         """(terms, size)."""
         return self.span.in_terms(self.transform)
 
-    @property
+    @cached_property
     def constant(self) -> float:
         """The value of its first function."""
-        return float(self.series[0, 0])
+        return float(self.span.modes.series[0, 0] * self.transform[0, 0])
 
     def jets(self, points: Points, coefficients: Floats | None = None) -> Floats:
         """Values and gradients (q, 1 + d, size); or (q, 1 + d, k) of the sums with these coefficients (size, k)."""

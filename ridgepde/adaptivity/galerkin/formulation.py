@@ -7,6 +7,7 @@ from math import comb
 from ridgepde.adaptivity.formulation import Refinement, Task
 from ridgepde.adaptivity.galerkin.continuation import continued
 from ridgepde.adaptivity.galerkin.initial_partition import divide, keeps_tags_apart, partition_of, settled
+from ridgepde.adaptivity.galerkin.load_cases import are_load_cases
 from ridgepde.adaptivity.galerkin.newton import carried, first_guess, newton
 from ridgepde.adaptivity.galerkin.refinement import HIGHEST_DEGREE, LOWEST_DEGREE, Refiner, first_degree
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
@@ -18,7 +19,6 @@ from ridgepde.formulations.galerkin.field import FieldBuilder
 from ridgepde.formulations.galerkin.space import SpaceBuilder
 from ridgepde.formulations.galerkin.system import Galerkin, System
 from ridgepde.law.free_parts import FreePart
-from ridgepde.law.load_cases import are_load_cases
 from ridgepde.law.uniqueness import free_parts
 from ridgepde.patches.partition import Partition
 from ridgepde.patches.patch import CutPatch

@@ -67,7 +67,8 @@ class Mismatches:
     def _terms(self, number: int) -> Floats:
         """A patch's series (terms, c × k)."""
         own = self._both[self._space.starts[number] : self._space.starts[number + 1]]
-        return self._space.patches[number].basis.series @ own.reshape(len(own), -1)
+        basis = self._space.patches[number].basis
+        return basis.span.in_terms(basis.transform @ own.reshape(len(own), -1))
 
     @cached_property
     def _series(self) -> tuple[Floats, Ints, Ints]:

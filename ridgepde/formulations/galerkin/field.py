@@ -17,6 +17,7 @@ from ridgepde.patches.edges import SingularEdges
 from ridgepde.patches.patch import CutFace
 from ridgepde.patches.simplicial.patch import Facets
 from ridgepde.solution.pieces import CONDITION, INTERFACE, SEAM, Piece, Piecewise
+from ridgepde.spaces.local import LocalFunction
 
 
 class FieldBuilder:
@@ -37,26 +38,25 @@ class FieldBuilder:
         space, unknowns, pieces = system.space, system.restricted(x), []
         through: dict[tuple[CutFace, int], Floats] = defaultdict(lambda: np.zeros(x.shape[1]))
         for each in space.faces:
-            for side in range(len(each.sides) * each.face.is_wall):
+            for side in range(len(each.sides) if each.face.is_wall and not each.is_free else 0):
                 wall = (each.face.walls[side], 0) if each.face.walls else (each.face, side)
                 through[wall] += system.flux(each, side, unknowns)
         for part in space.patches:
             walls = [(face, side) for face, side in part.patch.sides() if face.is_wall]
-            own = x[space.rows(part.patch)]
-            if part not in self._pieces or self._pieces[part][0] != walls:
-                self._pieces[part] = walls, self._piece(part, walls, own)
-            piece = self._pieces[part][1]
+            function = part.basis.function(x[space.rows(part.patch)])
+            known, piece = self._pieces.get(part) or (None, None)
+            if piece is None or known != walls:
+                piece = self._piece(part, walls, function)
             fluxes, start = np.zeros((len(piece.roles), x.shape[1])), 0
             for face, side in walls:
-                flux = through[face, side]
-                fluxes[start : (start := start + len(face.areas))] = np.outer(face.areas / face.areas.sum(), flux)
-            pieces.append(
-                replace(piece, function=part.basis.function(own), fluxes=fluxes if self._has_fluxes else None)
-            )
+                flux = through[face, side] / face.areas.sum()
+                fluxes[start : (start := start + len(face.areas))] = face.areas[:, None] * flux
+            pieces.append(replace(piece, function=function, fluxes=fluxes if self._has_fluxes else None))
+            self._pieces[part] = walls, pieces[-1]
         law = self._law
         return Piecewise(law.domain, law.shape, law.cell_material, pieces, law.complex_shape, law.fields)
 
-    def _piece(self, part: PatchSpace, walls: list[tuple[CutFace, int]], own: Floats) -> Piece:
+    def _piece(self, part: PatchSpace, walls: list[tuple[CutFace, int]], function: LocalFunction) -> Piece:
         subdomains, patch, mesh = self._subdomains, part.patch, self._law.domain.mesh
 
         def in_domain(numbers: Ints, parents: Ints) -> Ints:
@@ -76,7 +76,7 @@ class FieldBuilder:
             in_domain(patch.cells, subdomains.cell_parents),
             Facets(facets.vertices, facets.normals, cells, numbers),
             np.repeat([_role(face) for face, _ in sides], [len(face.facets) for face, _ in sides]),
-            part.basis.function(own),
+            function,
             part.degree + 1,
             part.span.corners,
             dict(part.material.outputs),

@@ -11,7 +11,7 @@ from typing import cast
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
-from ridgepde.formulations.galerkin.assembly import face_blocks, volume_blocks
+from ridgepde.formulations.galerkin.batches.assembly import face_blocks, volume_blocks
 from ridgepde.formulations.galerkin.complex_factors import is_complex_symmetric
 from ridgepde.formulations.galerkin.conductors import Conductors
 from ridgepde.formulations.galerkin.gauge import Gauge, Solve

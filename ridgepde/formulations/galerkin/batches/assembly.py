@@ -9,11 +9,11 @@ from itertools import chain
 from typing import Any, cast
 
 from ridgepde.arrays import Floats
+from ridgepde.formulations.galerkin.batches.uniform_faces import shape_of_face, uniform_blocks
 from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
 from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
 from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
-from ridgepde.formulations.galerkin.uniform_faces import shape_of_face, uniform_blocks
 from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
 from ridgepde.parallel.communicator import Communicator
 from ridgepde.parallel.sharing import batches_of, shared
@@ -72,4 +72,5 @@ def face_blocks(
     blocks.append(shared(general, others, communicator, False))
     for volume in volumes.values() if space.is_large else ():
         vars(volume).pop("series", None)
+        vars(volume.part.basis).pop("series", None)
     return dict(zip(chain(*batches, others), chain(*blocks), strict=True))

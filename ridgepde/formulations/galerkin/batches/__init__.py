@@ -1,0 +1,1 @@
+"""The blocks of many patches and faces at once."""
