@@ -43,6 +43,7 @@ class Need:
     budget: float
     ceiling: int
     is_cause: bool  # the source accounts for the patch's residual
+    explained: float  # the share of that residual that the forecast gave
 
     @classmethod
     def of(cls, patch_law: PatchLaw, residual: float, share: float, highest: int, ceiling: int) -> Need:
@@ -51,15 +52,19 @@ class Need:
         expected = forecast.residuals[forecast.resolutions.searchsorted(patch_law.space.resolution)]
         is_cause = bool(residual / REFUTED < expected <= REFUTED * residual and np.isfinite(share))
         share = np.inf if expected > REFUTED * residual else share
-        return cls(forecast, share * max(residual, expected, 1e-300) / MARGIN, ceiling, is_cause)
+        largest = max(residual, expected, 1e-300)
+        return cls(forecast, share * largest / MARGIN, ceiling, is_cause, expected / largest)
 
     def of_parts(self, patch_laws: Sequence[PatchLaw]) -> list[Need]:
         budget, highest = self.budget / np.sqrt(len(patch_laws)), int(self.forecast.resolutions[-1])
-        return [Need(each, budget, self.ceiling, self.is_cause) for each in forecasts(patch_laws, highest)]
+        return [replace(self, forecast=each, budget=budget) for each in forecasts(patch_laws, highest)]
 
     @cached_property
     def _suffices(self) -> Mask:
-        return ~(self.forecast.residuals > self.budget) & (self.forecast.resolutions <= self.ceiling)
+        """Half a step has less to spare, so it must also do if the forecast stays as much too low as it was."""
+        residuals, resolutions = self.forecast.residuals, self.forecast.resolutions
+        is_over = np.where(resolutions % 1, residuals / (self.explained or 1e-100), residuals) > self.budget
+        return ~is_over & (resolutions <= self.ceiling)
 
     @property
     def is_too_great(self) -> bool:

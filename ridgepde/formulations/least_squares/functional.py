@@ -37,7 +37,9 @@ NEAREST = 1e-3
 # In a system, values weigh only this much. At full weight they lock the bending, and errors spread 50 times as far.
 SYSTEM_LENIENCY = 1 / 8
 # A norm for the modes needs fewer points on the boundary than a fit does.
-NORM_DENSITY = {2: 0.75, 3: 0.4}
+NORM_DENSITY = 0.75
+# In 3D, beyond this degree, the number across a patch need grow only as the root of the degree.
+NORM_DEGREE = 5
 SHARED_CONDENSATIONS = 12
 
 
@@ -196,7 +198,8 @@ def face_residuals(
 
 def _boundary_norm(patch_law: PatchLaw) -> Floats:
     """Rows for the values and fluxes on the patch's own boundary, whatever its neighbours are."""
-    points = patch_law.space.rim_points(NORM_DENSITY[patch_law.patch.mesh.dimension])
+    thinning = min(1.0, NORM_DEGREE / patch_law.space.degree) ** (patch_law.patch.mesh.dimension / 2 - 1)
+    points = patch_law.space.rim_points(NORM_DENSITY * thinning)
     assert points.normals is not None
     law_values = patch_law.at(points)
     stiffness = patch_law.stiffness(law_values)

@@ -16,6 +16,8 @@ from ridgepde.mesh.simplices import measures, outward_normals, vertex_pairs
 
 # Up to this ratio of its axes, a patch's width is known nearly as well as its length, so its edges tell its shape.
 STOUT = 3.0
+# Up to so many nodes, squaring a graph's matrix takes less time than SciPy's checks of its arguments.
+FEW_NODES = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -224,7 +226,14 @@ def groups_of(labels: Ints) -> list[tuple[int, Ints]]:
 
 
 def components(count: int, pairs: Ints) -> Ints:
-    """The connected component (count,) of each node of the graph with edges `pairs` (n, 2)."""
+    """The connected component (count,) of each node of the graph with edges `pairs` (n, 2), in order of appearance."""
+    if count <= FEW_NODES:
+        reached = np.eye(count)
+        reached[pairs[:, 0], pairs[:, 1]] = reached[pairs[:, 1], pairs[:, 0]] = 1
+        for _ in range(int(count - 1).bit_length()):
+            reached = np.sign(reached @ reached)
+        firsts = reached.argmax(axis=0) if count else np.zeros(0, int)
+        return np.cumsum(firsts == np.arange(count))[firsts] - 1
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 

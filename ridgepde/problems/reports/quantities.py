@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from math import isfinite
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -242,6 +243,8 @@ def _beside(law: ConservationLaw, tag: Any, cells: Ints | None, needs_normal: bo
 
 def _vector(scope: Scope, data: Any, key: Key) -> Floats:
     dimension = scope.domain.dimension
+    if isinstance(data, list) and len(data) == dimension and all(type(x) is float and isfinite(x) for x in data):
+        return np.array(data)
     if isinstance(data, list | tuple | np.ndarray):
         vector = scope.program(scope.expression(data, key, (dimension,)), key).constant
         if vector is not None:
@@ -282,6 +285,8 @@ def _check_point(law: ConservationLaw, point: Floats, holders: Ints, quantity: Q
 
 def _slit_sides(law: ConservationLaw, point: Floats, holders: Ints) -> Floats | None:
     """A point in each of the cells that touch `point`, unless their facets join them all."""
+    if len(holders) == 1:
+        return None
     mesh, holders = law.domain.mesh, np.unique(holders)
     facets = mesh.cell_facets[holders]
     are_neighbours = (facets[:, None, :, None] == facets[None, :, None, :]).any(axis=(2, 3))
