@@ -29,10 +29,10 @@ def arguments(description, kind, choices):
     return options
 
 
-def isolated(function, *values, ranks=1, limit=None):
+def isolated(function, *values, ranks=1, threads=1, limit=None):
     """function(*values) in a new process, or None if that takes over `limit` seconds. Values pass as JSON."""
     launcher = ["mpiexec", "-n", str(ranks)] if ranks > 1 else []
-    environment = os.environ | dict.fromkeys(THREAD_LIMITS, "1")
+    environment = os.environ | dict.fromkeys(THREAD_LIMITS, str(threads))
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "answer.json")
         call = json.dumps([Path(function.__code__.co_filename).stem, function.__name__, values, str(answer)])
