@@ -7,12 +7,13 @@ from scipy.linalg import blas, lapack
 
 from ridgepde.arrays import Floats
 
-PANEL = 16
+# Columns that are reflected together; twice as many of a matrix that is too large for the cache.
+PANEL, MANY_COLUMNS = 16, 400
 
 
 def stacked_qr(triangle: Floats, matrix: Floats) -> tuple[Floats, Floats, Floats]:
     """R of the triangle (n, n) over the matrix (m, n), which may be overwritten, and the reflectors."""
-    panel = min(PANEL, len(triangle))
+    panel = min(PANEL, len(triangle)) * (1 + (len(triangle) > MANY_COLUMNS))
     if not len(matrix):
         return np.array(triangle, order="F"), matrix, np.zeros((panel, len(triangle)))
     return lapack.dtpqrt(0, panel, triangle, matrix, overwrite_b=True)[:3]

@@ -42,12 +42,12 @@ def test_singular_benchmarks(root, name):
 def test_exact_changes_neither_the_space_nor_the_result(tmp_path):
     text = """
 domain: {box: [[0, 0], [1, 1]]}
-equation: {kind: poisson, source: 53*sin(7*x)*cos(2*y)}
-boundary: [{dirichlet: sin(7*x)*cos(2*y)}]
+equation: {kind: poisson, source: 293*sin(17*x)*cos(2*y)}
+boundary: [{dirichlet: sin(17*x)*cos(2*y)}]
 solve: {tolerance: 1e-7}
 """
     points, results = np.random.default_rng(0).random((50, 2)), []
-    for exact in ("", "exact: sin(7*x)*cos(2*y)", "exact: exp(-1e4*(x - 0.3)^2)"):  # none, right and wrong
+    for exact in ("", "exact: sin(17*x)*cos(2*y)", "exact: exp(-1e4*(x - 0.3)^2)"):  # none, right and wrong
         (tmp_path / "problem.yaml").write_text(text + exact)
         u = rp.read_problem(tmp_path / "problem.yaml").solve()
         results.append(([(step.unknowns, step.patches, step.estimate) for step in u.history], u(points).tolist()))
