@@ -12,8 +12,6 @@ from unittest import mock
 import numpy as np
 
 from ridgepde.adaptivity.least_squares import forecast, formulation
-from ridgepde.adaptivity.least_squares.initial_partition import Partitioner
-from ridgepde.adaptivity.least_squares.refinement import usual_resolution
 from ridgepde.formulations.least_squares import space
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.space import CollocationSpace
@@ -88,33 +86,8 @@ class EnrichedSpace(CollocationSpace):
 
 
 @contextmanager
-def planned(kind):
-    planners = []
-
-    class PlannedLeastSquares(formulation.AdaptiveLeastSquares):
-        def patch_law(self, patch, resolution):
-            if not planners:
-                planners.append(kind(self._task, list(self.partition), self._corners))
-            given = super().patch_law(patch, resolution)
-            return replace(given, space=planners[0].space(given.space))
-
-        def refine(self, assessment, most_unknowns):
-            usual = usual_resolution(2, self._task.tolerance)
-            spaces = [each.space for each in self._patch_laws]
-            self._last.is_oscillation &= [not hasattr(s, "follows_data") or s.resolution >= usual for s in spaces]
-            return super().refine(assessment, most_unknowns)
-
-    def partitioner(partition, geometries, corners, layer_cut, is_beam):
-        def cut(patch):
-            plane = layer_cut(patch)  # whose first call makes the planner
-            return planners[0].cut(patch) or plane
-
-        return Partitioner(partition, geometries, corners, cut, is_beam)
-
-    with (
-        mock.patch("ridgepde.drivers.choice.AdaptiveLeastSquares", PlannedLeastSquares),
-        mock.patch.object(formulation, "Partitioner", partitioner),
-    ):
+def planned(planner):
+    with mock.patch.object(formulation, "WavePlanner", planner):
         yield
 
 

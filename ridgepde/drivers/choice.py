@@ -15,6 +15,7 @@ from ridgepde.law.conservation import ConservationLaw
 from ridgepde.law.roles import Roles
 from ridgepde.patches.simplicial.patch import Facets
 from ridgepde.solution import Solution
+from ridgepde.spaces.wave_vectors import has_short_waves
 from ridgepde.symbolic.quantity import Quantity
 
 # At this tolerance and above, the bars of reported quantities are cheaper by adjoints than by further digits.
@@ -81,7 +82,7 @@ def _suits_least_squares(law: ConservationLaw, options: Options, quantities: Seq
         for material in law.materials
         for program in (*material.flux.programs, *material.source.programs)
     )
-    if tolerance >= LOOSE and (mesh.dimension == 3 or (quantities and is_plain)):
+    if tolerance >= LOOSE and (mesh.dimension == 3 or (quantities and is_plain and not has_short_waves(law))):
         return False
     first, second = mesh.facet_cells.T
     walls = np.flatnonzero((second < 0) | (law.cell_material[first] != law.cell_material[second]))

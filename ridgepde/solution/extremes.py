@@ -12,8 +12,10 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.mesh.mesh import lattice
 from ridgepde.patches.simplicial.patch import Frame
 from ridgepde.quadrature.points import Points, Simplices
+from ridgepde.solution.crests import highest_points
 from ridgepde.solution.pieces import SEAM, Piece, Piecewise
 from ridgepde.solution.selection import Part, parts_of, spread
+from ridgepde.spaces.waves import WaveSpace
 from ridgepde.symbolic.quantity import Quantity
 
 SAMPLES = 300  # in a piece
@@ -46,6 +48,10 @@ def peaks(field: Piecewise, quantity: Quantity) -> tuple[Ints, Floats, Floats, F
     """
     parts = parts_of(field, quantity.tag, quantity.region)
     starts = [(k, start) for k, part in enumerate(parts) for start in _sampled(part, quantity)]
+    if any(isinstance(part.piece.function.space, WaveSpace) for part in parts):
+        for k, crest in enumerate(highest_points(parts, lambda piece, at: _heights(piece, quantity, at))):
+            points, straight = _placed(crest, _nodes(crest.simplices.shape[1] - 1, 2))
+            starts.append((k, _best(_heights(parts[k].piece, quantity, points), points, straight)))
     starts.sort(key=lambda pair: -pair[1].height)
     top = starts[0][1].height
     margin = LEAD * (top - min(start.lowest for _, start in starts)) if np.isfinite(top) else 0

@@ -33,11 +33,12 @@ from ridgepde.spaces.condensation import ridge_fit
 from ridgepde.spaces.corners.corner import Corner
 from ridgepde.spaces.corners.functions import CornerFunctions
 from ridgepde.spaces.local import LocalFunction, LocalSpace
+from ridgepde.spaces.waves import SINE, WaveSpace
 from ridgepde.symbolic.fields import Field
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FACTS: dict[str, Any] = {  # with their types
     "unknowns": int,
     "error_estimate": float | int,
@@ -260,7 +261,8 @@ def _patch(entry: Mapping[str, Any], mesh: Mesh, unpack: Callable[[Sequence[Any]
     activation, weights, biases, has_affine = entry["ridges"]
     functions = tuple(CornerFunctions(*map(unpack, corner)) for corner in entry["corner_functions"])
     frame = Frame(*map(unpack, entry["frame"]))
-    space = LocalSpace(frame, ACTIVATIONS[activation].name, unpack(weights), unpack(biases), has_affine, functions)
+    kind, activation = (WaveSpace, SINE) if activation == SINE else (LocalSpace, ACTIVATIONS[activation].name)
+    space = kind(frame, activation, unpack(weights), unpack(biases), has_affine, functions)
     (simplices, owners), (*facets, roles) = map(unpack, entry["simplices"]), map(unpack, entry["facets"])
     return Piece(
         mesh,

@@ -65,6 +65,13 @@ def test_a_file_of_every_version_keeps_its_meaning(version):
     assert u.converged and u.tolerance == 1e-6
 
 
+@pytest.mark.parametrize("version", range(3, FORMAT_VERSION + 1))
+def test_saved_plane_waves_keep_their_meaning(version):
+    x = np.array([[0.1, 0.2], [0.75, 0.4]])
+    u = rp.load(FORMATS / f"version-{version}-waves.npz")
+    np.testing.assert_allclose(u(x), np.sin(12 * x[:, 0]) * np.cos(16 * x[:, 1]), atol=1e-7)
+
+
 def rewritten(folder, **changes):
     with np.load(FORMATS / "version-1.npz", allow_pickle=False) as archive:
         arrays = {name: changes.get(name, lambda array: array)(archive[name]) for name in archive}

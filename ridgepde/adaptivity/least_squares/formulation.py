@@ -10,6 +10,7 @@ from ridgepde.adaptivity.least_squares.layers import layer_cut
 from ridgepde.adaptivity.least_squares.newton import first_guess, newton
 from ridgepde.adaptivity.least_squares.refinement import ResidualRefiner
 from ridgepde.adaptivity.least_squares.resolutions import first_resolution, forecast_resolution
+from ridgepde.adaptivity.least_squares.waves import WavePlanner
 from ridgepde.adaptivity.options import LIMIT_PATCH_UNKNOWNS
 from ridgepde.adaptivity.stopping import NEWTON_FAILED
 from ridgepde.errors import InputError
@@ -52,11 +53,12 @@ class AdaptiveLeastSquares:
         for_gradients = any(quantity.is_pointwise and quantity.uses_gradient for quantity in task.quantities)
         self._corners = CornerIndex(find_corners(subdomains, geometries, tolerance, for_gradients))
         self.free = free_parts(subdomains, list(partition), tolerance)
+        self._waves = WavePlanner(task, list(partition), self._corners)
         partitioner = Partitioner(
             partition,
             geometries,
             self._corners,
-            lambda patch: layer_cut(subdomains, self.patch_law(patch, 2), tolerance),
+            lambda patch: self._waves.cut(patch) or layer_cut(subdomains, self.patch_law(patch, 2), tolerance),
             # Rounding swamps the bending of a slender patch, but not that of its parts.
             lambda patch: subdomains.may_bend and self.patch_law(patch, 2).space.is_slender,
         )
@@ -92,8 +94,9 @@ class AdaptiveLeastSquares:
     def patch_law(self, patch: Patch, resolution: float) -> PatchLaw:
         subdomains, options = self._task.subdomains, self._task.options.space
         count, dimension, is_free = subdomains.components, subdomains.mesh.dimension, subdomains.is_mostly_free(patch)
+        space = CollocationSpace(patch, self._corners.around(patch), count, options, resolution, is_free)
         return PatchLaw(
-            CollocationSpace(patch, self._corners.around(patch), count, options, resolution, is_free),
+            self._waves.space(space),
             subdomains.materials[patch.subdomain],
             lambda points, _: list(resting_state(len(points), count, dimension)),
         )

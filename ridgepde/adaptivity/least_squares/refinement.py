@@ -88,6 +88,8 @@ class ResidualRefiner:
         choices, needs = dict[int, Choice](), dict[int, Need]()
         for k in _marked(errors, allowance, is_near).tolist() if excess > 1 else []:
             patch_law, indicator, is_oscillation = current.patch_laws[k], current.indicators[k], last.is_oscillation[k]
+            # Data that vary as fast as the patch's own ridges look rough, but a few more ridges follow them.
+            is_oscillation &= not (patch_law.space.follows_data and patch_law.space.resolution < usual)
             if is_oscillation or not _is_noise(indicator, patch_law.space.size):
                 share = np.inf if is_oscillation else allowance / errors[k]
                 needs[k] = Need.of(patch_law, np.sqrt(indicator.residual), share, self._highest, usual + FINISHING)

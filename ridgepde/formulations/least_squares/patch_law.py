@@ -41,7 +41,7 @@ class PatchLaw:
         space, factors = self.space, self.material.constant_factors
         if factors is None or not self.patch.is_convex or space.functions.corners or space.enrichment.graded:
             return None
-        return factors, space.resolution, space.is_free, self.patch.shape
+        return factors, type(space), space.degree, space.is_free, self.patch.shape
 
     @cached_property
     def batch(self) -> Hashable:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import factorial
+from typing import ClassVar
 
 import numpy as np
 
@@ -41,6 +42,7 @@ class CollocationSpace:
     options: SpaceOptions
     resolution: float  # whole, or a half
     is_free: bool  # most of its boundary has conditions on the flux
+    follows_data: ClassVar[bool] = False  # its ridges vary as fast as the law makes the solution vary
 
     @property
     def degree(self) -> int:

@@ -36,6 +36,10 @@ problem = rp.Interface(
 u = problem.solve(tolerance=1e-6, formulation="least-squares")
 u.save(Path(__file__).parent / f"version-{FORMAT_VERSION}.npz")
 
+# Its ridges are plane waves.
+waves = rp.Helmholtz(rp.Domain.box([0, 0], [1, 1]), wavenumber=20, boundary=[rp.Dirichlet("sin(12*x)*cos(16*y)")])
+waves.solve(tolerance=1e-7).save(Path(__file__).parent / f"version-{FORMAT_VERSION}-waves.npz")
+
 # Their eigenvalues are 1, 4 and 9.
 strip = rp.Domain.box([0, 0], [np.pi, 0.5])
 held = [rp.Dirichlet(0, tag=["xmin", "xmax"])]
