@@ -120,6 +120,8 @@ class AdaptiveRun:
     def _assessed(self, discrete: Discrete, quantities: Sequence[Quantity], share: float) -> Assessment:
         needed = min([self._task.tolerance, *(quantity.tolerance or inf for quantity in quantities)])
         assessment = self._estimator(discrete, quantities, max(QUADRATURE_SHARE * share * needed, 1e-13))
+        if self._task.law.domain.gaps is None:  # so that ranks need not gather the field
+            return assessment
         return self._shape_errors.added_to(assessment, discrete.field)
 
     @property

@@ -17,6 +17,7 @@ from ridgepde.problem_file.fields import FieldFiles, Trail
 from ridgepde.problem_file.messages import LocatedError, excerpt, located, printable
 
 if TYPE_CHECKING:
+    from ridgepde.mesh.domain import Domain
     from ridgepde.problems.problem import Problem
 
 
@@ -42,11 +43,12 @@ class ProblemFile:
                 self.settings.get("fields", {}), trail, lambda path: ProblemFile(path, None, trail)
             )
 
-    def problem(self) -> Problem:
+    def problem(self, domain: Domain | None = None) -> Problem:
+        """On that `domain`, if the file's own has been read before."""
         from ridgepde.problem_file.building import problem_of
 
         with self.explaining():
-            return problem_of(self.settings, self.path.parent, self._fields.opened())
+            return problem_of(self.settings, self.path.parent, self._fields.opened(), domain)
 
     @contextmanager
     def explaining(self) -> Iterator[None]:

@@ -139,7 +139,7 @@ def _isolate(pieces: Simplices, corners: Sequence[Singular], reach: float) -> Si
     if not corners or pieces.mesh.dimension == 3:
         return pieces
     width = pieces.simplices.shape[1]
-    tips = np.array([corner.ends[0] for corner in corners])
+    tips = np.array(list(dict.fromkeys(tuple(corner.ends[0]) for corner in corners)))  # materials may share one
     if width == 3:
         for tip in tips:
             pieces = pieces.replaced(*with_vertex(pieces.simplices, tip, pieces.mesh.rounding))

@@ -150,7 +150,9 @@ class LocalFunction:
             self.coefficients[:, first:last],
             self.coefficients[:, last:],
         )
-        factors = [np.ones((len(space.biases), 1)), space.slopes, space.curvatures][: order + 1]
+        factors, slopes = [np.ones((len(space.biases), 1))], space.weights @ space.frame.matrix
+        for _ in range(order):  # anew, since each of very many patches would otherwise keep them
+            factors.append((factors[-1][:, :, None] * slopes[:, None]).reshape(len(slopes), -1))
         factors = [(ridges.T[:, :, None] * factor[:, None]).reshape(len(factor), -1) for factor in factors]
         local = points.seen_from(space.frame.centre) @ space.frame.matrix.T
         jet = [np.empty((count, factor.shape[1])) for factor in factors]

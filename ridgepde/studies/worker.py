@@ -29,6 +29,8 @@ from ridgepde.problem_file import ProblemFile
 from ridgepde.problem_file.results import collected_warnings, result_of
 from ridgepde.studies.tables import write_json
 
+_DOMAINS: dict[str, Any] = {}
+
 
 class Job(NamedTuple):
     path: Path
@@ -120,7 +122,7 @@ def _solved(job: Job) -> dict[str, Any]:
     _warm_up()
     start = time.perf_counter() - parsing
     with collected_warnings() as warned, file.explaining():
-        problem = file.problem()
+        problem = _problem(file)
         reading = time.perf_counter() - start
         record = job.journal / f"{_fingerprint(file.settings, problem)}.json"
         with suppress(OSError, ValueError):
@@ -131,6 +133,19 @@ def _solved(job: Job) -> dict[str, Any]:
         result = result_of(problem, solution, reading + time.perf_counter() - start, [*doubts, *warned])
     write_json(record, result)
     return result | {"resumed": False}
+
+
+def _problem(file: ProblemFile) -> Any:
+    """The last run's mesh is read only once. A CAD file's depends on the tolerance."""
+    given = file.settings["domain"]
+    if "mesh" not in given and "cad" not in given:
+        return file.problem()
+    key = repr((file.path, given, "cad" in given and file.settings.get("solve", {}).get("tolerance")))
+    known = _DOMAINS.get(key)
+    _DOMAINS.clear()
+    problem = file.problem(known)
+    _DOMAINS[key] = problem.domain
+    return problem
 
 
 @cache

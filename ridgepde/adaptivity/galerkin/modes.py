@@ -16,7 +16,7 @@ from ridgepde.estimation.assessment import Assessment
 from ridgepde.estimation.modes.bars import ModalSolution
 from ridgepde.estimation.modes.resolution import Media
 from ridgepde.formulations.galerkin.spectrum import Prospect, Spectrum, Wanted
-from ridgepde.linalg.block_cholesky import BlockOrder
+from ridgepde.linalg.blocks.ordering import BlockOrder
 from ridgepde.linalg.eigen.lanczos import library
 from ridgepde.linalg.linear import DIRECT_ENTRIES
 from ridgepde.patches.cuts import cut_across

@@ -12,7 +12,7 @@ from ridgepde.arrays import Floats, Mask
 from ridgepde.formulations.galerkin.mass import mass_block
 from ridgepde.formulations.galerkin.system import System
 from ridgepde.law.free_parts import FreePart
-from ridgepde.linalg.block_cholesky import BlockCholesky
+from ridgepde.linalg.blocks.factor import BlockFactor
 from ridgepde.linalg.eigen.pencil import Eigenpairs, Pencil
 
 # The guards are at first this many, and a fifth of the wanted; then more, up to so many and the wanted's number.
@@ -154,7 +154,7 @@ class Spectrum:
     def _distances(self) -> Floats:
         return np.abs(self.values - self.pairs.shift)
 
-    def _factored(self, prospect: Prospect, gap: float) -> tuple[float, BlockCholesky]:
+    def _factored(self, prospect: Prospect, gap: float) -> tuple[float, BlockFactor]:
         """A shift and its factor. One far below the spectrum would not tell the eigenvalues apart."""
         near = self._wanted.near
         if near is None or near < prospect.floor:

@@ -8,6 +8,7 @@ from functools import cached_property, reduce
 import numpy as np
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.formulations.least_squares.coarse import CoarseSpace
 from ridgepde.formulations.least_squares.functional import Interior
 from ridgepde.formulations.least_squares.patch_law import PatchLaw
 from ridgepde.formulations.least_squares.rows import RowCoupling
@@ -19,8 +20,6 @@ from ridgepde.parallel.communicator import Communicator
 # Each solve of the normal equations aims at this; a few of them, against the rows themselves, restore full accuracy.
 TOLERANCE = 1e-8
 MOST_CORRECTIONS = 16
-# The coarse space holds this many of a patch's smoothest modes for each component: harmonic cubics, in effect.
-COARSE_MODES = {2: 7, 3: 16}
 
 
 class RowSystem:
@@ -195,16 +194,9 @@ class RowSystem:
                 for place in zip(sides[i], sides[j], strict=True):
                     if place[0] in own:
                         blocks[place] = blocks[place] + block if place in blocks else block
-        system = BlockSystem(self._sizes, self.owners, blocks, "definite", self._coarse)
+        coarse = CoarseSpace(self.patch_laws, self.interiors, self._sizes)
+        system = BlockSystem(self._sizes, self.owners, blocks, "definite", coarse)
         return LinearSolver(system, self.communicator, self._options, self.patch_laws[0].patch.mesh.dimension)
-
-    def _coarse(self, number: int) -> Floats:
-        """The modes with the most mass for their energy."""
-        if number >= len(self.patch_laws):
-            return np.eye(self._sizes[number])
-        patch_law = self.patch_laws[number]
-        count = COARSE_MODES[patch_law.patch.mesh.dimension] * patch_law.space.components
-        return np.linalg.eigh(self.interiors[number].batch.mass.matrix)[1][:, -count:]
 
 
 def _corrected(

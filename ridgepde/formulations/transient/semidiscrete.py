@@ -23,8 +23,9 @@ from ridgepde.formulations.transient.remainder import Reference, Remainder, Rule
 from ridgepde.formulations.transient.restating import Restatement, law_at, without_data
 from ridgepde.formulations.transient.tables import VARYING
 from ridgepde.law.subdomains import Subdomains
-from ridgepde.linalg.block_cholesky import BlockOrder
-from ridgepde.linalg.block_lu import BlockLU, BlockRows
+from ridgepde.linalg.blocks.factor import BlockFactor
+from ridgepde.linalg.blocks.matrix import BlockMatrix
+from ridgepde.linalg.blocks.ordering import BlockOrder
 from ridgepde.symbolic import graph
 
 # The factors of the steps that are no longer in use are dropped beyond this many bytes.
@@ -100,7 +101,7 @@ class Semidiscrete:
         self._levels, count = len(self.system.conductors), space.subdomains.components
         self._sizes = np.r_[np.diff(self.system.starts), np.ones(self._levels, int)]
         springs = {(k, k): self.system.matrix[k, k] - block for k, block in self.system.gauge.blocks.items()}
-        self._rows = BlockRows(self.system.matrix | springs, self._sizes)
+        self._rows = BlockMatrix(self.system.matrix | springs, self._sizes)
         self._load, self._places = self.system.load.reshape(-1, 1, 1), reference.places
         self._inertia = [_diagonal([own[0] for own in masses])]
         if any(len(own) > 1 for own in masses):
@@ -184,7 +185,8 @@ class Semidiscrete:
             blocks = {(i, j): block[picks[i]][:, picks[j]] for (i, j), block in blocks.items()}
             sizes = np.array([len(own) for own in kept])
         size = self.ordering.entries * (sizes.sum() / self._sizes.sum()) ** 2 * blocks[0, 0].itemsize
-        factor, kind = BlockLU(blocks, sizes, self.ordering, scales, self._is_symmetric), blocks[0, 0].dtype
+        symmetry = "symmetric" if self._is_symmetric else "general"
+        factor, kind = BlockFactor(BlockMatrix(blocks, sizes), self.ordering, symmetry, scales), blocks[0, 0].dtype
 
         def with_springs(columns: Any) -> Any:
             used, result = columns[is_used], np.zeros(columns.shape, kind)
