@@ -134,7 +134,7 @@ def polynomial_space(patch, options, resolution, corners, is_lean):
     """As many functions as the prescribed space has, lowest degrees first; or if lean, those of degree 2M − 1."""
     dimension = patch.mesh.dimension
     if is_lean:
-        count = max(1, comb(2 * resolution - 1 + dimension, dimension) - dimension - 1)
+        count = max(1, comb(round(2 * resolution) - 1 + dimension, dimension) - dimension - 1)
     else:
         count = len(dictionaries.local_space(patch, options, resolution, ()).biases)
     return PolynomialSpace(patch.frame, "polynomial", layout(dimension, count)[0], np.zeros(count), True, corners)
