@@ -15,11 +15,12 @@ _NUMBERS = {"f": types.float64, "i": types.int64, "b": types.boolean}
 NOTICE = "ridgepde is compiling its loops. That happens once after an installation, and takes up to half a minute."
 
 
-def kernel(signature: str, *, fastmath: bool = False) -> Callable[[F], F]:
-    """Compile a function that runs without the GIL. It may call only those in its own file, which its cache follows.
+def kernel(signature: str, *, fastmath: bool = False, nogil: bool = False) -> Callable[[F], F]:
+    """Compile a function. It may call only those in its own file, which its cache follows.
 
     `signature` has a word for each argument: f, i or b for its numbers, and for an array its dimensions, as in "f2".
     With a capital, the array is contiguous and may be written.
+    Give `nogil` only to one that runs long: handing the GIL to another thread and back takes tens of microseconds.
     """
 
     def kind(word: str) -> Any:
@@ -28,7 +29,7 @@ def kernel(signature: str, *, fastmath: bool = False) -> Callable[[F], F]:
             return number
         return types.Array(number, int(word[1]), "C" if word[0].isupper() else "A", readonly=word[0].islower())
 
-    options: Any = {"nogil": True, "fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options: Any = {"nogil": nogil, "fastmath": fastmath, "error_model": "numpy", "no_cfunc_wrapper": True}
     return cast(Any, njit(tuple(map(kind, signature.split())), cache=True, **options))
 
 

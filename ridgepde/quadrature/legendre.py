@@ -110,12 +110,12 @@ def _products(points: Floats, start: int, total: int, indices: Ints, count: int,
     return out
 
 
-@kernel("f2 I2 i")
+@kernel("f2 I2 i", nogil=True)
 def _values(points: Floats, indices: Ints, degree: int) -> Floats:
     return _products(points, 0, points.shape[1], indices, len(indices), np.ones((3, degree + 2, BLOCK)))
 
 
-@kernel("f2 F2 i2 F1 I2 f F3")
+@kernel("f2 F2 i2 F1 I2 f F3", nogil=True)
 def add_traces(
     points: Floats, normals: Floats, runs: Ints, series: Floats, indices: Ints, sign: float, sums: Floats
 ) -> None:
@@ -170,7 +170,7 @@ def _jets(points: Floats, matrix: Floats, indices: Ints, degree: int) -> Floats:
     return out
 
 
-@kernel("f2 F2 I2 i b", fastmath=True)
+@kernel("f2 F2 I2 i b", fastmath=True, nogil=True)
 def _moments(points: Floats, weights: Floats, indices: Ints, degree: int, is_primitive: bool) -> Floats:
     d, total = points.shape
     sums = np.zeros((len(weights), degree + 1, degree + 1, degree + 1))

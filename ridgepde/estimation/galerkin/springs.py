@@ -120,7 +120,7 @@ def add_traces(
                     fluxes[k] += sign * normals[q, a - 1] * given[a, c]
 
 
-@kernel("F4 F4 F1 F3 i2 F4 F2", fastmath=True)
+@kernel("F4 F4 F1 F3 i2 F4 F2", fastmath=True, nogil=True)
 def add_energies(
     sums: Floats, stiffnesses: Floats, weights: Floats, own: Floats, runs: Ints, energies: Floats, nearby: Floats
 ) -> None:

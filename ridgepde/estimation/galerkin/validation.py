@@ -24,7 +24,7 @@ from ridgepde.patches.patch import CutPatch
 # The ripple of a wall comes from so many facets beside a point, and dies within this share of a facet's width.
 NEAREST, RIPPLE_DEPTH = 8, 0.25
 # A batch of faces has about ten times this many mismatches, so that they stay in the processor's cache.
-BATCH_ENTRIES = 15_000
+BATCH_ENTRIES = 30_000
 
 
 class Validator:

@@ -21,9 +21,7 @@ from ridgepde.spaces.basis import PatchBasis
 
 State = Callable[[PatchSpace], Floats | None]
 # The blocks of a batch have about this many entries, so that its arrays stay in the processor's cache.
-BATCH_ENTRIES = 150_000
-# Below this many unknowns, the work on one patch is mostly Python's, which threads cannot share.
-THREADED_UNKNOWNS = 60
+BATCH_ENTRIES = 400_000
 
 
 def volume_blocks(
@@ -42,9 +40,7 @@ def volume_blocks(
         return replace(made(part), part=cast(Any, None)), replace(part.basis, span=cast(Any, None))
 
     if communicator.size == 1:
-        is_threaded = sum(part.unknowns for part in parts) > THREADED_UNKNOWNS * len(parts)
-        is_threaded = is_threaded and all(part.law.is_constant for part in parts)
-        return dict(zip(parts, shared(made, parts, communicator, is_threaded), strict=True))
+        return {part: made(part) for part in parts}  # mostly in Python, which threads cannot share
     blocks = {}
     for part, (block, basis) in zip(parts, shared(sent, parts, communicator, False), strict=True):
         part.basis, blocks[part] = replace(basis, span=part.span), replace(block, part=part)
