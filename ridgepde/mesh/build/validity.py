@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
 
-from ridgepde.arrays import Floats, Mask
+from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.errors import InputError
 from ridgepde.mesh.boxes import BoxTree
 from ridgepde.mesh.build.triangulation import determinants, place, signed_volumes
@@ -83,29 +84,24 @@ def gap_in(mesh: Mesh) -> str | None:
 def _contacts(mesh: Mesh) -> list[str]:
     """Compare each outer facet with the cells near it. Any overlap of unfolded parts shows at one of these."""
     outer = np.flatnonzero(mesh.facet_cells[:, 1] < 0)
-    owners = mesh.facet_cells[outer, 0]
-    vertices = mesh.points.T.take(mesh.cells.T, axis=1)
-    lower, upper = vertices.min(axis=1), vertices.max(axis=1)
-    margin = TOUCHING * (upper - lower)
-    boxes = np.array([lower - margin, upper + margin])
-    centres, touching = vertices.take(owners, axis=2).mean(axis=1, keepdims=True), None
-    for asking, cells in BoxTree(boxes).meeting(boxes.take(owners, axis=2)):
-        others = cells != owners[asking]
-        asking, cells = asking[others], cells[others]
-        facets = mesh.facets[outer[asking]].T
-        probes = np.concatenate([mesh.points.T.take(facets, axis=1), centres.take(asking, axis=2)], axis=1)
-        weights = _barycentric(vertices.take(cells, axis=2), probes)
-        if (buried := weights[:, -1].min(axis=0) > -1e-9).any():
+    owners, cells, touching = mesh.facet_cells[outer, 0], _Cells(mesh), None
+    centres = mesh.points.T.take(mesh.cells[owners].T, axis=1).mean(axis=1)
+    for asking, found in cells.holding(centres, 1e-9):
+        if (buried := asking[found != owners[asking]]).size:
             raise InputError(
-                f"cells overlap at {place(probes[:, -1, buried.argmax()])}: one part lies over another. Cut the parts "
+                f"cells overlap at {place(centres[:, buried[0]])}: one part lies over another. Cut the parts "
                 "against each other (in Gmsh, with BooleanFragments) and export it again"
             )
-        weights = weights[:, :-1]
-        is_foreign = (facets[:, None] != mesh.cells[cells].T).all(axis=1)
-        if (hanging := (weights.min(axis=0) > -TOUCHING) & is_foreign).any():
-            touching = mesh.points[facets[hanging][0]]
-        elif (meets := (weights.mean(axis=1).min(axis=0) > -TOUCHING) | _crosses(weights)).any():
-            touching = probes[:, :-1, meets.argmax()].mean(axis=1)
+    facets = mesh.points.T.take(mesh.facets[outer].T, axis=1)
+    for asking, found in cells.near(facets):
+        weights = cells.barycentric(facets.take(asking, axis=2), found)
+        meets = (weights.sum(axis=1).min(axis=0) > -mesh.dimension * TOUCHING) & (found != owners[asking])
+        if (meeting := asking[meets | _crosses(weights)]).size:
+            touching = facets[:, :, meeting[0]].mean(axis=1)
+    nodes = np.flatnonzero(np.bincount(mesh.facets[outer].ravel()))
+    for asking, found in cells.holding(mesh.points.T.take(nodes, axis=1), TOUCHING):
+        if (hanging := asking[(nodes[asking] != mesh.cells.take(found, axis=0).T).all(axis=0)]).size:
+            touching = mesh.points[nodes[hanging[0]]]
     if touching is None:
         return []
     return [
@@ -114,15 +110,39 @@ def _contacts(mesh: Mesh) -> list[str]:
     ]
 
 
-def _barycentric(vertices: Floats, probes: Floats) -> Floats:
-    """The coordinates (d + 1, p, n) of points (d, p, n) in simplices (d, d + 1, n)."""
-    edges = (vertices[:, 1:] - vertices[:, :1]).swapaxes(0, 1)
-    if len(edges) == 2:
-        normals = np.array([[edges[1, 1], -edges[1, 0]], [-edges[0, 1], edges[0, 0]]])
-    else:
-        normals = np.cross(edges[[1, 2, 0]], edges[[2, 0, 1]], axis=1)
-    weights = np.einsum("ain,ipn->apn", normals, probes - vertices[:, :1]) / (normals[0] * edges[0]).sum(axis=0)
-    return np.concatenate([1 - weights.sum(axis=0, keepdims=True), weights])
+class _Cells:
+    """The straight-sided cells, for asking which of them meet small sets of points (d, p, n)."""
+
+    def __init__(self, mesh: Mesh) -> None:
+        vertices = mesh.points.T.take(mesh.cells.T, axis=1)
+        lower, upper = vertices.min(axis=1), vertices.max(axis=1)
+        margin = mesh.dimension * TOUCHING * (upper - lower)
+        self._tree = BoxTree(np.array([lower - margin, upper + margin]))
+        edges = (vertices[:, 1:] - vertices[:, :1]).swapaxes(0, 1)
+        if len(edges) == 2:
+            normals = np.array([[edges[1, 1], -edges[1, 0]], [-edges[0, 1], edges[0, 0]]])
+        else:
+            normals = np.cross(edges[[1, 2, 0]], edges[[2, 0, 1]], axis=1)
+        slopes = normals / (normals[0] * edges[0]).sum(axis=0)
+        self._origins = vertices[:, :1].copy()
+        self._slopes = np.ascontiguousarray(np.concatenate([-slopes.sum(axis=0)[None], slopes]))
+
+    def barycentric(self, points: Floats, cells: Ints) -> Floats:
+        """The coordinates (d + 1, p, n) of each set in its cell."""
+        arms = points - self._origins.take(cells, axis=2)
+        weights = np.einsum("ain,ipn->apn", self._slopes.take(cells, axis=2), arms)
+        weights[0] += 1
+        return weights
+
+    def near(self, points: Floats) -> Iterator[tuple[Ints, Ints]]:
+        """Batches of pairs of a set and a cell whose boxes meet."""
+        return self._tree.meeting(np.array([points.min(axis=1), points.max(axis=1)]))
+
+    def holding(self, points: Floats, slack: float) -> Iterator[tuple[Ints, Ints]]:
+        """Those of a single point, among (d, n), and a cell that it is in."""
+        for asking, cells in self.near(points[:, None]):
+            holds = self.barycentric(points.take(asking, axis=1)[:, None], cells).min(axis=(0, 1)) > -slack
+            yield asking[holds], cells[holds]
 
 
 def _crosses(weights: Floats) -> Mask:
