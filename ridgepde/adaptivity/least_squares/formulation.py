@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import closing
+from functools import partial
 
 from ridgepde.adaptivity.formulation import Refinement, Task
 from ridgepde.adaptivity.least_squares.initial_partition import Partitioner, divide
@@ -24,6 +25,7 @@ from ridgepde.law.coefficients import resting_state
 from ridgepde.law.uniqueness import free_parts
 from ridgepde.patches.simplicial.partition import SimplicialPartition
 from ridgepde.patches.simplicial.patch import Patch
+from ridgepde.spaces.corners.compatibility import is_compatible
 from ridgepde.spaces.corners.corner import find_corners
 from ridgepde.spaces.corners.enrichment import CornerIndex
 from ridgepde.spaces.corners.wedges import corner_geometries
@@ -51,7 +53,10 @@ class AdaptiveLeastSquares:
         self.partition = partition = SimplicialPartition(subdomains.markers)
         geometries = corner_geometries(subdomains.markers)
         for_gradients = any(quantity.is_pointwise and quantity.uses_gradient for quantity in task.quantities)
-        self._corners = CornerIndex(find_corners(subdomains, geometries, tolerance, for_gradients))
+        self._corners = CornerIndex(
+            find_corners(subdomains, geometries, tolerance, for_gradients),
+            partial(is_compatible, subdomains, geometries),
+        )
         self.free = free_parts(subdomains, list(partition), tolerance)
         self._waves = WavePlanner(task, list(partition), self._corners)
         partitioner = Partitioner(

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -18,6 +19,9 @@ from ridgepde.spaces.corners.functions import CornerFunctions
 REACH = {2: 2.0, 3: 0.5}
 # A corner with bounded second derivatives matters only this near. Patches without corners can share their rows.
 WEAK_REACH = 1.2
+# A corner whose data fit together is smooth. Its functions still enrich a patch that is larger than this share of the
+# domain, as more ridges would. A smaller one gains more by sharing its rows.
+SMALL = 0.3
 # More corners than this cost more than splitting the patch does.
 MOST_CORNERS = 10
 # A patch this many times as long as wide is a layer, in which a corner's functions hold only at one end.
@@ -59,8 +63,8 @@ class Enrichment:
 
 
 class CornerIndex:
-    def __init__(self, corners: Sequence[Corner]) -> None:
-        self._corners = corners
+    def __init__(self, corners: Sequence[Corner], is_compatible: Callable[[Corner], bool]) -> None:
+        self._corners, self._is_compatible = corners, cache(is_compatible)
         self._found: WeakKeyDictionary[Patch, Enrichment] = WeakKeyDictionary()
         self._middles = np.array([corner.ends.mean(axis=0) for corner in corners])
         self._half_lengths = np.array([np.linalg.norm(corner.ends[1] - corner.ends[0]) / 2 for corner in corners])
@@ -74,8 +78,10 @@ class CornerIndex:
         centre, dimension = patch.frame.centre, patch.mesh.dimension
         radius = np.sqrt(((patch.outline - centre) ** 2).sum(axis=1).max())
         reach = REACH[dimension] + 1e-6
-        close = np.linalg.norm(self._middles - centre, axis=1) - self._half_lengths <= (1 + reach) * radius
+        close = np.sqrt(((self._middles - centre) ** 2).sum(axis=1)) - self._half_lengths <= (1 + reach) * radius
         corners = [self._corners[k] for k in np.flatnonzero(close).tolist() if patch.subdomain in self._corners[k].maps]
+        if 2 * radius < SMALL * patch.mesh.size:
+            corners = [corner for corner in corners if not self._is_compatible(corner)]
         if not corners:
             return Enrichment()
         vertices = patch.boundary().vertices
