@@ -21,7 +21,7 @@ from ridgepde.mesh.simplices import edge_lengths, measures
 from ridgepde.patches.simplicial.patch import Face, Frame, Patch, bent, map_rows
 from ridgepde.quadrature.points import Points, Simplices
 from ridgepde.quadrature.rules import simplex_rule
-from ridgepde.symbolic import intervals
+from ridgepde.symbolic import graph, intervals
 from ridgepde.symbolic.program import Program
 from ridgepde.symbolic.samples import Sample
 
@@ -87,6 +87,8 @@ def probe_points(
     With a `state`, they are those that its values bring about, and not those of the data alone.
     """
     parts = _localising(programs, state)
+    nodes = tuple(node for node in parts.nodes if not _is_gentle(node, pieces))
+    parts = Program(nodes, (len(nodes),))
     found = _by_intervals(pieces, frame, parts, state) if parts.nodes else []
     for sample in dict.fromkeys(sample for program in programs for sample in program.samples if state is None):
         if sample.is_field:
@@ -126,6 +128,17 @@ def _localising(programs: Sequence[Program], state: Jets | None) -> Program:
     parts = [program.localising if state is None else program.localising_in_state for program in programs]
     nodes = tuple(dict.fromkeys(node for part in parts for node in part.nodes))
     return Program(nodes, (len(nodes),))
+
+
+def _is_gentle(node: graph.Node, pieces: Simplices) -> bool:
+    """Whether it is the exponential of an affine function, too slow to spread widely in a box that is resolved."""
+    if node.op not in ("exp", "sinh", "cosh") or pieces.mesh.geometry_map is not None:
+        return False
+    terms = graph.combination(node.args[0])[0]
+    if any(term.op != "x" for term in terms):
+        return False
+    rise = sum(abs(weight) * np.ptp(pieces.simplices[..., term.data[0]]) for term, weight in terms.items())
+    return bool(rise * RESOLVED_WIDTH < WIDE / 2)
 
 
 def _by_intervals(pieces: Simplices, frame: Frame, parts: Program, state: Jets | None) -> list[Points]:

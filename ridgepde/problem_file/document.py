@@ -90,10 +90,16 @@ def name_of(text: str) -> str | int:
     return int(text) if _INTEGER.fullmatch(text) and str(int(text)) == text else text
 
 
+class _Yaml(YAML):
+    def official_plug_ins(self) -> list[str]:
+        """None is needed, and searching the disk for them takes longer than parsing a file."""
+        return []
+
+
 class _Composer:
     def __init__(self, text: str, pure: bool) -> None:
         self.lines = text.split("\n")
-        self.events: Iterator[Any] = YAML(typ="safe", pure=pure).parse(text)
+        self.events: Iterator[Any] = _Yaml(typ="safe", pure=pure).parse(text)
         self.anchors: dict[str, Entry] = {}
         self.size = self.characters = 0
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from typing import Any
 from weakref import WeakValueDictionary
@@ -223,14 +223,17 @@ def unswitched(op: str, args: Sequence[Node], sign: int) -> Node:
 def walk(roots: Iterable[Node], using: int | None = None) -> list[Node]:
     """Every node once, after its arguments; with `using`, only those that use one of these bits."""
     done: dict[Node, None] = {}
-    stack = [(root, False) for root in roots][::-1]
+    stack: list[tuple[Node | None, Iterator[Node]]] = [(None, iter(roots))]
     while stack:
-        node, expanded = stack.pop()
-        if expanded:
-            done[node] = None
-        elif node not in done and (using is None or node.uses & using):
-            stack.append((node, True))
-            stack.extend([(arg, False) for arg in node.args])
+        for node in stack[-1][1]:
+            if node not in done and (using is None or node.uses & using):
+                if node.args:
+                    stack.append((node, reversed(node.args)))
+                    break
+                done[node] = None
+        else:
+            if (finished := stack.pop()[0]) is not None:
+                done[finished] = None
     return list(done)
 
 

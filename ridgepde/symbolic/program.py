@@ -18,6 +18,7 @@ from ridgepde.symbolic.samples import Sample
 Sampler = Callable[[Sample, Floats, tuple[int, ...]], Floats]
 
 CHUNK = 32_768  # points at a time, so that intermediate values stay small
+_CONTINUOUS = frozenset({"x", "add", "mul", "sin", "cos", "exp", "sinh", "cosh"})
 
 
 @dataclass(frozen=True)
@@ -183,7 +184,7 @@ class Program:
                 for slot, node in leaves:
                     values[slot] = _read(node, rows, x, normal, state, sampler)
                 for slot, function, arguments, spent in steps:
-                    values[slot] = function(*[values[i] for i in arguments])
+                    values[slot] = function(*map(values.__getitem__, arguments))
                     for i in spent:
                         values[i] = None
                 for column, slot in enumerate(outputs):
@@ -236,6 +237,11 @@ class Program:
             return self
         signs = {switch.identity: 0 if side is None else 1 if side else -1 for switch, side in sides.items()}
         return Program(tuple(switches.resolved(self.nodes, signs)), self.shape)
+
+    @cached_property
+    def is_continuous(self) -> bool:
+        """Whether its operations alone show it to be a continuous function of the position."""
+        return all(node.op in _CONTINUOUS for node in graph.walk(self.nodes, ~0))
 
     @cached_property
     def localising(self) -> Program:

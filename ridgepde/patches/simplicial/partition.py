@@ -52,7 +52,8 @@ class _Plane:
             start, end, parts = facets.vertices[0, low], facets.vertices[0, 1 - low], facets.vertices[None].repeat(2, 0)
             fraction = listed[low] / (listed[low] - listed[1 - low])
             parts[0, 0, 1 - low] = parts[1, 0, low] = start + fraction * (end - start)
-            return replace(facets, vertices=parts[0]), replace(facets, vertices=parts[1])
+            rest = facets.normals, facets.cells, facets.numbers
+            return Facets(parts[0], *rest), Facets(parts[1], *rest)
         below, above = heights < 0, heights > 0
         rows, lows = np.arange(len(facets)), heights.argmin(axis=1)
         start, end = facets.vertices[rows, lows], facets.vertices[rows, 1 - lows]

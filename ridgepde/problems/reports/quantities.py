@@ -75,14 +75,18 @@ def checked_reports(scope: Scope, law: ConservationLaw, given: Any) -> tuple[lis
     check_names(
         [name for name, entry in given.items() if isinstance(entry, Mapping) and "line" in entry], scope.is_complex
     )
-    quantities, lines = [], []
+    quantities, lines, values = list[Quantity](), [], dict[int, Key]()
     for name, entry in given.items():
         quantity, key = _quantity(scope, law, name, entry), ("report", name)
         if quantity.on_line:
             lines.append(_line(scope, quantity, entry, (*key, "line")))
             quantities += _stations(law, quantity, lines[-1].ends, key)
         else:
-            quantities.append(quantity if quantity.point is None else _placed(law, quantity, key))
+            if quantity.point is not None:
+                values[len(quantities)] = key
+            quantities.append(quantity)
+    for (k, own), holders in zip(values.items(), _holders(law, [quantities[k].point for k in values]), strict=True):
+        quantities[k] = _placed(law, quantities[k], holders, own)
     return quantities, lines
 
 
@@ -201,9 +205,10 @@ def _stations(law: ConservationLaw, quantity: Quantity, ends: Floats, key: Key) 
     """The values with bars on a line. It may cross an interface or a slit, but not run along one without a side."""
     cells = None if quantity.region is None else law.domain.cells_in(quantity.region)
     stations, refusals = [], []
-    for point in stations_on(law.domain.mesh, ends, cells, (*key, "line")):
+    points = stations_on(law.domain.mesh, ends, cells, (*key, "line"))
+    for point, holders in zip(points, _holders(law, points), strict=True):
         try:
-            stations.append(_placed(law, replace(quantity, point=point), key))
+            stations.append(_placed(law, replace(quantity, point=point), holders, key))
         except InputError as error:
             refusals.append(error)
     if len(refusals) > CROSSINGS or not stations:
@@ -212,10 +217,17 @@ def _stations(law: ConservationLaw, quantity: Quantity, ends: Floats, key: Key) 
     return stations if is_along_slit else [each for each in stations if each.sides is None] or stations
 
 
-def _placed(law: ConservationLaw, quantity: Quantity, key: Key) -> Quantity:
+def _holders(law: ConservationLaw, points: Sequence[Any] | Floats) -> list[Ints]:
+    """The cells that touch each point."""
+    if not len(points):
+        return []
+    which, cells = locator_of(law.domain.mesh).candidates(np.array(points))
+    return np.split(cells, which.searchsorted(np.arange(1, len(points))))
+
+
+def _placed(law: ConservationLaw, quantity: Quantity, holders: Ints, key: Key) -> Quantity:
     """A value, once its point is known to have one."""
     assert quantity.point is not None
-    holders = locator_of(law.domain.mesh).candidates(quantity.point[None])[1]
     _check_point(law, quantity.point, holders, quantity, key)
     return (
         quantity if quantity.region is not None else replace(quantity, sides=_slit_sides(law, quantity.point, holders))

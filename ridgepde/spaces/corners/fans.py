@@ -139,6 +139,8 @@ class Fan:
                 sign = -1.0 if subdomains.facet_transmissions[facet, side] >= 0 else 1.0
                 steps.append((sign, subdomains.transmissions[number].jump, sector, 0))
         if first is not None and last is not None and is_given.any():
+            if first is last and not steps and first.value.is_continuous:
+                return False
             steps += [(1.0, first.value, self.sectors[0], 0), (-1.0, last.value, self.sectors[-1], 1)]
             return bool((self._gaps(steps) & is_given).any())
         return self.is_closed and bool(self._gaps(steps).any())
