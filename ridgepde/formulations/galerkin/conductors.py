@@ -13,8 +13,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from ridgepde.arrays import Floats, Ints
+from ridgepde.formulations.galerkin.batches.seams import FaceBlock
 from ridgepde.formulations.galerkin.space import FaceSpace
-from ridgepde.formulations.galerkin.volume import LocalBlock
 from ridgepde.law.subdomains import Subdomains
 
 
@@ -24,7 +24,7 @@ class Conductors:
     def __init__(
         self,
         subdomains: Subdomains,
-        faces: Mapping[FaceSpace, LocalBlock],
+        faces: Mapping[FaceSpace, FaceBlock],
         rows: Callable[[FaceSpace], Ints],
         size: int,
     ) -> None:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from itertools import chain
@@ -12,6 +13,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints, Mask
 from ridgepde.formulations.galerkin.batches.assembly import face_blocks, volume_blocks
+from ridgepde.formulations.galerkin.batches.seams import FaceBlock, SeamBlock, unpacked
 from ridgepde.formulations.galerkin.complex_factors import is_complex_symmetric
 from ridgepde.formulations.galerkin.conductors import Conductors
 from ridgepde.formulations.galerkin.gauge import Gauge, Solve
@@ -19,7 +21,7 @@ from ridgepde.formulations.galerkin.mixed.semilinear import SemilinearBlocks
 from ridgepde.formulations.galerkin.mixed.volume import MixedVolume
 from ridgepde.formulations.galerkin.solving import kept_solver
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, Space
-from ridgepde.formulations.galerkin.volume import LocalBlock, VolumeBlock
+from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.law.free_parts import FreePart
 from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
@@ -35,7 +37,7 @@ class Galerkin:
     def __init__(self, options: SolverOptions, communicator: Communicator, free: Sequence[FreePart]) -> None:
         self.options, self.communicator, self.free = options, communicator, free
         self._volumes: dict[PatchSpace, VolumeBlock] = {}
-        self._faces: dict[FaceSpace, LocalBlock] = {}
+        self._faces: dict[FaceSpace, FaceBlock] = {}
         self._semilinear = SemilinearBlocks()
         self.keeps_factors = False  # those of a closed system, for a next one that has the same matrix
         self.closed: System | None = None
@@ -89,7 +91,7 @@ class System(AbstractContextManager["System"]):
     """Coefficients and loads are arrays (functions, c, ...). Leaving the context frees the factors."""
 
     def __init__(
-        self, formulation: Galerkin, space: Space, volumes: Sequence[VolumeBlock], faces: dict[FaceSpace, LocalBlock]
+        self, formulation: Galerkin, space: Space, volumes: Sequence[VolumeBlock], faces: Mapping[FaceSpace, FaceBlock]
     ) -> None:
         self._formulation, self.space, self.volumes, self.faces = formulation, space, volumes, dict(faces)
         self._count, self.communicator = space.subdomains.components, formulation.communicator
@@ -120,9 +122,10 @@ class System(AbstractContextManager["System"]):
         mine, theirs = ({face.face: block for face, block in each.faces.items()} for each in (self, other))
         pairs = [(mine.get(face), theirs.get(face)) for face in mine | theirs]
         for new, old in [*pairs, *zip(self.volumes, other.volumes, strict=True)]:
-            first, second = (np.zeros(1) if block is None else block.matrix for block in (new, old))
-            if first is not second and np.abs(first - second).max() > SAME * np.abs(first).max():
-                return
+            if new is not old:
+                first, second = (np.zeros(1) if block is None else block.matrix for block in (new, old))
+                if np.abs(first - second).max() > SAME * np.abs(first).max():
+                    return
         self._solvers, other._solvers = other._solvers, {}
         for solver in self._solvers.values():
             solver.report["iterations"] = 0
@@ -237,7 +240,7 @@ class System(AbstractContextManager["System"]):
         return x
 
     @cached_property
-    def _blocks(self) -> list[LocalBlock]:
+    def _blocks(self) -> list[FaceBlock]:
         return [*self.volumes, *self.faces.values()]
 
     def _summed(self, parts: Sequence[Floats]) -> Floats:
@@ -270,6 +273,10 @@ class System(AbstractContextManager["System"]):
         """The block's rows (c, unknowns) and constant (c,) that test with a constant on one side."""
         first = side * len(self.volumes[self._sides[face][0]].matrix)
         rows, block, scale = slice(first, first + self._count), self.faces[face], -face.sides[side].basis.constant
+        if isinstance(block, SeamBlock):
+            own = unpacked(block.triangles[side], self._count)
+            parts = (block.coupling.T[: self._count], own) if side else (own, block.coupling[: self._count])
+            return np.hstack(parts) / scale, block.constant[rows] / scale
         return block.matrix[rows] / scale, block.constant[rows] / scale
 
     @cached_property
@@ -300,14 +307,24 @@ class System(AbstractContextManager["System"]):
     def matrix(self) -> dict[tuple[int, int], Floats]:
         """By pairs of patches."""
         blocks = {(k, k): volume.matrix.copy() for k, volume in enumerate(self.volumes)}
+        triangles: dict[int, list[Floats]] = defaultdict(list)
         for face, block in self.faces.items():
-            i, *others = self._sides[face]
-            matrix, first = block.matrix, len(self.volumes[i].matrix)
-            blocks[i, i] += matrix[:first, :first]
-            for j in others:
+            i, j = self._sides[face][0], self._sides[face][-1]
+            if isinstance(block, SeamBlock):
+                triangles[i].append(block.triangles[0])
+                triangles[j].append(block.triangles[1])
+                across = block.coupling, block.coupling.T
+            else:
+                matrix, first = block.matrix, len(self.volumes[i].matrix)
+                blocks[i, i] += matrix[:first, :first]
+                if len(face.sides) == 1:
+                    continue
                 blocks[j, j] += matrix[first:, first:]
-                for key, part in ((i, j), matrix[:first, first:]), ((j, i), matrix[first:, :first]):
-                    blocks[key] = blocks[key] + part if key in blocks else part
+                across = matrix[:first, first:], matrix[first:, :first]
+            for key, part in zip(((i, j), (j, i)), across, strict=True):
+                blocks[key] = blocks[key] + part if key in blocks else part
+        for k, own in triangles.items():
+            blocks[k, k] += unpacked(sum(own[1:], own[0]))
         for k, springs in self.gauge.blocks.items():
             blocks[k, k] += springs
         return blocks | self.conductors.blocks(self.starts)

@@ -9,6 +9,7 @@ from itertools import chain
 from typing import Any, cast
 
 from ridgepde.arrays import Floats
+from ridgepde.formulations.galerkin.batches.seams import FaceBlock
 from ridgepde.formulations.galerkin.batches.uniform_faces import shape_of_face, uniform_blocks
 from ridgepde.formulations.galerkin.faces import FaceTerms, face_block
 from ridgepde.formulations.galerkin.mixed.faces import MixedTerms
@@ -53,7 +54,7 @@ def face_blocks(
     volumes: Mapping[PatchSpace, VolumeBlock],
     state: State,
     communicator: Communicator,
-) -> dict[FaceSpace, LocalBlock]:
+) -> dict[FaceSpace, FaceBlock]:
     terms = MixedTerms if space.subdomains.is_mixed else FaceTerms
 
     def size(face: FaceSpace) -> int:

@@ -11,6 +11,7 @@ from math import comb
 import numpy as np
 
 from ridgepde.arrays import Floats
+from ridgepde.formulations.galerkin.batches.seams import FaceBlock, SeamBlock
 from ridgepde.formulations.galerkin.coefficients import FormCoefficients, affine, values
 from ridgepde.formulations.galerkin.faces import PENALTY, PLAIN_PENALTY
 from ridgepde.formulations.galerkin.space import FaceSpace, PatchSpace, has_penalty
@@ -24,7 +25,7 @@ def shape_of_face(face: FaceSpace, volumes: Mapping[PatchSpace, VolumeBlock]) ->
     return face.face.label, face.face.is_flat, *sides
 
 
-def uniform_blocks(faces: Sequence[FaceSpace], volumes: Mapping[PatchSpace, VolumeBlock]) -> list[LocalBlock]:
+def uniform_blocks(faces: Sequence[FaceSpace], volumes: Mapping[PatchSpace, VolumeBlock]) -> Sequence[FaceBlock]:
     """For faces of one shape."""
     first, batch = faces[0], _Batch(faces, volumes)
     is_mirrored, may_resonate, shares = True, False, np.zeros((len(faces), 0))
@@ -36,9 +37,12 @@ def uniform_blocks(faces: Sequence[FaceSpace], volumes: Mapping[PatchSpace, Volu
         batch.add_load(unheld @ load, unheld @ factors[..., 0])
     if has_penalty(first.subdomains, first.face):
         shares = batch.add_coupling()
+    if len(first.sides) == 2:
+        return SeamBlock.from_halves(batch.halves, len(volumes[first.sides[0]].matrix), batch.constants, shares)
+    matrices = batch.halves + batch.halves.swapaxes(1, 2) + batch.by_load
     return [
-        LocalBlock(matrix, constant, may_resonate, is_mirrored, shares=tuple(own))
-        for matrix, constant, own in zip(batch.matrices, batch.constants, shares.tolist(), strict=True)
+        LocalBlock(matrix.copy(), constant, may_resonate, is_mirrored, shares=tuple(own))
+        for matrix, constant, own in zip(matrices, batch.constants, shares.tolist(), strict=True)
     ]
 
 
@@ -63,7 +67,9 @@ class _Batch:
         for terms, series, own, sign in zip(self._terms, self._series, self._own, (1, -1), strict=False):
             np.matmul(sign * terms[:, None, :nodes], series, out=jumps[..., own].swapaxes(1, 2))
         self._jumps = jumps.reshape(len(faces), -1, size)
-        self.matrices, self.constants = list[Floats](), np.zeros((len(faces), size))
+        # A matrix is a half, its transpose, and the load's part.
+        self.halves: Floats = np.zeros((1, 1, 1))
+        self.by_load, self.constants = self.halves, np.zeros((len(faces), size))
 
     def _terms_on(self, side: int) -> Floats:
         """(faces, q, terms). On a flat face, the nodes are enough."""
@@ -77,7 +83,7 @@ class _Batch:
     def add_load(self, load: Floats, factors: Floats) -> None:
         """For the flux load (c,) + factors (c, c) @ u."""
         self._subtract_tested(self._weights[..., None] * load)
-        self.matrices = [-each for each in self._jumps.swapaxes(1, 2) @ self._weighted(self._mapped(factors))]
+        self.by_load = self._jumps.swapaxes(1, 2) @ self._weighted(self._mapped(-factors))
 
     def add_coupling(self) -> Floats:
         """Returns each side's share (faces, sides) in the mean flux."""
@@ -109,8 +115,7 @@ class _Batch:
             given = values(first.condition.projector, None)[0] @ values(first.condition.value, None)[0]
             self.constants -= np.tile(given, self._rule.nodes) @ (2 * held - means)
         held -= means
-        matrices = [half + half.T for half in jumps.swapaxes(1, 2) @ held]
-        self.matrices = list(map(np.add, self.matrices, matrices)) or matrices
+        self.halves = jumps.swapaxes(1, 2) @ held
         return shares
 
     def _fluxes(self, side: int, form: FormCoefficients, normals: Floats, shares: Floats) -> Floats:
