@@ -19,7 +19,7 @@ DEFLECTION = {"report": {"deflection": {"value": [70, 22, 3.5], "of": "uz"}}}
 PARTS = {
     "heat sink, 1e-4": (SINK, {"solve.tolerance": 1e-4}),
     "bracket, with its peak stress": (BRACKET, {}),
-    "bracket, 5e-4": (BRACKET, DEFLECTION | {"solve.tolerance": 5e-4}),
+    "bracket, 3e-4": (BRACKET, DEFLECTION | {"solve.tolerance": 3e-4}),
 }
 SMALL = {"heat sink, 3e-2": (SINK, {"solve.tolerance": 3e-2})}
 
@@ -72,19 +72,21 @@ def loads(is_quick):
     return runs
 
 
-def first_import():
+def first_solve():
     start = time.perf_counter()
-    import ridgepde.adaptivity.galerkin.formulation
-    import ridgepde.solution.sampling.owners  # noqa: F401
-
+    rp.read_problem(ROOT / "problems" / "cook.yaml").solve(tolerance=1e-2)
     return time.perf_counter() - start
 
 
 def compile_loops(_):
     with tempfile.TemporaryDirectory() as os.environ["NUMBA_CACHE_DIR"]:
-        seconds = [isolated(first_import) for _ in range(2)]
+        seconds = [isolated(first_solve) for _ in range(2)]
     del os.environ["NUMBA_CACHE_DIR"]
-    print_table("Loading the compiled loops", ["first time, s", "afterwards, s"], [[f"{each:.1f}" for each in seconds]])
+    print_table(
+        "A small variational solve in a new process",
+        ["first time, s", "afterwards, s"],
+        [[f"{each:.1f}" for each in seconds]],
+    )
     return seconds
 
 

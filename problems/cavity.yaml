@@ -6,4 +6,4 @@ boundary:
   - dirichlet: 0
 solve: {tolerance: 1e-2}
 report:
-  centre: {value: [0.5, 0.5]}  # Botella and Peyret (1998) have (−0.0621, 0.0258)
+  centre: {value: [0.5, 0.5], tolerance: 4e-3}  # Botella and Peyret (1998) have (−0.0621, 0.0258)

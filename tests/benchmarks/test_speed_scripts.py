@@ -113,3 +113,8 @@ def test_slender_parts(monkeypatch, part):
     monkeypatch.syspath_prepend(SCRIPTS)
     _, _, count, stopped, _, false, low, _ = importlib.import_module("slender").row(part, "least-squares", 2)
     assert (count, stopped, false, low) == (2, 0, 0, 0)
+
+
+def test_a_study_of_loads(quick):
+    results, (table,) = quick("part_speed", "loads")
+    assert len(table) == 1 and [run["converged"] for run in results["loads"]] == [True, True]

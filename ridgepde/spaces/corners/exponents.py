@@ -62,7 +62,7 @@ def _pencil_roots(sectors: Sequence[tuple[float, float, Floats]], projectors: Fl
         first_bubble += degree - 1
     bases = [np.eye(count)] * size
     if projectors is not None:
-        bases[0], bases[nodes - 1] = (null_space(projector, 1e-6) for projector in projectors)
+        bases[0], bases[nodes - 1] = (null_space(projector, 1e-6) for projector in projectors.astype(float))
     free = block_diag(*bases)
     stiffness, skew, mass = free.T @ pencil.reshape(3, size * count, -1) @ free
     scale = 1 / np.sqrt(np.abs(np.diag(stiffness)))
