@@ -49,7 +49,8 @@ def patches(quick):
 
 
 def part(quick):
-    results = [isolated(runs.heat_sink, count, 2) for count in ((100, 200) if quick else (770, 7_700, 77_000))]
+    # A patch has 35 coefficients, which the equation reduces to 26 unknowns.
+    results = [isolated(runs.heat_sink, count, 2) for count in ((100, 200) if quick else (572, 5_720, 57_200))]
     formats = "{patches:,}", "{unknowns:,}", "{pc}", "{peak_temperature:.4f}", "{seconds:.1f}", "{gigabytes:.2f}"
     print_table(
         "The heat sink in the variational form at resolution 2, on two cores.",

@@ -68,7 +68,7 @@ def preconditioned(case, side, resolution, formulation, preconditioner):
         u, cost = timed(lambda: problem.solve(**options))
     except rp.SolverError as error:
         return {"failure": str(error)}
-    return cost | {"integral": float(u.integral("u^2"))}
+    return cost | {"integral": float(u.integral("uz^2" if u.shape else "u^2"))}
 
 
 def heat_sink(patches, cores):
