@@ -39,7 +39,7 @@ EXTRA_DEGREES = 2
 # Moments lose too many digits on a patch that fills less than this share of its box, or below this tolerance.
 LEAST_FILL, MOMENT_TOLERANCE = 0.05, 1e-6
 # In the plane, moments are the quicker rule for a patch with more facets than this.
-LONG_RIM = 60
+LONG_RIM = 8
 LARGE = 300_000  # coefficients
 
 

@@ -22,7 +22,7 @@ from ridgepde.spaces.basis import PatchBasis
 
 State = Callable[[PatchSpace], Floats | None]
 # The blocks of a batch have about this many entries, so that its arrays stay in the processor's cache.
-BATCH_ENTRIES = 400_000
+BATCH_ENTRIES = 200_000
 
 
 def volume_blocks(
