@@ -5,6 +5,7 @@ import pytest
 
 import ridgepde as rp
 from ridgepde.linalg import choice
+from ridgepde.linalg.blocks import two_level
 from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
 from ridgepde.parallel.communicator import alone
@@ -77,6 +78,14 @@ def test_a_load_that_is_not_finite_is_refused(kept):
     solver, loads, _ = kept(2, "two-level")
     with pytest.raises(rp.SolverError, match="not finite"):
         solver.solve(np.full_like(loads, np.nan))
+
+
+def test_a_solve_and_its_estimate_share_the_coarse_factor(monkeypatch):
+    made, factor = [], two_level.BlockFactor
+    monkeypatch.setattr(two_level, "BlockFactor", lambda *given: made.append(1) or factor(*given))
+    problem = rp.Poisson(rp.Domain.box([0, 0], [1, 1]), source=1, boundary=[rp.Dirichlet(0)])
+    problem.solve(space={"resolution": 2, "patches": (3, 3)}, formulation="variational", preconditioner="two-level")
+    assert len(made) == 1
 
 
 def test_the_iterations_of_a_bent_block_are_flat():

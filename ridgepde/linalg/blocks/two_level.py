@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from hashlib import sha256
+from weakref import WeakValueDictionary
 
 import numpy as np
 from scipy.linalg import blas
@@ -18,6 +20,9 @@ from ridgepde.linalg.blocks.ordering import BlockOrder
 STACK = 2**18
 # What each column after the first adds to the time of an iteration.
 FURTHER_COLUMN = 0.3
+
+# The coarse factors in use, by where their blocks lie. Their users keep those blocks alive.
+_coarse_factors = WeakValueDictionary[bytes, BlockFactor]()
 
 
 class TwoLevel:
@@ -35,7 +40,7 @@ class TwoLevel:
         self._budget = budget
         self._matrix, self._diagonal = matrix, _block_diagonal(diagonal, matrix)
         self._inverses = _block_diagonal(_inverses(diagonal, matrix.sizes), matrix)
-        self._coarse = BlockFactor(matrix.leading(coarse), BlockOrder(elimination, coarse), "definite")
+        self._coarse = _coarse_factor(matrix.leading(coarse), elimination)
         self._leading = ranges(matrix.starts[:-1], coarse)
 
     def solve(self, loads: Floats, rtol: float) -> tuple[Floats, int]:
@@ -82,6 +87,16 @@ class TwoLevel:
                 blas.daxpy(directions[k], x[active[k]], a=length)
                 blas.daxpy(products[k], residuals[k], a=-length)
         raise np.linalg.LinAlgError("too many iterations")
+
+
+def _coarse_factor(matrix: BlockMatrix, elimination: Elimination) -> BlockFactor:
+    """A system shares it with that of one degree less. Ranks do not, since they might disagree on finding it."""
+    key, is_shared = sha256(matrix.table.tobytes() + matrix.sizes.tobytes()).digest(), not matrix.workers.are_ranks
+    if (factor := _coarse_factors.get(key) if is_shared else None) is None:
+        factor = BlockFactor(matrix, BlockOrder(elimination, matrix.sizes), "definite")
+        if is_shared:
+            _coarse_factors[key] = factor
+    return factor
 
 
 def _norms(rows: Floats, weight: BlockMatrix) -> Floats:
