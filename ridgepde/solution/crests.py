@@ -19,18 +19,16 @@ LONGEST = 3.0
 RISE = 0.5
 # Along a crest of even height every simplex stays in the running, so only so many of the highest are kept.
 MOST_KEPT = 600
-# Each round halves the simplices' edges, and so quarters what their nodes miss of a crest: to rounding, in all.
-ROUNDS = 22
 
 
-def highest_points(parts: Sequence[Part], heights: Callable[[Piece, Points], Floats]) -> list[Simplices]:
+def highest_points(parts: Sequence[Part], heights: Callable[[Piece, Points], Floats], rounds: int) -> list[Simplices]:
     """For each part, a simplex with its highest point as a vertex or a midpoint; a rough one if it is outdone."""
     width = parts[0].simplices.simplices.shape[1]
     nodes = lattice(width - 1, 2) / 2
     nodes = np.c_[1 - nodes.sum(axis=1), nodes]
     running = {k: _resolving(part) for k, part in enumerate(parts)}
     found, best = [part.simplices[np.arange(1)] for part in parts], np.full(len(parts), -np.inf)
-    for round_number in range(ROUNDS):
+    for round_number in range(rounds):
         tops, bounds = {}, {}
         for k, simplices in running.items():
             values = heights(parts[k].piece, simplices.place(nodes, np.ones(len(nodes)))).reshape(len(simplices), -1)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from math import comb
 
@@ -19,15 +19,21 @@ from ridgepde.spaces.waves import WaveSpace
 from ridgepde.symbolic.quantity import Quantity
 
 SAMPLES = 300  # in a piece
-# Up to so many searches start from samples that are within this share of all samples' range of the best.
+# So many searches start from samples that are within this share of all samples' range of the best.
 LEADING, LEAD = 8, 0.25
-# A piece offers so many of them, this far apart in its frame.
-STARTS, APART = 3, 0.4
+# So does one in any other piece that would lead if its samples had missed this share of their own range.
+MISSED = 0.1
+# A piece offers between so many starts, this far apart in its frame; past the least, only ones near its best.
+LEAST_STARTS, MOST_STARTS, APART = 3, 8, 0.4
+# A search that is outdone ends once its window's range is this share of what it lacks.
+OUTDONE = 0.1
 # The search walks over so many nearest simplices at a time, and closes in within the best few of them.
 NEIGHBOURS, MOST_WALKS, CLOSEST = 24, 12, 4
 # It ends with a window of this share of a simplex. The value is then good to about its square.
 FINEST, FINEST_FOR_GRADIENTS = 1e-6, 1e-4
 WINDOW_DEGREE, MOST_ROUNDS = 4, 60
+# Each round of branch and bound quarters what its nodes miss of a crest: to rounding in all, or to five digits.
+ROUNDS, ROUNDS_FOR_GRADIENTS = 22, 8
 # This near to a corner, as a share of the patch, the error in a corner function's weight swamps a gradient.
 CORNER_GAP = 1e-7
 
@@ -40,6 +46,12 @@ class _Best:
     normal: Floats | None
     straight: Floats  # the point before its cell is bent
 
+    @property
+    def reach(self) -> float:
+        """What a search from it may find. The noise on a plateau does not count."""
+        rise = MISSED * (self.height - self.lowest)
+        return self.height + rise if rise > FINEST**2 * abs(self.height) else self.height
+
 
 def peaks(field: Piecewise, quantity: Quantity) -> tuple[Ints, Floats, Floats, Floats | None]:
     """The best point of each piece that meets the selection, best first.
@@ -47,17 +59,34 @@ def peaks(field: Piecewise, quantity: Quantity) -> tuple[Ints, Floats, Floats, F
     The pieces (n,), values (n,), points (n, d) and, on facets, the normals (n, d) that leave the pieces.
     """
     parts = parts_of(field, quantity.tag, quantity.region)
-    starts = [(k, start) for k, part in enumerate(parts) for start in _sampled(part, quantity)]
-    if any(isinstance(part.piece.function.space, WaveSpace) for part in parts):
-        for k, crest in enumerate(highest_points(parts, lambda piece, at: _heights(piece, quantity, at))):
-            points, straight = _placed(crest, _nodes(crest.simplices.shape[1] - 1, 2))
-            starts.append((k, _best(_heights(parts[k].piece, quantity, points), points, straight)))
+    sampled = [_sampled(part, quantity) for part in parts]
+    starts = [(k, start) for k, (own, _) in enumerate(sampled) for start in own]
+    highest = max(start.height for _, start in starts)
+    # A local search may also stall on a narrow ridge. On triangles it is cheap to rule that out.
+    is_cheap = parts[0].simplices.simplices.shape[1] <= 3 and not quantity.uses_gradient
+    wavy = [
+        k
+        for k, ((start, *_), has_crests) in enumerate(sampled)
+        if isinstance(parts[k].piece.function.space, WaveSpace) or ((has_crests or is_cheap) and start.reach > highest)
+    ]
+    rounds = ROUNDS_FOR_GRADIENTS if quantity.uses_gradient else ROUNDS
+    crests = (
+        highest_points([parts[k] for k in wavy], lambda piece, at: _heights(piece, quantity, at), rounds)
+        if wavy
+        else []
+    )
+    for k, crest in zip(wavy, crests, strict=True):
+        points, straight = _placed(crest, _nodes(crest.simplices.shape[1] - 1, 2))
+        starts.append((k, _best(_heights(parts[k].piece, quantity, points), points, straight)))
     starts.sort(key=lambda pair: -pair[1].height)
-    top = starts[0][1].height
+    first = top = starts[0][1].height
     margin = LEAD * (top - min(start.lowest for _, start in starts)) if np.isfinite(top) else 0
-    for rank, (k, start) in enumerate(starts[:LEADING]):
-        if start.height >= top - margin:
-            starts[rank] = k, _searched(parts[k], quantity, start)
+    searched = set() if quantity.uses_gradient else set(wavy)
+    for rank, (k, start) in enumerate(starts):
+        if (rank < LEADING and start.height >= first - margin) or (k not in searched and start.reach > top):
+            starts[rank] = k, (best := _searched(parts[k], quantity, start, top))
+            top = max(top, best.height)
+            searched.add(k)
     found, heights = [best for _, best in starts], np.array([best.height for _, best in starts])
     order = np.argsort(-heights, kind="stable")
     numbers = np.array([parts[k].number for k, _ in starts])
@@ -121,8 +150,8 @@ def _tips(simplices: Simplices, frame: Frame) -> tuple[Points, Floats]:
     return _placed(turned, np.eye(width)[:1])
 
 
-def _sampled(part: Part, quantity: Quantity) -> list[_Best]:
-    """The best sample, and the best that are well apart from it."""
+def _sampled(part: Part, quantity: Quantity) -> tuple[list[_Best], bool]:
+    """The best sample, and the best that are well apart from it; and whether a trough parts it from a close rival."""
     piece, frame = part.piece, part.piece.function.space.frame
     sets = [part.simplices]
     if quantity.tag is None and (piece.roles != SEAM).any():  # most extremes lie on a wall
@@ -130,16 +159,22 @@ def _sampled(part: Part, quantity: Quantity) -> list[_Best]:
     samples = [*(_samples(each, SAMPLES // len(sets)) for each in sets), _tips(sets[-1], frame)]
     points, straight = Points.joined([each[0] for each in samples]), np.concatenate([each[1] for each in samples])
     heights, local = _heights(piece, quantity, points), frame(points.x)
-    starts = [_best(heights, points, straight)]
-    while len(starts) < STARTS:
-        heights = np.where(np.linalg.norm(local - frame(starts[-1].point), axis=1) < APART, -np.inf, heights)
-        if not np.isfinite(heights.max()):
+    starts, left, has_crests = [first := _best(heights, points, straight)], heights, False
+    lead = LEAD * (first.height - first.lowest)
+    while len(starts) < MOST_STARTS:
+        left = np.where(np.linalg.norm(local - frame(starts[-1].point), axis=1) < APART, -np.inf, left)
+        is_close = left.max() >= first.height - lead
+        if not np.isfinite(left.max()) or (len(starts) >= LEAST_STARTS and not is_close):
             break
-        starts.append(_best(heights, points, straight))
-    return starts
+        starts.append(replace(_best(left, points, straight), lowest=first.lowest))
+        if is_close and not has_crests:
+            between = frame(first.point + np.outer([0.25, 0.5, 0.75], starts[-1].point - first.point))
+            nearest = ((local - between[:, None]) ** 2).sum(axis=2).argmin(axis=1)
+            has_crests = bool(heights[nearest].min() < starts[-1].height - lead)
+    return starts, has_crests
 
 
-def _searched(part: Part, quantity: Quantity, best: _Best) -> _Best:
+def _searched(part: Part, quantity: Quantity, best: _Best, top: float) -> _Best:
     simplices = part.simplices
     nodes = _nodes(simplices.simplices.shape[1] - 1, WINDOW_DEGREE)
     lower, upper = simplices.simplices.min(axis=1), simplices.simplices.max(axis=1)
@@ -157,10 +192,12 @@ def _searched(part: Part, quantity: Quantity, best: _Best) -> _Best:
             break
     heights = heights.reshape(len(near), -1)
     closest = np.argsort(-heights.max(axis=1), kind="stable")[:CLOSEST]
-    return _closed_in(part.piece, quantity, near[closest], nodes[heights[closest].argmax(axis=1)], best)
+    return _closed_in(part.piece, quantity, near[closest], nodes[heights[closest].argmax(axis=1)], best, top)
 
 
-def _closed_in(piece: Piece, quantity: Quantity, simplices: Simplices, centres: Floats, best: _Best) -> _Best:
+def _closed_in(
+    piece: Piece, quantity: Quantity, simplices: Simplices, centres: Floats, best: _Best, top: float
+) -> _Best:
     """Shrink a window about the barycentric `centres`. It stays in its simplex, so it finds edges and vertices too."""
     count, width = centres.shape
     nodes, rows = _nodes(width - 1, WINDOW_DEGREE), np.arange(count)
@@ -174,6 +211,8 @@ def _closed_in(piece: Piece, quantity: Quantity, simplices: Simplices, centres: 
         if heights.max() > best.height:
             best = _best(heights, points, straight)
         heights = heights.reshape(count, -1)
+        if np.isfinite(heights).all() and np.ptp(heights, axis=1).max() < OUTDONE * (top - best.height):
+            break
         is_better = heights.max(axis=1) > reached
         moved = np.where(is_better[:, None], (nodes @ windows)[rows, heights.argmax(axis=1)], centres)
         # A window whose best point is far out is still climbing, and keeps its size.

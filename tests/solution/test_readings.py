@@ -111,3 +111,14 @@ def test_numerical_fluxes_are_summed_and_saved(saddle, tmp_path):
     u.save(tmp_path / "u.npz")
     assert rp.load(tmp_path / "u.npz").flux(["xmin", "ymax"]) == pytest.approx(2)
     assert read(u, flux="xmin").magnitude == pytest.approx(4)
+
+
+def test_the_highest_of_many_nearly_equal_crests_is_found():
+    terms = [(1, 3.38, 3.797), (1, 2.156, 4.046), (0.02, 2.318, 1.98), (0.01, 2.352, 4.08), (0.01, 6.201, 0.738)]
+    waves = " + ".join(f"{m}*sin(29*(cos({t})*x + sin({t})*y) + {b})" for m, t, b in terms)
+    boundary, report = [rp.Dirichlet(waves)], {"crest": {"max": "u"}}
+    problem = rp.Helmholtz(rp.Domain.box([0, 0], [1, 1]), wavenumber=29, boundary=boundary, report=report)
+    u = problem.solve(tolerance=1e-4, formulation="variational")
+    x, y = np.meshgrid(np.linspace(0.556, 0.558, 200), np.linspace(0.785, 0.787, 200))
+    highest = sum(m * np.sin(29 * (np.cos(t) * x + np.sin(t) * y) + b) for m, t, b in terms).max()
+    assert abs(problem.report(u)["crest"] - highest) <= problem.report_errors(u)["crest"] < 3e-4
