@@ -90,6 +90,7 @@ def test_a_solution_that_is_zero_has_no_error(square):
         31055,
         31511,
         31763,
+        33598,
     ],
 )
 def test_a_slice_of_the_random_benchmark(benchmark, seed):

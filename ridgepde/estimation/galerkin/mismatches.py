@@ -56,7 +56,7 @@ class Mismatches:
         for k, (each, start, (total, _, *beside, _)) in enumerate(zip(batch, starts.tolist(), rows, strict=True)):
             mine = by_point[:, start : start + total]
             if not each.is_of_series:
-                unseen[k] = each.add_traces([self._terms(number) for number in beside], mine)
+                unseen[k] = each.add_traces([self._terms(number) for number in beside], mine, self._data.get(each.face))
             each.add_data(mine, self._data.get(each.face), self._levels.get(each.face))
         result = table.energies(sums, np.transpose([starts, totals, sides]), subdomains.roles)
         for k, found in unseen.items():

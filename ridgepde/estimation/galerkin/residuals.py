@@ -201,7 +201,7 @@ class FaceSprings:
                 error = np.abs((-1) ** len(face.sides) * points.weights @ checked - fitted)
                 self._misweighed[kind] = error * (1 if face.probes is None else 2)
 
-    def add_traces(self, series: list[Floats], sums: Floats) -> Residuals:
+    def add_traces(self, series: list[Floats], sums: Floats, data: AdjointData | None) -> Residuals:
         """Add the jumps of the values and of the fluxes to sums (2, q, c, 2 × columns), for any law.
 
         Returns what those do not show on each side: the rule's errors, and the ripple of a faceted wall.
@@ -215,6 +215,9 @@ class FaceSprings:
             if k == 0:  # a load meets an adjoint's value, and a given value its flux
                 for kind, errors in self._misweighed.items():
                     traces = np.abs(own[FLUX if kind == JUMP else JUMP, ..., :columns])
+                    for column, gap in data.gaps.items() if data is not None and kind == FLUX else ():
+                        # A flux through this face holds the load itself, as the rule weighs it.
+                        traces[..., column] = np.maximum(traces[..., column], np.abs(own[JUMP, ..., column] - gap))
                     means = np.average(traces, 0, np.abs(points.weights))  # since a corner's flux has no largest
                     result.quadrature[0] += errors @ np.minimum(traces.max(axis=0), 4 * means)
             if self.face.facet_width:
