@@ -1,4 +1,4 @@
-"""The highest of a wave's many crests, which a few samples in each piece cannot tell apart: by branch and bound."""
+"""The highest of many crests, or the top of a narrow ridge, which a few samples miss: by branch and bound."""
 
 from __future__ import annotations
 

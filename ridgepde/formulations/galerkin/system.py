@@ -25,6 +25,7 @@ from ridgepde.formulations.galerkin.volume import VolumeBlock
 from ridgepde.law.free_parts import FreePart
 from ridgepde.linalg.kept import KeptSolver
 from ridgepde.linalg.options import SolverOptions
+from ridgepde.mesh.rows import spread
 from ridgepde.parallel.communicator import Communicator
 
 # Blocks that differ by less than this share of their largest entry are the same but for rounding.
@@ -256,8 +257,7 @@ class System(AbstractContextManager["System"]):
     def _places(self) -> Ints:
         """The unknowns of every block, one block after another."""
         numbers = np.fromiter(chain(range(len(self.volumes)), *self._sides.values()), int)
-        sizes = np.diff(self.starts)[numbers]
-        return np.repeat(self.starts[numbers] - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
+        return spread(self.starts[numbers], np.diff(self.starts)[numbers])
 
     def _rows(self, face: FaceSpace) -> Ints:
         """The unknowns of a face's block."""

@@ -14,9 +14,10 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.linalg.blocks import panels, schedules
 from ridgepde.linalg.blocks.blas import routines
 from ridgepde.linalg.blocks.elimination import panel_flops
-from ridgepde.linalg.blocks.matrix import SHARED_ENTRIES, BlockMatrix, ranges
+from ridgepde.linalg.blocks.matrix import SHARED_ENTRIES, BlockMatrix
 from ridgepde.linalg.blocks.ordering import BlockOrder
 from ridgepde.linalg.blocks.workers import Workers
+from ridgepde.mesh.rows import spread
 
 KINDS = {"definite": panels.DEFINITE, "symmetric": panels.SYMMETRIC, "general": panels.GENERAL}
 
@@ -128,8 +129,8 @@ class BlockFactor:
         order = np.argsort(owners < 0, kind="stable")
         sizes, places = self._sizes[order], np.empty(len(order), np.int64)
         places[order] = np.cumsum(sizes) - sizes
-        self._permutation = ranges(matrix.starts[ordering.order[order]], sizes)
-        self._inverse = ranges(places[ordering.places], matrix.sizes)
+        self._permutation = spread(matrix.starts[ordering.order[order]], sizes)
+        self._inverse = spread(places[ordering.places], matrix.sizes)
         self._shared_size, self._tallest = int(self._sizes[owners < 0].sum()), int(self._heights.max())
         threads = 1 if workers.are_ranks else workers.count
         self._places = [places + (owners < 0) * self._shared_size * thread for thread in range(threads)]

@@ -85,10 +85,6 @@ def shared_by_rows(table: Ints, sizes: Ints, count: int) -> list[Ints]:
     return np.split(table, np.searchsorted(table[:, ROW], rows))
 
 
-def ranges(starts: Ints, sizes: Ints) -> Ints:
-    return np.repeat(starts - np.cumsum(sizes) + sizes, sizes) + np.arange(sizes.sum())
-
-
 def _layouts(arrays: list[Any]) -> Ints:
     """(blocks, 6): the address, the two strides, the parts of a number or 0 if BLAS cannot read it, and the shape."""
     kinds = {np.dtype(float): 1, np.dtype(complex): 2}

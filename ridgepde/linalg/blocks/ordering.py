@@ -8,7 +8,7 @@ import numpy as np
 
 from ridgepde.arrays import Floats, Ints
 from ridgepde.linalg.blocks.elimination import Elimination, Pattern, children_of, panel_flops
-from ridgepde.linalg.blocks.matrix import ranges
+from ridgepde.mesh.rows import spread
 
 # The most columns in a panel of several blocks: enough for BLAS's full speed, and few enough to share out.
 WIDEST = 192
@@ -31,7 +31,7 @@ class BlockOrder:
         self.firsts = _panel_firsts(tree.parents.tolist(), sizes[tree.order].tolist(), tree.heights(sizes).tolist())
         count, owns, lasts = len(self.firsts) - 1, np.diff(self.firsts), self.firsts[1:] - 1
         self.panel_of, lengths = np.repeat(np.arange(count), owns), np.diff(tree.pointers)[lasts]
-        keys = np.repeat(np.arange(count), lengths) * len(sizes) + tree.below[ranges(tree.pointers[lasts], lengths)]
+        keys = np.repeat(np.arange(count), lengths) * len(sizes) + tree.below[spread(tree.pointers[lasts], lengths)]
         self.keys = np.sort(np.r_[keys, self.panel_of * len(sizes) + np.arange(len(sizes))])
         self.members, self.pointers = self.keys % len(sizes), np.r_[0, np.cumsum(owns + lengths)]
         # The first panel that each updates, or -1.

@@ -13,8 +13,9 @@ from ridgepde.arrays import Floats, Ints
 from ridgepde.linalg.backend import DRIFT, MAX_ITERATIONS, ROUNDING
 from ridgepde.linalg.blocks.elimination import Elimination
 from ridgepde.linalg.blocks.factor import BlockFactor
-from ridgepde.linalg.blocks.matrix import BlockMatrix, ranges
+from ridgepde.linalg.blocks.matrix import BlockMatrix
 from ridgepde.linalg.blocks.ordering import BlockOrder
+from ridgepde.mesh.rows import spread
 
 # Diagonal blocks are inverted in stacks of about this many entries.
 STACK = 2**18
@@ -41,7 +42,7 @@ class TwoLevel:
         self._matrix, self._diagonal = matrix, _block_diagonal(diagonal, matrix)
         self._inverses = _block_diagonal(_inverses(diagonal, matrix.sizes), matrix)
         self._coarse = _coarse_factor(matrix.leading(coarse), elimination)
-        self._leading = ranges(matrix.starts[:-1], coarse)
+        self._leading = spread(matrix.starts[:-1], coarse)
 
     def solve(self, loads: Floats, rtol: float) -> tuple[Floats, int]:
         """The solutions for columns (n, k), and the iterations of the slowest.
